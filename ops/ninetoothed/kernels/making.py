@@ -1,0 +1,56 @@
+"""Make a kernel on first use: one for each rank of its arguments and each configuration."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import ninetoothed
+import torch
+from ninetoothed import Tensor
+
+from ops.shared.layout import fits_int32
+
+
+def run(arrangement: Callable, application: Callable, *arguments: Any, **options: Any) -> None:
+    wide = not fits_int32(*arguments)
+    shapes = tuple(
+        symbolic_shape(argument, wide or options.get("static")) for argument in arguments
+    )
+    make(arrangement, application, shapes, wide, **options)(*arguments)
+
+
+def symbolic_shape(argument: Any, literal: bool) -> tuple | None:
+    """None stands for a constant. Sizes are literal where their products could overflow."""
+    if isinstance(argument, torch.Tensor):
+        return argument.shape if literal else (None,) * argument.ndim
+    return () if isinstance(argument, float) else None
+
+
+@functools.cache
+def make(
+    arrangement: Callable,
+    application: Callable,
+    shapes: tuple,
+    wide: bool,
+    num_warps: int,
+    num_stages: int,
+    other: float = 0,
+    static: bool = False,
+    **constants: Any,
+) -> Callable:
+    def arrange(*tensors: Tensor) -> tuple[Tensor, ...]:
+        arranged = arrangement(*tensors, **constants)
+        return tuple(map(widen, arranged)) if wide else arranged
+
+    tensors = [Tensor(shape=shape or (), other=other, constexpr=shape is None) for shape in shapes]
+    return ninetoothed.make(
+        arrange, application, tensors, num_warps=num_warps, num_stages=num_stages
+    )
+
+
+def widen(tensor: Tensor) -> Tensor:
+    """Tile indices are int32. Adding and subtracting 2**32 promotes them to int64."""
+    if tensor.dtype is None:
+        return tensor
+    tensor.dtype = widen(tensor.dtype)
+    return tensor.pad([(2**32, 0)] * tensor.ndim)[(slice(2**32, None),) * tensor.ndim]

@@ -1,0 +1,12 @@
+"""Arrangements that several operators use."""
+
+
+def arrange_elements(*tensors, BLOCK_N):
+    return tuple(tensor.flatten().tile((BLOCK_N,)) for tensor in tensors)
+
+
+def arrange_rows(tensor, BLOCK_M, BLOCK_N):
+    """Give each program `BLOCK_M` rows, as a sequence of blocks."""
+    rows = tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)).tile((1, -1))
+    rows.dtype = rows.dtype.squeeze(0)
+    return rows

@@ -1,0 +1,63 @@
+"""With the channels last, each step of the implicit product reads contiguous memory."""
+
+from torch import Tensor
+
+from ops.ninetoothed.kernels import conv2d
+from ops.ninetoothed.kernels.making import run
+from ops.shared import spaces
+from ops.shared.layout import coalesce
+from ops.shared.tuning import autotune
+
+
+def transpose_arrangement(*tensors, BLOCK_M, BLOCK_N):
+    return tuple(tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)) for tensor in tensors)
+
+
+def transpose_application(input, output):
+    output = input
+
+
+@autotune(spaces.TRANSPOSE)
+def transpose(input: Tensor, output: Tensor, **config: int) -> None:
+    run(transpose_arrangement, transpose_application, input, output, static=True, **config)
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    view = tensor.permute(0, 2, 3, 1)
+    if view.is_contiguous():
+        return view
+    copy = view.new_empty(view.shape)
+    transpose(*coalesce(view, copy, keep=1))
+    return copy
+
+
+def arrangement(input, weight, *rest, stride, padding, dilation, **blocks):
+    padded = input.pad(((0, 0), *padding, (0, 0)))
+    window = 1, *weight.shape[1:]
+    patches = padded.tile(window, (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
+    return conv2d.arrange_product(patches, weight, *rest, **blocks)
+
+
+@autotune(spaces.CHANNELS_LAST_CONV2D)
+def convolve(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    stride: tuple,
+    padding: tuple,
+    dilation: tuple,
+    precision: str,
+    **config: int,
+) -> None:
+    arguments = input, weight, bias, output, bias is not None, precision
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation}
+    run(arrangement, conv2d.application, *arguments, static=True, **geometry, **config)
+
+
+def accepts(input: Tensor, *_: object) -> bool:
+    return input.itemsize == 2 and input.shape[1] % 16 == 0
+
+
+def launch(input: Tensor, weight: Tensor, *rest: object) -> None:
+    convolve(channels_last(input), channels_last(weight), *rest)

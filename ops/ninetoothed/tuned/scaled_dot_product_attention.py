@@ -1,0 +1,82 @@
+"""Sizes are constant, and only the keys at an edge pay for a mask."""
+
+import math
+
+import ninetoothed.language as ntl
+from torch import Tensor
+
+from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.scaled_dot_product_attention import arrangement
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+
+
+def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, scale):
+    """Fold the blocks from `first` to `end` in. If `masked`, a row sees keys below its limit."""
+    for block in range(first, end):
+        scores = ntl.dot(q, ntl.trans(key[block]))
+        if masked:
+            scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
+        new_peak = ntl.maximum(peak, ntl.max(scores, 1) * scale)
+        weights = ntl.exp2(scores * scale - new_peak[:, None])
+        decay = ntl.exp2(peak - new_peak)
+        total = total * decay + ntl.sum(weights, 1)
+        accumulator = ntl.dot(weights.to(q.dtype), value[block], accumulator * decay[:, None])
+        peak = new_peak
+
+
+def application(query, key, value, attn_mask, output, scale, is_causal):
+    q = query
+    peak = ntl.full((query.shape[0],), float("-inf"), ntl.float32)
+    total = ntl.zeros_like(peak)
+    accumulator = ntl.zeros(output.shape, ntl.float32)
+    # `attend` is inlined, and so updates `accumulator`, `peak` and `total` in place.
+    if is_causal:
+        limits = ntl.minimum(key.source.shape[2], query.offsets(2)[:, None] + 1)
+        edge, end = (
+            ntl.min(limits) // key.dtype.shape[0],
+            ntl.cdiv(ntl.max(limits), key.dtype.shape[0]),
+        )
+        attend(q, key, value, accumulator, peak, total, 0, edge, limits, False, scale)
+        attend(q, key, value, accumulator, peak, total, edge, end, limits, True, scale)
+    else:
+        attend(q, key, value, accumulator, peak, total, 0, key.shape[0], 0, False, scale)
+    output = accumulator / total[:, None]
+
+
+def accepts(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    output: Tensor,
+    scale: float,
+    *_: object,
+) -> bool:
+    # Each shape is compiled anew, which only pays where the tiles divide it.
+    tiled = query.shape[2] % 128 == 0 and key.shape[2] % 128 == 0
+    return attn_mask is None and scale > 0 and query.itemsize == 2 and tiled
+
+
+@autotune(spaces.ATTENTION)
+def launch(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: None,
+    output: Tensor,
+    scale: float,
+    is_causal: bool,
+    precision: str,
+    **config: int,
+) -> None:
+    tensors = query, key, value, attn_mask, output
+    run(
+        arrangement,
+        application,
+        *tensors,
+        scale * math.log2(math.e),
+        is_causal,
+        static=True,
+        **config,
+    )

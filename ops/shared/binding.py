@@ -1,0 +1,93 @@
+"""Make a backend's public functions from the shared part and that backend's own code."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops.shared import internals, operators
+from ops.shared.autograd import without_backward
+from ops.shared.operators import Launch
+
+Operator = Callable[..., Tensor]
+
+
+def bind_functions(module: ModuleType) -> dict[str, Operator]:
+    """Put the shared argument checks in front of the operators that `module` defines."""
+    names = _files(operators.__name__)
+    return {name: _checked(name, getattr(module, name)) for name in names if hasattr(module, name)}
+
+
+def bind_kernels(package: str, tier: str) -> dict[str, Operator]:
+    """Bind the files in a DSL's `kernels` folder, and for the tuned tier those in `tuned`."""
+    if tier == "plain":
+        return {name: _plain(package, name) for name in _files(f"{package}.kernels")}
+    tuned = {name: _tuned(package, name) for name in _files(f"{package}.tuned")}
+    return bind_kernels(package, "plain") | tuned
+
+
+def _files(package: str) -> list[str]:
+    """The operators that have a file in `package`. Its other files are helpers."""
+    known = {module.name for module in pkgutil.iter_modules(operators.__path__)}
+    folder = importlib.import_module(package).__path__
+    return [module.name for module in pkgutil.iter_modules(folder) if module.name in known]
+
+
+def _shared(name: str) -> ModuleType:
+    return importlib.import_module(f"{operators.__name__}.{name}")
+
+
+@functools.cache  # Where there is no tuned path, both tiers hold the very same function.
+def _plain(package: str, name: str) -> Operator:
+    return _bind(name, importlib.import_module(f"{package}.kernels.{name}").launch)
+
+
+def _tuned(package: str, name: str) -> Operator:
+    plain = importlib.import_module(f"{package}.kernels.{name}")
+    tuned = importlib.import_module(f"{package}.tuned.{name}")
+
+    def launch(*arguments: object) -> None:
+        (tuned if tuned.accepts(*arguments) else plain).launch(*arguments)
+
+    return _bind(name, launch)
+
+
+def _bind(name: str, launch: Launch) -> Operator:
+    shared = _shared(name)
+    first_parameter = next(iter(inspect.signature(shared.check).parameters))
+    forward = without_backward(name, functools.partial(shared.forward, launch))
+
+    def on_device(*args: Any, **kwargs: Any) -> Tensor:
+        device = (args[0] if args else kwargs[first_parameter]).device
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                return forward(*args, **kwargs)
+        if device.type == "cpu" and (internals.interpreting() or internals.compiling.get()):
+            return forward(*args, **kwargs)
+        raise ValueError(
+            f"{first_parameter} is on {device}, but kernels run on a CUDA device, "
+            "or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
+        )
+
+    return _checked(name, on_device)
+
+
+def _checked(name: str, function: Operator) -> Operator:
+    shared = _shared(name)
+    check = shared.check
+    check.__qualname__ = name  # Python's own error for a missing argument quotes this.
+
+    def operator(*args: Any, **kwargs: Any) -> Tensor:
+        check(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    operator.__name__ = operator.__qualname__ = name
+    operator.__doc__ = shared.__doc__
+    vars(operator)["__signature__"] = inspect.signature(check).replace(return_annotation=Tensor)
+    return operator

@@ -1,0 +1,177 @@
+"""Every use of another library's private API, each with its reason."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.runtime import interpreter, jit
+
+compiling: ContextVar[bool] = ContextVar("compiling", default=False)
+
+
+def delay_device(cycles: int) -> None:
+    """Keep the current stream busy. PyTorch has no public call that does so for a known time."""
+    torch.cuda._sleep(cycles)
+
+
+def attention_implementation(config: Any) -> str:
+    """It decides the format of a transformers model's masks, and has no public getter."""
+    return config._attn_implementation
+
+
+@contextlib.contextmanager
+def compile_only() -> Iterator[list[Any]]:
+    """Turn this thread's kernel launches into compilations, which run side by side.
+
+    Triton's public `warmup` needs the kernel object, which a DSL built on Triton keeps to itself.
+    Yields a list. Afterwards it holds each launch's kernel, or None if that did not compile.
+    """
+    run = triton.JITFunction.run
+    kernels: list[Any] = []
+
+    def compile_instead(self: Any, *args: Any, warmup: bool, **kwargs: Any) -> Any:
+        if not compiling.get():  # Another thread's launch.
+            return run(self, *args, warmup=warmup, **kwargs)
+        kernels.append(run(self, *args, warmup=True, **kwargs))
+        return kernels[-1]
+
+    triton.JITFunction.run = compile_instead
+    token = compiling.set(True)
+    try:
+        # A kernel that does not compile raises again when it is launched.
+        with (
+            ThreadPoolExecutor(os.cpu_count()) as pool,
+            triton.AsyncCompileMode(pool, ignore_errors=True),
+        ):
+            yield kernels
+        kernels[:] = [getattr(kernel, "kernel", kernel) for kernel in kernels]
+    finally:
+        compiling.reset(token)
+        triton.JITFunction.run = run
+
+
+@functools.cache
+def interpreting() -> bool:
+    """Whether kernels run under Triton's interpreter: as TRITON_INTERPRET says, or with no GPU."""
+    if "TRITON_INTERPRET" in os.environ:
+        return triton.knobs.runtime.interpret
+    return not torch.cuda.is_available()
+
+
+@functools.cache
+def prepare_triton() -> None:
+    """Make Triton work on this machine. Call it before any kernel is defined."""
+    if not torch.cuda.is_available():
+        triton.runtime.driver.set_active(_AbsentH100())
+    if interpreting():
+        triton.knobs.runtime.interpret = True
+        _mend_calls()
+        _mend_types()
+        _mend_bfloat16()
+
+
+class _AbsentH100:
+    """A stand-in driver: NineToothed asks one for limits, and the compiler for its target."""
+
+    @property
+    def utils(self) -> "_AbsentH100":
+        return self
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int) -> int:
+        return 0
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("cuda", 90, 32)
+
+    def get_device_properties(self, device: int) -> dict[str, int]:
+        return {"max_shared_mem": 232448, "max_num_regs": 65536, "multiprocessor_count": 132}
+
+
+def _mend_calls() -> None:
+    patch_language = interpreter._patch_lang
+    launch = interpreter.GridExecutor.__call__
+    patched: dict[str, Any] = {}
+
+    @functools.cache
+    def rewritten(function: Callable[..., Any]) -> Callable[..., Any]:
+        return interpreter.InterpretedFunction(function).rewrite()
+
+    def call_helper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        # The interpreter patches the language again for each call, at milliseconds a time, and
+        # never undoes that. Once for each module in a launch is enough.
+        if self.fn.__module__ not in patched:
+            patched[self.fn.__module__] = patch_language(self.fn)
+        return rewritten(self.fn)(*args, **kwargs)
+
+    def quiet_launch(self: Any, *args: Any, **kwargs: Any) -> None:
+        patched.clear()
+        with np.errstate(all="ignore"):  # Masked lanes divide by zero, which a GPU does in silence.
+            launch(self, *args, **kwargs)
+
+    interpreter.InterpretedFunction.__call__ = call_helper
+    # If Triton was imported first, as loading a model does, `tl.sum` and its like are compiled
+    # functions, which refuse to be called.
+    triton.JITFunction.__call__ = call_helper
+    interpreter.GridExecutor.__call__ = quiet_launch
+
+
+def _mend_types() -> None:
+    # Checking each integer operation for overflow takes most of the interpreter's time.
+    builder = interpreter.interpreter_builder
+    builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
+
+    # NineToothed writes this annotation in full; the interpreter only knows `tl.constexpr`.
+    jit.type_canonicalisation_dict["triton.language.constexpr"] = "constexpr"
+
+    # Triton 3.6 turns a loop's bound into an int in a way that NumPy 2.4 refuses.
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_index(tensor: Any, scope: Any) -> None:
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_index
+
+
+def _mend_bfloat16() -> None:
+    """The interpreter computes on bfloat16's bits as if they were integers, and truncates to it."""
+    builder = interpreter.InterpreterBuilder
+    cast, binary_op, dot = builder.cast_impl, builder.binary_op, builder.create_dot
+
+    def widen(handle: Any) -> Any:
+        if handle.dtype.scalar != tl.bfloat16:
+            return handle
+        bits = handle.data.astype(np.uint32) << 16
+        return interpreter.TensorHandle(bits.view(np.float32), tl.float32)
+
+    def narrow(handle: Any) -> Any:
+        rounded = torch.from_numpy(handle.data.astype(np.float32)).bfloat16()
+        return interpreter.TensorHandle(rounded.view(torch.uint16).numpy(), tl.bfloat16)
+
+    def cast_through_float32(self: Any, source: Any, target: Any) -> Any:
+        if target.scalar == tl.bfloat16:
+            return narrow(widen(source))
+        return cast(self, widen(source), target)
+
+    def binary_op_in_float32(self: Any, left: Any, right: Any, op: Any) -> Any:
+        if left.dtype.scalar != tl.bfloat16:
+            return binary_op(self, left, right, op)
+        result = binary_op(self, widen(left), widen(right), op)
+        return result if result.data.dtype == bool else narrow(result)
+
+    builder.cast_impl = cast_through_float32
+    builder.binary_op = binary_op_in_float32
+    builder.create_dot = lambda self, a, b, *rest: dot(self, widen(a), widen(b), *rest)

@@ -1,0 +1,59 @@
+"""Views that bring tensors into the shapes that kernels take."""
+
+import torch
+from torch import Tensor
+
+
+def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
+    """View equally shaped tensors with their leading dimensions merged, as far as all allow.
+
+    The last `keep` dimensions stay as they are, and at least one other precedes them.
+    """
+    shape = tensors[0].shape
+    leading = len(shape) - keep
+    strides = [tensor.stride() for tensor in tensors]
+    merged: list[int] = []
+    previous = 0
+    for dim in range(leading):
+        if shape[dim] == 1:
+            continue
+        if merged and all(stride[previous] == stride[dim] * shape[dim] for stride in strides):
+            merged[-1] *= shape[dim]
+        else:
+            merged.append(shape[dim])
+        previous = dim
+    return [tensor.view(*(merged or [1]), *shape[leading:]) for tensor in tensors]
+
+
+def elementwise(*inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """Allocate an elementwise result. Also return views of the inputs and of it, for a kernel."""
+    if any(input.shape != inputs[0].shape for input in inputs):
+        inputs = torch.broadcast_tensors(*inputs)
+    output = torch.empty_like(inputs[0])
+    tensors = [*inputs, output]
+    if not output.is_contiguous():
+        memory_order = sorted(range(output.ndim), key=output.stride, reverse=True)
+        tensors = [tensor.permute(memory_order) for tensor in tensors]
+    return output, coalesce(*tensors)
+
+
+def nonempty(tensor: Tensor, dim: int) -> Tensor:
+    """Stand one zero in for an empty `dim`: a sum over it is the same, and no kernel need know."""
+    if tensor.shape[dim]:
+        return tensor
+    shape = list(tensor.shape)
+    shape[dim] = 1
+    return tensor.new_zeros(()).expand(shape)
+
+
+def fits_int32(*arguments: object) -> bool:
+    """Whether 32 bits hold every index and offset of the tensors among `arguments`."""
+    # Half the range, because a block's masked lanes reach past the end.
+    return all(_extent(tensor) < 2**30 for tensor in arguments if isinstance(tensor, Tensor))
+
+
+def _extent(tensor: Tensor) -> int:
+    if tensor.is_contiguous():
+        return tensor.numel()
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return max(tensor.numel(), sum((size - 1) * stride for size, stride in steps))

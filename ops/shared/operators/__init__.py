@@ -1,0 +1,9 @@
+"""The shared part of each operator, one file each.
+
+`check` has the operator's public signature and raises on a wrong call. `forward` takes a DSL's
+`launch` and the same arguments; it reshapes, allocates the output and calls `launch`.
+"""
+
+from collections.abc import Callable
+
+Launch = Callable[..., None]

@@ -1,0 +1,93 @@
+"""The cross-correlation of (N, C, H, W) or (C, H, W) images with (K, C, R, S) filters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.operators import Launch
+from ops.shared.precision import dot_precision
+
+Pair = int | Sequence[int]
+
+
+class Geometry(NamedTuple):
+    """Each field holds the height's value, then the width's."""
+
+    stride: tuple[int, ...]
+    padding: tuple[tuple[int, int], ...]  # before and after
+    dilation: tuple[int, ...]
+    output_size: tuple[int, ...]
+
+
+def check(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+) -> None:
+    check_tensor("input", input, ndim=[3, 4])
+    check_tensor("weight", weight, ndim=[4], like=input)
+    check_shape("weight", weight, (weight.shape[0], input.shape[-3], *weight.shape[2:]))
+    if 0 in weight.shape:
+        raise ValueError(f"weight must not be empty, but has shape {tuple(weight.shape)}")
+    if 0 in input.shape[-2:]:
+        raise ValueError(f"input must hold pixels, but has shape {tuple(input.shape)}")
+    if bias is not None:
+        check_tensor("bias", bias, like=input)
+        check_shape("bias", bias, weight.shape[:1])
+    if min(_geometry(input, weight, stride, padding, dilation).output_size) < 1:
+        raise ValueError(
+            f"weight of shape {tuple(weight.shape)}, once dilated, is larger than "
+            f"input of shape {tuple(input.shape)}, once padded"
+        )
+
+
+def forward(
+    launch: Launch,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+) -> Tensor:
+    *steps, output_size = _geometry(input, weight, stride, padding, dilation)
+    output = input.new_empty(*input.shape[:-3], weight.shape[0], *output_size)
+    images, results = (input, output) if input.ndim == 4 else (input[None], output[None])
+    if output.numel():
+        launch(images, weight, bias, results, *steps, dot_precision(input.dtype))
+    return output
+
+
+def _geometry(
+    input: Tensor, weight: Tensor, stride: Pair, padding: Pair | str, dilation: Pair
+) -> Geometry:
+    stride = _pair("stride", stride, minimum=1)
+    dilation = _pair("dilation", dilation, minimum=1)
+    reach = [dilation[axis] * (weight.shape[2 + axis] - 1) for axis in (0, 1)]
+    if padding == "same":
+        if stride != (1, 1):
+            raise ValueError(f"padding 'same' needs stride 1, not {stride}")
+        borders = tuple((total // 2, total - total // 2) for total in reach)
+    else:
+        sizes = _pair("padding", 0 if padding == "valid" else padding, minimum=0)
+        borders = tuple((size, size) for size in sizes)
+    output_size = tuple(
+        (input.shape[axis - 2] + sum(borders[axis]) - reach[axis] - 1) // stride[axis] + 1
+        for axis in (0, 1)
+    )
+    return Geometry(stride, borders, dilation, output_size)
+
+
+def _pair(name: str, value: Pair | str, minimum: int) -> tuple[int, int]:
+    values = list(value) if isinstance(value, (tuple, list)) else [value]
+    integers = [item for item in values if isinstance(item, int)]
+    if len(values) not in (1, 2) or len(integers) != len(values):
+        raise TypeError(f"{name} must be an int or a pair of ints, not {value!r}")
+    if min(integers) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value!r}")
+    return integers[0], integers[-1]

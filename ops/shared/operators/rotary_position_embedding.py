@@ -1,0 +1,39 @@
+"""Rotate pairs of features of a (B, S, H, D) input, by tables of (S, D/2) or (B, S, D/2).
+
+The pairs are (2i, 2i + 1) if `interleaved`, and otherwise (i, i + D/2).
+"""
+
+import torch
+from torch import Tensor
+
+from ops.shared.arguments import check_flag, check_shape, check_tensor
+from ops.shared.operators import Launch
+
+
+def check(input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool = True) -> None:
+    check_tensor("input", input, ndim=[4])
+    batch, length, _, features = input.shape
+    if features % 2:
+        raise ValueError(f"input must have an even last dimension, not {features}")
+    for name, table in (("sin_table", sin_table), ("cos_table", cos_table)):
+        check_tensor(name, table, ndim=[2, 3], like=input, also=[torch.float32])
+        leading = () if table.ndim == 2 else (1 if table.shape[0] == 1 else batch,)
+        check_shape(name, table, (*leading, length, features // 2))
+    check_flag("interleaved", interleaved)
+
+
+def forward(
+    launch: Launch, input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool = True
+) -> Tensor:
+    output = input.new_empty(input.shape)
+    if output.numel():
+        sin, cos = (
+            table.unsqueeze(-2).expand(*input.shape[:-1], -1) for table in (sin_table, cos_table)
+        )
+        launch(input, sin, cos, output, interleaved)
+    return output
+
+
+def pairs(tensor: Tensor, interleaved: bool) -> tuple[Tensor, ...]:
+    """Views of the first and of the second feature of every pair."""
+    return (tensor[..., 0::2], tensor[..., 1::2]) if interleaved else tensor.chunk(2, dim=-1)

@@ -1,0 +1,88 @@
+"""`softmax(scale * query @ key.mT + mask) @ value` on (B, H, S, D) tensors.
+
+A boolean mask keeps the keys where it is true. `is_causal` aligns top-left. A query that sees no
+key gives zeros.
+"""
+
+import torch
+from torch import Tensor
+
+from ops.shared.arguments import check_expands, check_flag, check_number, check_shape, check_tensor
+from ops.shared.layout import nonempty
+from ops.shared.operators import Launch
+from ops.shared.precision import dot_precision
+
+MAX_HEAD_SIZE = 256
+
+
+def check(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> None:
+    check_tensor("query", query, ndim=[4])
+    check_tensor("key", key, ndim=[4], like=query)
+    check_tensor("value", value, ndim=[4], like=query)
+    check_flag("is_causal", is_causal)
+    check_flag("enable_gqa", enable_gqa)
+    batch, heads, queries, head_size = query.shape
+    key_batch, key_heads, keys, _ = key.shape
+    check_shape("key", key, (1 if key_batch == 1 else batch, key_heads, keys, head_size))
+    check_shape("value", value, (*key.shape[:3], value.shape[3]))
+    grouped = enable_gqa and key_heads > 0 and heads % key_heads == 0
+    if key_heads not in (1, heads) and not grouped:
+        raise ValueError(
+            f"key must have the query's {heads} heads, or with enable_gqa a divisor of that, "
+            f"not {key_heads}"
+        )
+    for name, tensor in (("query", query), ("value", value)):
+        if tensor.shape[3] > MAX_HEAD_SIZE:
+            raise ValueError(f"{name} has head size {tensor.shape[3]}, above {MAX_HEAD_SIZE}")
+    if attn_mask is not None:
+        check_tensor("attn_mask", attn_mask, like=query, also=[torch.bool, torch.float32])
+        check_expands("attn_mask", attn_mask, (batch, heads, queries, keys))
+        if is_causal:
+            raise ValueError("attn_mask cannot be combined with is_causal")
+    if scale is not None:
+        check_number("scale", scale)
+
+
+def forward(
+    launch: Launch,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    shape = (*query.shape[:3], value.shape[3])
+    # In the query's layout, a model's transpose back to (B, S, H, D) costs nothing.
+    output = torch.empty_like(query) if query.shape == shape else query.new_empty(shape)
+    _, key_heads, keys, _ = key.shape
+    if not (output.numel() and keys):
+        return output.zero_()
+
+    def by_key_head(tensor: Tensor) -> Tensor:
+        """(B, H, S, X) as (B, key heads, S, group, X), so that a group reads its keys once."""
+        return tensor.unflatten(1, (key_heads, -1)).transpose(2, 3)
+
+    query, key = nonempty(query, 3), nonempty(key, 3)
+    launch(
+        by_key_head(query),
+        key.expand(shape[0], -1, -1, -1),
+        value.expand(shape[0], -1, -1, -1),
+        None if attn_mask is None else by_key_head(attn_mask.expand(*shape[:3], keys)),
+        by_key_head(output),
+        query.shape[3] ** -0.5 if scale is None else float(scale),
+        is_causal,
+        dot_precision(query.dtype),
+    )
+    return output

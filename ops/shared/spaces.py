@@ -1,0 +1,175 @@
+"""Tuning tables for the kernels whose algorithm is the same in every DSL."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+from ops.shared.tuning import Sizes, Space
+from ops.shared.tuning_cache import Config
+
+_MN = "BLOCK_M BLOCK_N"
+_MNK = "BLOCK_M BLOCK_N BLOCK_K"
+
+
+def table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
+    """Configurations from rows of block sizes, each followed by its warps and its stages."""
+    names = [*columns.split(), "num_warps", "num_stages"]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _elementwise(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    blocks = (1024, 4), (2048, 4), (2048, 8), (4096, 8), (512, 2), (8192, 16)
+    return table("BLOCK_N", *((block, warps, 1) for block, warps in blocks))
+
+
+ELEMENTWISE = Space(
+    sizes=lambda input, *_: {"N": input.numel()},
+    candidates=_elementwise,
+    interpreted=table("BLOCK_N", (2**18, 4, 1))[0],
+)
+
+
+def _row_sizes(input: Tensor, *_: object) -> Sizes:
+    return {"M": math.prod(input.shape[:-1]), "N": input.shape[-1]}
+
+
+def _row_tiles(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    tiles = (4096, 4), (4096, 8), (2048, 4), (8192, 8), (1024, 4), (512, 4), (16384, 16)
+    return table(_MN, *((max(tile // sizes["N"], 1), tile, warps, 1) for tile, warps in tiles))
+
+
+def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    return [config | {"BLOCK_N": LONGEST_WHOLE_ROW} for config in _row_tiles(sizes, dtype)]
+
+
+LONGEST_WHOLE_ROW = 16384
+ROWS = Space(_row_sizes, _row_tiles, interpreted=table(_MN, (256, 2048, 4, 1))[0])
+WHOLE_ROWS = Space(_row_sizes, _whole_rows, table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
+ROTARY = Space(lambda input, sin, *_: _row_sizes(sin), _row_tiles, table(_MN, (2048, 128, 4, 1))[0])
+
+# Without tensor cores a product unrolls into scalar code, so large tiles spill.
+_FLOAT32_PRODUCTS = table(_MNK, (64, 64, 32, 4, 3), (128, 64, 16, 4, 3), (32, 32, 32, 4, 3))
+_THIN_PRODUCTS = table(
+    _MNK,
+    (64, 32, 256, 4, 3),
+    (64, 64, 128, 4, 4),
+    (64, 32, 128, 4, 5),
+    (64, 128, 128, 4, 3),
+    (64, 64, 64, 4, 3),
+)
+_LARGE_PRODUCTS = table(
+    _MNK,
+    (128, 256, 64, 8, 3),
+    (128, 256, 64, 8, 4),
+    (256, 128, 64, 8, 4),
+    (128, 128, 64, 4, 3),
+    (128, 128, 64, 8, 3),
+    (128, 128, 32, 4, 4),
+    (64, 128, 64, 4, 4),
+    (64, 64, 64, 4, 3),
+    (256, 128, 64, 8, 3),
+    (128, 64, 64, 4, 4),
+)
+
+
+def product_sizes(left: Tensor, right: Tensor, *_: object) -> Sizes:
+    *batch, m, k = left.shape
+    return {"B": math.prod(batch), "M": m, "N": right.shape[-1], "K": k}
+
+
+def _products(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    if dtype == torch.float32:
+        return _FLOAT32_PRODUCTS
+    return _THIN_PRODUCTS if sizes["M"] <= 64 else _LARGE_PRODUCTS
+
+
+def _grouped_products(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    return [config | _GROUPS for config in _LARGE_PRODUCTS]
+
+
+_GROUPS = {"GROUP_M": 8}
+_INTERPRETED_PRODUCT = table(_MNK, (128, 2048, 256, 4, 1))[0]
+MM = Space(product_sizes, _products, _INTERPRETED_PRODUCT)
+ADDMM = Space(lambda input, *rest: product_sizes(*rest), _products, _INTERPRETED_PRODUCT)
+GROUPED_MM = Space(MM.sizes, _grouped_products, _INTERPRETED_PRODUCT | _GROUPS)
+GROUPED_ADDMM = Space(ADDMM.sizes, _grouped_products, _INTERPRETED_PRODUCT | _GROUPS)
+
+
+def _convolution_sizes(
+    input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object
+) -> Sizes:
+    filters = weight.shape[0]
+    return {"M": output.numel() // filters, "N": filters, "K": weight.numel() // filters}
+
+
+_CONVOLUTIONS = table(
+    _MNK,
+    (64, 64, 64, 4, 3),
+    (64, 64, 64, 8, 3),
+    (64, 64, 128, 8, 2),
+    (64, 32, 64, 4, 3),
+    (32, 64, 64, 4, 3),
+    (128, 64, 32, 8, 3),
+    (64, 128, 32, 8, 3),
+    (128, 128, 32, 8, 3),
+)
+CONV2D = Space(
+    _convolution_sizes,
+    lambda sizes, dtype: _FLOAT32_PRODUCTS if dtype == torch.float32 else _CONVOLUTIONS,
+    _INTERPRETED_PRODUCT,
+)
+
+_CHANNELS_LAST_CONVOLUTIONS = table(
+    _MNK,
+    (64, 64, 128, 4, 4),
+    (64, 64, 128, 4, 3),
+    (64, 64, 64, 4, 6),
+    (64, 64, 256, 4, 3),
+    (128, 64, 64, 4, 4),
+    (64, 128, 64, 4, 4),
+    (128, 128, 64, 8, 3),
+    (128, 256, 64, 8, 3),
+)
+CHANNELS_LAST_CONV2D = Space(
+    _convolution_sizes, lambda sizes, dtype: _CHANNELS_LAST_CONVOLUTIONS, _INTERPRETED_PRODUCT
+)
+
+_TRANSPOSES = table(_MN, (32, 64, 4, 1), (16, 128, 4, 1), (64, 64, 4, 1), (16, 64, 4, 1))
+TRANSPOSE = Space(_row_sizes, lambda sizes, dtype: _TRANSPOSES, table(_MN, (512, 512, 4, 1))[0])
+
+_FLOAT32_ATTENTION = table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
+_DECODE_ATTENTION = table(_MN, (16, 64, 4, 2), (16, 128, 4, 2), (16, 32, 4, 1))
+_WIDE_ATTENTION = table(_MN, (64, 32, 4, 2), (128, 64, 8, 2), (32, 32, 4, 1))
+_ATTENTION = table(
+    _MN,
+    (128, 64, 8, 3),
+    (128, 64, 4, 3),
+    (64, 64, 4, 3),
+    (64, 128, 4, 2),
+    (128, 128, 8, 2),
+    (128, 128, 8, 3),
+    (64, 64, 4, 2),
+    (64, 32, 4, 2),
+)
+
+
+def _attention_sizes(query: Tensor, key: Tensor, value: Tensor, *_: object) -> Sizes:
+    # The number of keys is left out: it grows at every step of decoding, which must not retune.
+    batch, heads, length, group, head_size = query.shape
+    return {"B": batch * heads, "M": length * group, "D": max(head_size, value.shape[-1])}
+
+
+def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    if dtype == torch.float32:
+        configs = _FLOAT32_ATTENTION
+    elif sizes["M"] <= 16:
+        configs = _DECODE_ATTENTION
+    else:
+        configs = _WIDE_ATTENTION if sizes["D"] > 128 else _ATTENTION
+    return [config | _WHOLE_HEAD for config in configs]
+
+
+_WHOLE_HEAD = {"BLOCK_D": MAX_HEAD_SIZE}
+ATTENTION = Space(_attention_sizes, _attention, table(_MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)

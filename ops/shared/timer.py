@@ -1,0 +1,57 @@
+"""Device time, with the host kept out of it. The tuner and the benchmarks both use it."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import TypeVar
+
+import torch
+
+from ops.shared.internals import delay_device
+
+Name = TypeVar("Name", bound=Hashable)
+
+# In clock cycles: from about 2 ms to about 2 s.
+_DELAYS = tuple(4_000_000 * 4**step for step in range(6))
+_L2_SIZES_FLUSHED = 4
+
+
+def device_times(call: Callable[[], object], samples: int) -> list[float]:
+    """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
+
+    Events also count the time for which the GPU waits for the host. So the calls queue up behind
+    a delay, and the samples stand only if each call was queued whole before the GPU reached it.
+    """
+    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+    scratch = torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda")
+    for cycles in _DELAYS:
+        delay_device(cycles)
+        spans = []
+        for _ in range(samples):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            scratch.zero_()
+            start.record()
+            call()
+            end.record()
+            if start.query():
+                break
+            spans.append((start, end))
+        torch.cuda.synchronize()
+        if len(spans) == samples:
+            return [start.elapsed_time(end) / 1e3 for start, end in spans]
+    raise RuntimeError("the call waits for the GPU, so its device time cannot be told apart")
+
+
+def take_turns(
+    calls: Mapping[Name, Callable[[], object]],
+    measure: Callable[[Callable[[], object]], list[float]],
+    rounds: int,
+) -> dict[Name, list[list[float]]]:
+    """Measure every call in each round, so that drift in the clocks meets all of them alike."""
+    names = list(calls)
+    samples: dict[Name, list[list[float]]] = {name: [] for name in names}
+    for turn in range(rounds):
+        # Reversing gives each call another predecessor, and rotating another place.
+        order = names[::-1] if turn % 2 else names
+        for place in range(len(order)):
+            name = order[(place + turn // 2) % len(order)]
+            samples[name].append(measure(calls[name]))
+    return samples

@@ -1,0 +1,160 @@
+"""One tuner for every DSL: the same budget, the same timer and the same cache."""
+
+import contextlib
+import functools
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from triton.runtime.errors import OutOfResources
+
+from ops.shared import internals, timer, tuning_cache
+from ops.shared.operators import Launch
+from ops.shared.tuning_cache import Choice, Config
+
+Sizes = dict[str, int]
+Chooser = Callable[["Tuner", tuple[Any, ...]], Config]
+
+BUDGET_VARIABLE = "DSLBENCH_TUNING_BUDGET"
+DEFAULT_BUDGET = 8
+_SMALLEST_DOT = 16
+_ROUNDS, _SAMPLES = 4, 8
+
+_chooser: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
+_log: ContextVar[list[Choice] | None] = ContextVar("log", default=None)
+
+
+@dataclass(frozen=True)
+class Space:
+    """A kernel's tuning table. A block `BLOCK_X` shrinks to fit the size `X`."""
+
+    sizes: Callable[..., Sizes]
+    """The sizes that decide the winner, from the launch's arguments."""
+    candidates: Callable[[Sizes, torch.dtype], list[Config]]
+    """The configurations to try on a GPU, the most promising first."""
+    interpreted: Config
+    """The interpreter pays for each program and loop step, so it gets large blocks."""
+
+
+class Tuner:
+    """Calls a launch with the fastest configuration for its arguments."""
+
+    def __init__(self, launch: Launch, space: Space) -> None:
+        self.launch = launch
+        self.space = space
+        self._choices: dict[tuple[object, ...], Choice] = {}
+
+    def __call__(self, *arguments: Any) -> None:
+        chooser = _chooser.get() or Tuner._best
+        self.launch(*arguments, **chooser(self, arguments))
+
+    def candidates(self, arguments: tuple[Any, ...]) -> list[Config]:
+        sizes = self._buckets(arguments)
+        fitted = [
+            _fit(config, sizes) for config in self.space.candidates(sizes, arguments[0].dtype)
+        ]
+        return [config for place, config in enumerate(fitted) if config not in fitted[:place]]
+
+    def _buckets(self, arguments: tuple[Any, ...]) -> Sizes:
+        sizes = self.space.sizes(*arguments)
+        return {name: 1 << (size - 1).bit_length() for name, size in sizes.items()}
+
+    def _best(self, arguments: tuple[Any, ...]) -> Config:
+        sizes = self._buckets(arguments)
+        if internals.interpreting():
+            return _fit(self.space.interpreted, sizes)
+        key = (*sizes.values(), *map(_kind, arguments))
+        choice = self._choices.get((arguments[0].device, key))
+        if choice is None:
+            candidates = self.candidates(arguments)[: budget()]
+            entry = tuning_cache.Entry(self.launch, repr(key), candidates)
+            if (choice := entry.load()) is None:
+                if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
+                    return next(self._runnable(candidates, arguments))
+                choice = entry.store(*self._search(candidates, arguments))
+            self._choices[arguments[0].device, key] = choice
+        if (log := _log.get()) is not None:
+            log.append(choice)
+        return choice.config
+
+    def _search(
+        self, candidates: list[Config], arguments: tuple[Any, ...]
+    ) -> tuple[list[tuple[Config, float]], float]:
+        """The time of each candidate that fits this GPU, and the seconds that the search took."""
+        started = time.perf_counter()
+        with internals.compile_only():
+            for config in candidates:
+                self.launch(*arguments, **config)
+        runnable = list(self._runnable(candidates, arguments))
+        calls = {
+            place: functools.partial(self.launch, *arguments, **config)
+            for place, config in enumerate(runnable)
+        }
+        samples = timer.take_turns(calls, lambda call: timer.device_times(call, _SAMPLES), _ROUNDS)
+        times = [statistics.median(map(statistics.median, rounds)) for rounds in samples.values()]
+        return list(zip(runnable, times, strict=True)), time.perf_counter() - started
+
+    def _runnable(self, candidates: list[Config], arguments: tuple[Any, ...]) -> Iterator[Config]:
+        refusals = []
+        for config in candidates:
+            try:
+                self.launch(*arguments, **config)
+            except OutOfResources as refusal:
+                refusals.append(refusal)
+            else:
+                yield config
+        if len(refusals) == len(candidates):
+            raise RuntimeError(
+                f"no configuration of {self.launch.__module__} fits this GPU: {refusals[-1]}"
+            )
+
+
+def autotune(space: Space) -> Callable[[Launch], Tuner]:
+    """Decorate a launch that takes a configuration as keywords, and that is safe to repeat."""
+    return functools.partial(Tuner, space=space)
+
+
+def budget() -> int:
+    """How many candidates a kernel may try."""
+    value = os.environ.get(BUDGET_VARIABLE, str(DEFAULT_BUDGET))
+    if not value.isdecimal() or int(value) < 1:
+        raise ValueError(f"{BUDGET_VARIABLE} must be a positive integer, not {value!r}")
+    return int(value)
+
+
+@contextlib.contextmanager
+def forced(chooser: Chooser) -> Iterator[None]:
+    """Let `chooser(tuner, arguments)` give the configuration of each launch."""
+    token = _chooser.set(chooser)
+    try:
+        yield
+    finally:
+        _chooser.reset(token)
+
+
+@contextlib.contextmanager
+def recorded() -> Iterator[list[Choice]]:
+    """Collect the tuner's choice for each launch on a GPU."""
+    choices: list[Choice] = []
+    token = _log.set(choices)
+    try:
+        yield choices
+    finally:
+        _log.reset(token)
+
+
+def _fit(config: Config, sizes: Sizes) -> Config:
+    limits = {f"BLOCK_{name}": max(size, _SMALLEST_DOT) for name, size in sizes.items()}
+    return {name: min(value, limits.get(name, value)) for name, value in config.items()}
+
+
+def _kind(argument: object) -> object:
+    """What of an argument, besides its size, can change the winner."""
+    if isinstance(argument, torch.Tensor):
+        return argument.dtype, argument.stride(-1) == 1
+    return float if isinstance(argument, float) else argument

@@ -1,0 +1,99 @@
+"""The tuner's winners on disk: a file for each GPU model, kernel source and bucket of sizes."""
+
+import functools
+import hashlib
+import json
+import os
+import sys
+import uuid
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import triton
+
+from ops.shared.operators import Launch
+
+Config = dict[str, int]
+
+SCHEMA_VERSION = 1
+FOLDER_VARIABLE = "DSLBENCH_CACHE_DIR"
+
+
+@dataclass(frozen=True)
+class Choice:
+    kernel: str
+    config: Config
+    candidates_tried: int
+    search_seconds: float
+    from_cache: bool
+
+
+class Entry:
+    """The place in the cache of one search."""
+
+    def __init__(self, launch: Launch, key: str, candidates: list[Config]) -> None:
+        self._kernel = launch.__module__
+        self._candidates = candidates
+        self._identity = {
+            "kernel": self._kernel,
+            "source": _source_digest(self._kernel),
+            "gpu": torch.cuda.get_device_name(),
+            "triton": triton.__version__,
+            "key": key,
+            "candidates": candidates,
+        }
+        digest = hashlib.sha256(json.dumps(self._identity).encode()).hexdigest()
+        self.path = _folder() / f"{self._kernel}-{digest[:16]}.json"
+
+    def load(self) -> Choice | None:
+        """The stored winner. A missing or damaged file only costs a new search."""
+        try:
+            stored = json.loads(self.path.read_bytes())
+            if stored["schema_version"] != SCHEMA_VERSION:
+                return None
+            return self._choice(stored["trials"], stored["search_seconds"], from_cache=True)
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def store(self, trials: list[tuple[Config, float]], search_seconds: float) -> Choice:
+        """Keep a search's configurations and their times, and return its winner."""
+        stored = {
+            "schema_version": SCHEMA_VERSION,
+            **self._identity,
+            "trials": trials,
+            "search_seconds": search_seconds,
+        }
+        draft = self.path.with_suffix(f".{uuid.uuid4().hex}.tmp")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(json.dumps(stored))
+            draft.replace(self.path)
+        except OSError as error:
+            warnings.warn(
+                f"tuning results are not kept: cannot write to {self.path.parent} "
+                f"({error.strerror}); set {FOLDER_VARIABLE}",
+                stacklevel=1,
+            )
+        return self._choice(trials, search_seconds, from_cache=False)
+
+    def _choice(
+        self, trials: list[tuple[Config, float]], search_seconds: float, from_cache: bool
+    ) -> Choice:
+        winner, _ = min(trials, key=lambda trial: float(trial[1]))
+        config = self._candidates[self._candidates.index(winner)]  # Refuses a stranger.
+        return Choice(self._kernel, config, len(trials), float(search_seconds), from_cache)
+
+
+def _folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get(FOLDER_VARIABLE) or caches / "dslbench") / "tuning"
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """A digest of the whole backend, since its kernels build on each other."""
+    backend = Path(sys.modules[module].__file__ or "").parents[1]
+    sources = (path.read_bytes() for path in sorted(backend.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()

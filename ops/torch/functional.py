@@ -1,0 +1,84 @@
+"""Each operator as a competent PyTorch user would write it. In a wider dtype, the reference."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ops.shared.operators.conv2d import Pair
+from ops.shared.operators.rms_norm import DEFAULT_EPS
+from ops.shared.operators.rotary_position_embedding import pairs
+from ops.shared.precision import tf32_allowed
+
+add = torch.add
+bmm = torch.bmm
+mm = torch.mm
+silu = F.silu
+
+
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+    return torch.addmm(input, mat1, mat2, beta=beta, alpha=alpha)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+) -> Tensor:
+    if input.dtype != torch.float32 or torch.compiler.is_compiling():
+        return F.conv2d(input, weight, bias, stride, padding, dilation)
+    # cuDNN has a switch of its own, and uses TF32 unless told otherwise.
+    switch = torch.backends.cudnn.conv
+    before, switch.fp32_precision = switch.fp32_precision, "tf32" if tf32_allowed() else "ieee"
+    try:
+        return F.conv2d(input, weight, bias, stride, padding, dilation)
+    finally:
+        switch.fp32_precision = before
+
+
+def rms_norm(input: Tensor, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+    return F.rms_norm(input, input.shape[-1:], weight, DEFAULT_EPS if eps is None else eps)
+
+
+def rotary_position_embedding(
+    input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool = True
+) -> Tensor:
+    sin, cos = sin_table.unsqueeze(-2), cos_table.unsqueeze(-2)
+    first, second = pairs(input, interleaved)
+    rotated = first * cos - second * sin, first * sin + second * cos
+    output = torch.stack(rotated, dim=-1).flatten(-2) if interleaved else torch.cat(rotated, dim=-1)
+    return output.to(input.dtype)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    if attn_mask is None:
+        return F.scaled_dot_product_attention(
+            query, key, value, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
+        )
+    attn_mask = torch.atleast_2d(attn_mask)
+    output = F.scaled_dot_product_attention(
+        query, key, value, attn_mask, scale=scale, enable_gqa=enable_gqa
+    )
+    if attn_mask.dtype != torch.bool:
+        return output
+    # cuDNN's kernel does not give zeros for a query that sees no key.
+    return output.where(attn_mask.any(dim=-1, keepdim=True), 0)
+
+
+def softmax(input: Tensor, dim: int = -1) -> Tensor:
+    return torch.softmax(input, dim)
+
+
+def swiglu(a: Tensor, b: Tensor) -> Tensor:
+    return a * F.silu(b)

@@ -1,0 +1,34 @@
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+from ops.triton.kernels.indexing import flat_offsets, span
+
+
+@triton.jit
+def add_kernel(
+    input,
+    other,
+    output,
+    input_strides,
+    other_strides,
+    output_strides,
+    shape,
+    n,
+    BLOCK_N: tl.constexpr,
+):
+    index = span(tl.program_id(0), BLOCK_N)
+    mask = index < n
+    x = tl.load(input + flat_offsets(index, shape, input_strides), mask)
+    y = tl.load(other + flat_offsets(index, shape, other_strides), mask)
+    tl.store(output + flat_offsets(index, shape, output_strides), x + y, mask)
+
+
+@autotune(spaces.ELEMENTWISE)
+def launch(input: Tensor, other: Tensor, output: Tensor, **config: int) -> None:
+    n = output.numel()
+    grid = (triton.cdiv(n, config["BLOCK_N"]),)
+    strides = input.stride(), other.stride(), output.stride()
+    add_kernel[grid](input, other, output, *strides, tuple(output.shape), n, **config)
