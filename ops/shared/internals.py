@@ -54,7 +54,7 @@ def compile_only() -> Iterator[list[Any]]:
             triton.AsyncCompileMode(pool, ignore_errors=True),
         ):
             yield kernels
-        kernels[:] = [getattr(kernel, "kernel", kernel) for kernel in kernels]
+        kernels[:] = [k.kernel if isinstance(k, triton.FutureKernel) else k for k in kernels]
     finally:
         compiling.reset(token)
         triton.JITFunction.run = run

@@ -6,7 +6,7 @@ from typing import Any
 
 import ninetoothed
 import torch
-from ninetoothed import Tensor
+from ninetoothed import Symbol, Tensor
 
 from ops.shared.layout import fits_int32
 
@@ -49,8 +49,9 @@ def make(
 
 
 def widen(tensor: Tensor) -> Tensor:
-    """Tile indices are int32. Adding and subtracting 2**32 promotes them to int64."""
+    """Tile indices are int32. Padding by a 64-bit zero promotes them."""
     if tensor.dtype is None:
         return tensor
     tensor.dtype = widen(tensor.dtype)
-    return tensor.pad([(2**32, 0)] * tensor.ndim)[(slice(2**32, None),) * tensor.ndim]
+    zero = Symbol("ninetoothed.language.cast(0, ninetoothed.language.int64)")
+    return tensor.pad([(zero, 0)] * tensor.ndim)[tuple(map(slice, tensor.shape))]

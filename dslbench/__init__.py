@@ -1,0 +1,1 @@
+"""Compares GPU kernel languages. The command line in `dslbench.cli` is the public interface."""

@@ -1,0 +1,53 @@
+"""Each operator's benchmark case. Every file here lists its own in `CASES`."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Random = Callable[..., Tensor]
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    arguments: Callable[..., tuple[Any, ...]]
+    """The operator's arguments, from a maker of random tensors and the sizes of a shape."""
+    flops: Callable[..., int]
+    """From the sizes of a shape."""
+    paper: tuple[int, ...]
+    quick: tuple[int, ...]
+    dtype: str = "float16"
+    core: bool = True
+    """Whether it is one of the ten tasks of the headline geometric mean."""
+    stacked_roundings: tuple[torch.dtype, ...] = ()
+    """The dtypes in which the error may be twice PyTorch's."""
+
+    def inputs(
+        self, shape: tuple[int, ...], dtype: torch.dtype, device: str, seed: int = 0
+    ) -> tuple[Any, ...]:
+        generator = torch.Generator(device).manual_seed(seed)
+
+        def random(*size: int) -> Tensor:
+            return torch.randn(size, generator=generator, dtype=dtype, device=device)
+
+        return self.arguments(random, *shape)
+
+    def task(self, inputs: tuple[Any, ...]) -> str:
+        """A name such as `mm((4096, 4096), (4096, 4096))`."""
+        shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
+        return f"{self.operator}({', '.join(shapes)})"
+
+    def least_bytes(self, inputs: tuple[Any, ...], output: Tensor) -> int:
+        """Each input read once, and the output written once."""
+        return sum(tensor.nbytes for tensor in (*inputs, output) if isinstance(tensor, Tensor))
+
+
+def all_cases() -> dict[str, Case]:
+    files = (module.name for module in pkgutil.iter_modules(__path__))
+    modules = (importlib.import_module(f"{__name__}.{name}") for name in files)
+    return {case.operator: case for module in modules for case in module.CASES}

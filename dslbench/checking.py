@@ -1,0 +1,87 @@
+"""Run an operator so that a wrong kernel cannot pass by luck."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
+
+from dslbench.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
+from ops.torch import functional
+
+_ALLOCATORS = {
+    torch.empty,
+    torch.empty_like,
+    torch.empty_strided,
+    Tensor.new_empty,
+    Tensor.new_empty_strided,
+}
+
+
+class Checker:
+    """Holds implementations of one call against PyTorch on upcast inputs."""
+
+    def __init__(
+        self,
+        operator: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any] | None = None,
+        stacked_roundings: bool = False,
+    ) -> None:
+        self._args, self._kwargs = args, kwargs or {}
+        self._dtype = args[0].dtype
+        pytorch = getattr(functional, operator)
+        wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
+        # The fused attention kernels have faults of their own, such as NaN for a negative scale.
+        with sdpa_kernel(SDPBackend.MATH):
+            self.reference = pytorch(*map(self._upcast, args), **wide_kwargs)
+        self.limits = limits_for(self._dtype)
+        if stacked_roundings:
+            narrow = pytorch(*args, **self._kwargs)
+            self.limits = limits_for(self._dtype, measure_error(narrow, self.reference))
+
+    def run(self, function: Callable[..., Tensor], compiled: bool = False) -> tuple[Tensor, Error]:
+        """Return the output and its error, or raise `CheckError`."""
+        args, kwargs = copy.deepcopy((self._args, self._kwargs))
+        if compiled:
+            # Watching its allocations would compile it anew. Instead spoil the block that the
+            # allocator hands out next.
+            function(*args, **kwargs).fill_(torch.nan)
+        with contextlib.nullcontext() if compiled else _Poison():
+            output = function(*args, **kwargs)
+
+        after = dict(enumerate(args)) | kwargs
+        for name, before in (*enumerate(self._args), *self._kwargs.items()):
+            if isinstance(before, Tensor) and not torch.equal(_bytes(before), _bytes(after[name])):
+                raise CheckError(f"argument {name} was overwritten")
+        if output.dtype != self._dtype:
+            raise CheckError(f"output is {output.dtype}, not {self._dtype}")
+        error = measure_error(output, self.reference)
+        error.require(self.limits)
+        return output, error
+
+    def _upcast(self, value: Any) -> Any:
+        if isinstance(value, Tensor) and value.is_floating_point():
+            return value.to(reference_dtype(self._dtype))
+        return value
+
+
+class _Poison(TorchFunctionMode):
+    """Fills new tensors with NaN, so that an element which no kernel writes shows."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any | None = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func in _ALLOCATORS and result.is_floating_point():
+            result.fill_(torch.nan)
+        return result
+
+
+def _bytes(tensor: Tensor) -> Tensor:
+    """The whole storage, so that a write between a sliced tensor's elements shows too."""
+    return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())

@@ -1,0 +1,57 @@
+"""Calls that between them reach every kernel, and the tier whose kernel each one reaches."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+import ops
+from tests.support import ATTENTION, ROTARY, random
+
+
+@dataclass
+class Call:
+    tier: str
+    operator: str
+    shapes: list
+    options: dict = field(default_factory=dict)
+
+    def __str__(self):
+        return f"{self.tier}-{self.operator}"
+
+    def tensors(self, dtype=torch.float16):
+        return [random(*shape, dtype=dtype) for shape in self.shapes]
+
+    def __call__(self, name, *tensors):
+        function = getattr(ops.get_backend(name, self.tier), self.operator)
+        return function(*tensors, **self.options)
+
+
+PLAIN_CALLS = [
+    Call("plain", "add", [(5, 3, 21), (3, 1)]),
+    Call("plain", "addmm", [(37,), (19, 45), (45, 37)], {"beta": -0.5, "alpha": 1.5}),
+    Call("plain", "bmm", [(2, 19, 21), (2, 21, 37)]),
+    Call("plain", "conv2d", [(2, 3, 7, 6), (5, 3, 3, 2), (5,)], {"stride": 2, "padding": 1}),
+    Call("plain", "mm", [(19, 45), (45, 37)]),
+    Call("plain", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),
+    Call("plain", ROTARY, [(2, 5, 3, 80), (2, 5, 40), (2, 5, 40)], {"interleaved": False}),
+    Call("plain", ATTENTION, [(1, 2, 19, 24), (1, 2, 45, 24), (1, 2, 45, 24), (19, 45)]),
+    Call("plain", "silu", [(5, 21)]),
+    Call("plain", "softmax", [(3, 7, 75)]),
+    Call("plain", "swiglu", [(5, 21), (5, 21)]),
+]
+TUNED_CALLS = [
+    Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
+    Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
+    Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),
+    Call("tuned", "mm", [(384, 128), (128, 128)]),
+    Call("tuned", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),
+    Call("tuned", ROTARY, [(2, 5, 3, 80), (5, 40), (5, 40)]),
+    Call(
+        "tuned",
+        ATTENTION,
+        [(1, 2, 128, 32), (1, 1, 128, 32), (1, 1, 128, 32)],
+        {"is_causal": True, "enable_gqa": True},
+    ),
+    Call("tuned", "softmax", [(3, 7, 75)]),
+]
+CALLS = PLAIN_CALLS + TUNED_CALLS

@@ -1,0 +1,72 @@
+"""Calls that between them reach every row of every tuning table.
+
+Run as a program with a DSL's name and an operator's, it compiles those for sm_90.
+"""
+
+import itertools
+import json
+import sys
+
+import torch
+
+import ops
+from dslbench.cases import all_cases
+from ops.shared import internals, tuning
+from tests.support import ATTENTION
+
+# Beside each case's paper size in float16.
+OTHER_CALLS = {
+    "mm": [((2, 4096, 4096), torch.float16), ((256, 256, 256), torch.float32)],
+    "conv2d": [((2, 32, 16, 128, 3), torch.float32)],
+    ATTENTION: [
+        ((2, 4, 1, 128), torch.float16),
+        ((2, 4, 256, 256), torch.float16),
+        ((2, 4, 256, 64), torch.float32),
+    ],
+}
+
+
+def calls(name, operator):
+    """Each tier's function with a shape and a dtype."""
+    case = all_cases()[operator]
+    functions = dict.fromkeys(getattr(ops.get_backend(name, tier), operator) for tier in ops.TIERS)
+    shapes = [(case.paper, torch.float16), *OTHER_CALLS.get(operator, [])]
+    for (shape, dtype), function in itertools.product(shapes, functions):
+        yield function, shape, dtype
+
+
+def each_candidate():
+    """Force the first candidate of every launch, then the second, until none is left."""
+    place, most = 0, 1
+
+    def chooser(tuner, arguments):
+        nonlocal most
+        candidates = tuner.candidates(arguments)
+        most = max(most, len(candidates))
+        return candidates[place % len(candidates)]
+
+    while place < most:
+        with tuning.forced(chooser):
+            yield
+        place += 1
+
+
+def compile_all(name, operator):
+    for function, shape, dtype in calls(name, operator):
+        arguments = all_cases()[operator].arguments(
+            lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape
+        )
+        with internals.compile_only() as kernels:
+            for _ in each_candidate():
+                function(*arguments)
+        for kernel in kernels:
+            yield kernel and {
+                "dtype": str(dtype),
+                "arch": kernel.metadata.target.arch,
+                "shared": kernel.metadata.shared,
+                "tensor_cores": "mma" in kernel.asm["ptx"],
+            }
+
+
+if __name__ == "__main__":
+    print(json.dumps(list(compile_all(*sys.argv[1:]))))

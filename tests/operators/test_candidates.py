@@ -1,0 +1,41 @@
+"""The tuner keeps only the fastest candidate, so each must be tested alone."""
+
+import json
+
+import pytest
+import torch
+
+from dslbench.cases import all_cases
+from dslbench.checking import Checker
+from tests.operators.candidates import calls, each_candidate
+from tests.support import ATTENTION, DEVICE, DSLS, python
+
+H100_SHARED_BYTES = 232_448
+
+pytestmark = [
+    pytest.mark.parametrize("operator", all_cases()),
+    pytest.mark.parametrize("name", DSLS),
+]
+
+
+def test_every_candidate_compiles_for_sm_90(name, operator):
+    environment = {"TRITON_INTERPRET": "0", "CUDA_VISIBLE_DEVICES": ""}
+    result = python("-m", "tests.operators.candidates", name, operator, **environment)
+    assert result.returncode == 0, result.stderr
+    kernels = json.loads(result.stdout)
+    assert len(kernels) > 1
+    assert None not in kernels
+    assert {kernel["arch"] for kernel in kernels} == {90}
+    assert max(kernel["shared"] for kernel in kernels) <= H100_SHARED_BYTES
+    if operator in ("mm", "addmm", "bmm", ATTENTION):
+        for kernel in kernels:
+            assert kernel["tensor_cores"] == (kernel["dtype"] == "torch.float16")
+
+
+@pytest.mark.gpu
+def test_every_candidate_is_right_on_a_poisoned_output(name, operator):
+    for function, shape, dtype in calls(name, operator):
+        checker = Checker(operator, all_cases()[operator].inputs(shape, dtype, DEVICE))
+        for _ in each_candidate():
+            checker.run(function)
+    torch.cuda.empty_cache()

@@ -1,0 +1,173 @@
+"""What holds for every operator."""
+
+import inspect
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+import triton
+from torch.utils._python_dispatch import TorchDispatchMode
+from triton.runtime.interpreter import InterpretedFunction
+
+import ops
+from dslbench.cases import all_cases
+from ops.shared import tuning
+from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
+from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, python, random, small_blocks
+
+every_call = pytest.mark.parametrize("call", CALLS, ids=str)
+every_backend = pytest.mark.parametrize("name", BACKENDS)
+every_dsl = pytest.mark.parametrize("name", DSLS)
+
+
+@every_call
+@every_backend
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_matches_the_reference(name, call, dtype):
+    check(ops.get_backend(name, call.tier), call.operator, *call.tensors(dtype), **call.options)
+
+
+def test_the_calls_cover_every_operator():
+    assert [call.operator for call in PLAIN_CALLS] == list(all_cases())
+
+
+@every_backend
+def test_every_backend_offers_every_operator_with_one_signature(name):
+    module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
+    assert sorted(module.__all__) == sorted(all_cases())
+    for operator in all_cases():
+        function = getattr(module, operator)
+        assert function is getattr(ops.get_backend(name), operator)
+        assert inspect.signature(function) == inspect.signature(getattr(ops.torch, operator))
+
+
+def test_lookups_name_the_valid_choices():
+    assert ops.available_backends() == ["ninetoothed", "triton", "torch"]
+    with pytest.raises(ValueError, match=r"'cuda'.*ninetoothed, triton, torch"):
+        ops.get_backend("cuda")
+    with pytest.raises(ValueError, match=r"'fast'.*plain, tuned"):
+        ops.get_backend("triton", tier="fast")
+    with pytest.raises(AttributeError, match="triton backend has no operator 'fft'"):
+        _ = ops.get_backend("triton").fft
+
+
+def test_a_backend_survives_pickling():
+    backend = ops.get_backend("triton", tier="plain")
+    assert pickle.loads(pickle.dumps(backend)) is backend
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The source file of each kernel that is launched. None of them runs."""
+    files = []
+
+    def record(kernel, *args, **kwargs):
+        files.append(Path(kernel.fn.__code__.co_filename))
+
+    monkeypatch.setattr(InterpretedFunction, "run", record)
+    monkeypatch.setattr(triton.JITFunction, "run", record)
+    return files
+
+
+@every_call
+@every_backend
+def test_each_label_launches_its_own_kernels(name, call, launches):
+    call(name, *call.tensors())
+    homes = {
+        "torch": set(),
+        "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
+        "ninetoothed": {Path.home() / ".ninetoothed"},
+    }
+    assert {file.parent for file in launches} == homes[name]
+
+
+@pytest.mark.parametrize("call", TUNED_CALLS, ids=str)
+def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
+    folders = set()
+
+    def chooser(tuner, arguments):
+        folders.add(tuner.launch.__module__.split(".")[2])
+        return small_blocks(tuner, arguments)
+
+    with tuning.forced(chooser):
+        getattr(dsl, call.operator)(*call.tensors(), **call.options)
+    assert folders == {"tuned" if dsl.tier == "tuned" else "kernels"}
+
+
+@every_call
+@every_dsl
+def test_pytorch_only_allocates_and_views(name, call, launches):
+    seen = []
+
+    class Record(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            seen.append(func)
+            return func(*args, **(kwargs or {}))
+
+    transposed = [random(*shape[::-1]).permute(*range(len(shape))[::-1]) for shape in call.shapes]
+    for tensors in (call.tensors(), transposed):
+        with Record():
+            call(name, *tensors)
+    others = {func.overloadpacket.__name__ for func in seen if not func.is_view}
+    assert others in ({"new_empty"}, {"empty_like"})
+
+
+@pytest.mark.parametrize("call", PLAIN_CALLS, ids=str)
+@every_dsl
+def test_backward_raises_instead_of_losing_gradients(name, call, launches):
+    *constant, last = call.tensors()
+    output = call(name, *constant, last.requires_grad_())
+    with pytest.raises(NotImplementedError, match=f"{call.operator} has no backward"):
+        output.sum().backward()
+
+
+def test_forward_runs_as_usual_on_inputs_that_require_gradients(backend):
+    x, weight = random(3, 20), random(20).requires_grad_()
+    output = backend.rms_norm(input=x, weight=weight)
+    assert output.requires_grad
+    assert torch.equal(output, backend.rms_norm(x, weight.detach()))
+
+
+def test_kernels_run_when_triton_was_imported_first():
+    program = """
+import torch, triton.language
+from ops import get_backend
+x = torch.ones(2, 8, device="cuda" if torch.cuda.is_available() else "cpu")
+print(*(get_backend(name).softmax(x)[1, 7].item() for name in ("triton", "ninetoothed")))
+"""
+    result = python("-c", program)
+    assert result.stdout.split() == ["0.125", "0.125"], result.stderr
+
+
+@pytest.mark.gpu
+@every_call
+@every_dsl
+def test_can_be_captured_in_a_graph(name, call):
+    tensors = call.tensors()
+    call(name, *tensors)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = call(name, *tensors)
+    tensors[0].normal_()
+    graph.replay()
+    assert torch.equal(output, call(name, *tensors))
+
+
+@pytest.mark.gpu
+def test_cpu_tensors_are_refused_beside_a_gpu(dsl):
+    with pytest.raises(ValueError, match="input is on cpu"):
+        dsl.silu(torch.ones(3))
+
+
+@pytest.mark.gpu
+@every_backend
+@pytest.mark.parametrize(
+    ("operator", "shapes"),
+    [("mm", [(256, 256)] * 2), ("conv2d", [(4, 64, 16, 16), (64, 64, 1, 1)])],
+)
+def test_float32_products_follow_the_tf32_switch(name, operator, shapes, monkeypatch):
+    tensors = [random(*shape, dtype=torch.float32) for shape in shapes]
+    exact = check(ops.get_backend(name), operator, *tensors)
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    assert not torch.equal(check(ops.get_backend(name), operator, *tensors), exact)

@@ -1,0 +1,57 @@
+"""A wrong call names its argument."""
+
+import pytest
+import torch
+
+import ops
+from tests.support import ATTENTION, BACKENDS, ROTARY, random
+
+QKV = [(1, 4, 3, 8)] * 3
+CONV = [(1, 3, 5, 5), (2, 3, 3, 3)]
+
+# A tuple among the arguments is the shape of a float16 tensor.
+WRONG_CALLS = [
+    ("add", [(2, 3), (4,)], {}, ValueError, "other"),
+    ("add", [(2,), "1"], {}, TypeError, "other"),
+    ("add", [(2,), random(2, dtype=torch.float32)], {}, TypeError, "other"),
+    ("add", [(2,), random(2).to("meta")], {}, ValueError, "other"),
+    ("silu", [random(2, dtype=torch.float64)], {}, TypeError, "input"),
+    ("silu", [random(2, dtype=torch.int32)], {}, TypeError, "input"),
+    ("silu", [random(2).to_sparse()], {}, TypeError, "input"),
+    ("silu", [[1.0]], {}, TypeError, "input"),
+    ("swiglu", [(2, 3), (3, 2)], {}, ValueError, "b"),
+    ("mm", [(2, 3), (4, 5)], {}, ValueError, "mat2"),
+    ("mm", [(3,), (3, 5)], {}, ValueError, "input"),
+    ("mm", [(2, 3)], {}, TypeError, r"mm\(\) missing"),
+    ("bmm", [(2, 3, 4), (3, 4, 5)], {}, ValueError, "mat2"),
+    ("addmm", [(4,), (2, 3), (3, 5)], {}, ValueError, "input"),
+    ("addmm", [(5,), (2, 3), (3, 5)], {"beta": "1"}, TypeError, "beta"),
+    ("conv2d", [(1, 3, 5, 5), (2, 4, 3, 3)], {}, ValueError, "weight"),
+    ("conv2d", [*CONV, (3,)], {}, ValueError, "bias"),
+    ("conv2d", CONV, {"dilation": 3}, ValueError, "weight"),
+    ("conv2d", CONV, {"stride": 0}, ValueError, "stride"),
+    ("conv2d", CONV, {"padding": -1}, ValueError, "padding"),
+    ("conv2d", CONV, {"padding": 1.5}, TypeError, "padding"),
+    ("conv2d", CONV, {"padding": "same", "stride": 2}, ValueError, "padding"),
+    ("rms_norm", [(2, 3), (2,)], {}, ValueError, "weight"),
+    ("rms_norm", [()], {}, ValueError, "input"),
+    ("softmax", [(2, 3)], {"dim": 2}, ValueError, "dim"),
+    (ROTARY, [(1, 2, 3, 5), (2, 2), (2, 2)], {}, ValueError, "input"),
+    (ROTARY, [(1, 2, 3, 4), (3, 2), (2, 2)], {}, ValueError, "sin_table"),
+    (ROTARY, [(1, 2, 3, 4), (2, 2), (2, 2, 2)], {}, ValueError, "cos_table"),
+    (ATTENTION, [(1, 4, 3, 8), (1, 2, 3, 8), (1, 2, 3, 8)], {}, ValueError, "key"),
+    (ATTENTION, [(1, 4, 3, 8), *[(1, 3, 3, 8)] * 2], {"enable_gqa": True}, ValueError, "key"),
+    (ATTENTION, [(1, 4, 3, 8), (1, 4, 3, 8), (1, 4, 2, 8)], {}, ValueError, "value"),
+    (ATTENTION, [(1, 1, 1, 264)] * 3, {}, ValueError, "query"),
+    (ATTENTION, [*QKV, (2, 3)], {}, ValueError, "attn_mask"),
+    (ATTENTION, [*QKV, random(3, 3, dtype=torch.int64)], {}, TypeError, "attn_mask"),
+    (ATTENTION, [*QKV, (3, 3)], {"is_causal": True}, ValueError, "attn_mask"),
+]
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize(("operator", "args", "kwargs", "error", "argument"), WRONG_CALLS)
+def test_the_error_names_the_argument(name, operator, args, kwargs, error, argument):
+    args = [random(*arg) if isinstance(arg, tuple) else arg for arg in args]
+    with pytest.raises(error, match=f"^{argument} "):
+        getattr(ops.get_backend(name), operator)(*args, **kwargs)

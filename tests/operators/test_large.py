@@ -1,0 +1,52 @@
+"""Offsets and sizes past 32 bits."""
+
+import pytest
+import torch
+
+import ops
+from dslbench.checking import Checker
+from ops.shared import tuning
+from tests.operators.calls import CALLS
+from tests.support import DEVICE, DSLS, check, random
+
+
+@pytest.fixture(scope="module")
+def vast():
+    """Over 2**31 elements. On the CPU, only the pages that a test touches take memory."""
+    yield torch.empty(2**31 + 2**28, dtype=torch.float16, device=DEVICE)
+    torch.cuda.empty_cache()
+
+
+@pytest.mark.parametrize("call", CALLS, ids=str)
+@pytest.mark.parametrize("name", DSLS)
+def test_offsets_past_int32(name, call, vast):
+    tensors = call.tensors()
+    expected = Checker(call.operator, tensors, call.options).reference
+    spread, start = [], 0
+    for tensor in tensors:
+        # The stride fits 32 bits, and its product with the last index does not.
+        dim = max(range(tensor.ndim), key=tensor.size)
+        strides = list(tensor.stride())
+        strides[dim] = (2**31 // (tensor.shape[dim] - 1) // 8 + 1) * 8
+        spread.append(vast.as_strided(tensor.shape, strides, start).copy_(tensor))
+        start += 2**16
+    torch.testing.assert_close(call(name, *spread).float(), expected, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", DSLS)
+def test_more_than_int32_elements(name):
+    backend = ops.get_backend(name)
+    x = torch.randn(2**23 + 16, 256, dtype=torch.bfloat16, device=DEVICE)
+    weight = random(256, 256, dtype=torch.bfloat16)
+    calls = {"rms_norm": (), "softmax": (), "silu": (), "add": (weight[0],), "mm": (weight.T,)}
+    with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+        for operator, rest in calls.items():
+            last_rows = getattr(backend, operator)(x, *rest)[-32:].clone()
+            expected = check(backend, operator, x[-32:].clone(), *rest)
+            torch.testing.assert_close(last_rows, expected, rtol=2e-2, atol=1e-3)
+        one_row = backend.rms_norm(x.view(1, -1))[0, -256:].float()
+    # The row's RMS is 1.
+    torch.testing.assert_close(one_row, x[-1].float(), rtol=2e-2, atol=1e-3)
+    del x
+    torch.cuda.empty_cache()

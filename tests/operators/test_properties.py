@@ -1,0 +1,139 @@
+"""Random shapes and strides against the reference."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ops
+from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, random
+
+sizes = st.sampled_from([0, 1, 2, 7, 16, 33, 50])
+positive = st.sampled_from([1, 2, 7, 16, 33, 50])
+few = st.integers(1, 3)
+dtypes = st.sampled_from(DTYPES)
+
+# For the operators that have no tuned path at these sizes.
+every_backend = pytest.mark.parametrize("name", BACKENDS)
+
+
+@st.composite
+def strided(draw, shape, dtype):
+    """A tensor that may be permuted, sliced, offset or expanded."""
+    ndim = len(shape)
+    layout = draw(st.sampled_from(["contiguous", "permuted", "sliced", "expanded"]))
+    if layout == "contiguous" or not ndim:
+        return random(*shape, dtype=dtype)
+    if layout == "permuted":
+        order = draw(st.permutations(range(ndim)))
+        stored = random(*(shape[dim] for dim in order), dtype=dtype)
+        return stored.permute([order.index(dim) for dim in range(ndim)])
+    dim = draw(st.integers(0, ndim - 1))
+    if layout == "expanded":
+        return random(*shape[:dim], 1, *shape[dim + 1 :], dtype=dtype).expand(shape)
+    stored = random(*shape[:dim], 2 * shape[dim] + 1, *shape[dim + 1 :], dtype=dtype)
+    return stored[(slice(None),) * dim + (slice(1, None, 2),)]
+
+
+@st.composite
+def broadcastable(draw, shape):
+    kept = shape[draw(st.integers(0, len(shape))) :]
+    return [draw(st.sampled_from([size, 1])) for size in kept]
+
+
+@st.composite
+def rows(draw):
+    return [*draw(st.lists(few, max_size=3)), draw(sizes)]
+
+
+@every_backend
+@given(st.data(), rows(), dtypes, st.sampled_from(["add", "swiglu"]))
+def test_binary_elementwise(name, data, shape, dtype, operator):
+    shapes = data.draw(st.permutations([shape, data.draw(broadcastable(shape))]))
+    check(ops.get_backend(name), operator, *(data.draw(strided(shape, dtype)) for shape in shapes))
+
+
+@every_backend
+@given(st.data(), rows(), dtypes)
+def test_silu(name, data, shape, dtype):
+    check(ops.get_backend(name), "silu", data.draw(strided(shape, dtype)))
+
+
+@given(st.data(), rows(), dtypes)
+def test_softmax(backend, data, shape, dtype):
+    dim = data.draw(st.integers(-len(shape), len(shape) - 1))
+    check(backend, "softmax", data.draw(strided(shape, dtype)), dim)
+
+
+@given(st.data(), rows(), dtypes, st.sampled_from([None, 1e-6, 0.5]))
+def test_rms_norm(backend, data, shape, dtype, eps):
+    weight = data.draw(st.none() | strided(shape[-1:], dtype))
+    check(backend, "rms_norm", data.draw(strided(shape, dtype)), weight, eps)
+
+
+@every_backend
+@given(st.data(), sizes, sizes, sizes, dtypes)
+def test_mm(name, data, m, k, n, dtype):
+    check(
+        ops.get_backend(name),
+        "mm",
+        data.draw(strided([m, k], dtype)),
+        data.draw(strided([k, n], dtype)),
+    )
+
+
+@every_backend
+@given(st.data(), st.integers(0, 3), sizes, sizes, sizes, dtypes)
+def test_bmm(name, data, b, m, k, n, dtype):
+    operands = (data.draw(strided(shape, dtype)) for shape in ([b, m, k], [b, k, n]))
+    check(ops.get_backend(name), "bmm", *operands)
+
+
+@every_backend
+@given(st.data(), sizes, sizes, sizes, dtypes, st.sampled_from([0, 1, -0.5]))
+def test_addmm(name, data, m, k, n, dtype, beta):
+    shapes = data.draw(broadcastable([m, n])), [m, k], [k, n]
+    operands = (data.draw(strided(shape, dtype)) for shape in shapes)
+    check(
+        ops.get_backend(name),
+        "addmm",
+        *operands,
+        beta=beta,
+        alpha=data.draw(st.sampled_from([1, 0.75])),
+    )
+
+
+@given(st.data(), st.integers(0, 2), st.sampled_from([1, 3, 16]), few | st.just(33), dtypes)
+def test_conv2d(backend, data, batch, channels, filters, dtype):
+    def pair(low, high):
+        return data.draw(st.tuples(st.integers(low, high), st.integers(low, high)))
+
+    input = data.draw(strided([batch, channels, *pair(5, 6)], dtype))
+    weight = data.draw(strided([filters, channels, *pair(1, 3)], dtype))
+    bias = data.draw(st.none() | strided([filters], dtype))
+    check(backend, "conv2d", input, weight, bias, pair(1, 3), pair(0, 2), pair(1, 2))
+
+
+@given(st.data(), few, st.integers(0, 9), few, positive, dtypes, st.booleans())
+def test_rotary(backend, data, batch, length, heads, half, dtype, interleaved):
+    leading = data.draw(st.sampled_from([[], [1], [batch]]))
+    tables = strided([*leading, length, half], data.draw(st.sampled_from([dtype, torch.float32])))
+    input = data.draw(strided([batch, length, heads, 2 * half], dtype))
+    check(backend, ROTARY, input, data.draw(tables), data.draw(tables), interleaved)
+
+
+@pytest.mark.parametrize("name", DSLS)
+@given(st.data(), st.integers(1, 2), few, few | st.just(17), positive, dtypes)
+def test_attention(name, data, key_heads, group, length, keys, dtype):
+    batch, heads = data.draw(st.integers(1, 2)), key_heads * group
+    head_size, value_size = data.draw(st.sampled_from([(8, 8), (24, 24), (16, 5), (3, 40)]))
+    query = data.draw(strided([batch, heads, length, head_size], dtype))
+    key = data.draw(strided([batch, key_heads, keys, head_size], dtype))
+    value = data.draw(strided([batch, key_heads, keys, value_size], dtype))
+    masking = data.draw(st.sampled_from(["none", "causal", "boolean", "additive"]))
+    mask = None
+    if masking in ("boolean", "additive"):
+        mask = data.draw(strided(data.draw(broadcastable([batch, heads, length, keys])), dtype))
+        mask = mask > -0.5 if masking == "boolean" else mask
+    options = {"is_causal": masking == "causal", "scale": data.draw(st.sampled_from([None, -0.2]))}
+    check(ops.get_backend(name), ATTENTION, query, key, value, mask, enable_gqa=True, **options)

@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+import ops
+from dslbench.checking import Checker
+from ops.shared import internals, spaces
+
+ROOT = Path(__file__).parents[1]
+DEVICE = "cpu" if internals.interpreting() else "cuda"
+DTYPES = [torch.float16, torch.bfloat16, torch.float32]
+BACKENDS = ops.available_backends()
+DSLS = [name for name in BACKENDS if name != ops.BASELINE]
+ATTENTION = "scaled_dot_product_attention"
+ROTARY = "rotary_position_embedding"
+
+
+def random(*shape, dtype=torch.float16):
+    return torch.randn(shape, device=DEVICE).to(dtype)
+
+
+def check(backend, operator, *args, **kwargs):
+    """Hold one call against the reference, on poisoned memory, and return its output."""
+    stacked = operator == ATTENTION and args[0].dtype == torch.bfloat16
+    output, _ = Checker(operator, args, kwargs, stacked).run(getattr(backend, operator))
+    return output
+
+
+def small_blocks(tuner, arguments):
+    """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
+    config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
+    for dim, size in tuner.space.sizes(*arguments).items():
+        spans_a_row = dim == "D" or (dim == "N" and tuner.space is spaces.WHOLE_ROWS)
+        if f"BLOCK_{dim}" in config and not spans_a_row:
+            config[f"BLOCK_{dim}"] = 64 if size > 100 else 32 if dim == "N" else 16
+    if tuner.space is spaces.ATTENTION:
+        config["BLOCK_N"] = 32
+    return config
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    """Run a fresh Python, which decides for itself whether to interpret."""
+    inherited = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=inherited | environment,
+        capture_output=True,
+        text=True,
+    )
