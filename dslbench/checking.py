@@ -44,9 +44,13 @@ class Checker:
             narrow = pytorch(*args, **self._kwargs)
             self.limits = limits_for(self._dtype, measure_error(narrow, self.reference))
 
+    def fresh_arguments(self) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        """Copies with the same strides, which a wrong kernel is free to spoil."""
+        return copy.deepcopy((self._args, self._kwargs))
+
     def run(self, function: Callable[..., Tensor], compiled: bool = False) -> tuple[Tensor, Error]:
         """Return the output and its error, or raise `CheckError`."""
-        args, kwargs = copy.deepcopy((self._args, self._kwargs))
+        args, kwargs = self.fresh_arguments()
         if compiled:
             # Watching its allocations would compile it anew. Instead spoil the block that the
             # allocator hands out next.

@@ -37,8 +37,9 @@ class Case:
 
         return self.arguments(random, *shape)
 
-    def task(self, inputs: tuple[Any, ...]) -> str:
+    def task(self, shape: tuple[int, ...]) -> str:
         """A name such as `mm((4096, 4096), (4096, 4096))`."""
+        inputs = self.arguments(lambda *size: torch.zeros(()).expand(size), *shape)
         shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
         return f"{self.operator}({', '.join(shapes)})"
 

@@ -8,6 +8,8 @@ import torch
 from ops.shared.internals import delay_device
 
 Name = TypeVar("Name", bound=Hashable)
+Entrant = TypeVar("Entrant")
+Sample = TypeVar("Sample")
 
 # In clock cycles: from about 2 ms to about 2 s.
 _DELAYS = tuple(4_000_000 * 4**step for step in range(6))
@@ -41,17 +43,15 @@ def device_times(call: Callable[[], object], samples: int) -> list[float]:
 
 
 def take_turns(
-    calls: Mapping[Name, Callable[[], object]],
-    measure: Callable[[Callable[[], object]], list[float]],
-    rounds: int,
-) -> dict[Name, list[list[float]]]:
-    """Measure every call in each round, so that drift in the clocks meets all of them alike."""
-    names = list(calls)
-    samples: dict[Name, list[list[float]]] = {name: [] for name in names}
+    entrants: Mapping[Name, Entrant], measure: Callable[[Entrant], Sample], rounds: int
+) -> dict[Name, list[Sample]]:
+    """Measure every entrant in each round, so that drift in the clocks meets all of them alike."""
+    names = list(entrants)
+    samples: dict[Name, list[Sample]] = {name: [] for name in names}
     for turn in range(rounds):
-        # Reversing gives each call another predecessor, and rotating another place.
+        # Reversing gives each another predecessor, and rotating another place.
         order = names[::-1] if turn % 2 else names
         for place in range(len(order)):
             name = order[(place + turn // 2) % len(order)]
-            samples[name].append(measure(calls[name]))
+            samples[name].append(measure(entrants[name]))
     return samples

@@ -1,0 +1,134 @@
+"""The command line. Each command imports what it needs, so that `report` runs without torch."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from dslbench.errors import UsageError
+from dslbench.experiments import NAMES
+from ops import available_backends
+
+DTYPES = ("float16", "bfloat16", "float32")
+COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return the exit status: 0 all well, 1 a case failed, 2 a wrong call."""
+    try:
+        options = _parser().parse_args(argv)
+        return options.command(options)
+    except UsageError as error:
+        print("dslbench: error:", *str(error).split(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("dslbench: interrupted", file=sys.stderr)
+        return 130
+
+
+def _run(options: argparse.Namespace) -> int:
+    from dslbench.runner import run
+    from dslbench.settings import run_settings
+
+    return 0 if run(run_settings(options), options.output_dir) else 1
+
+
+def _infer(options: argparse.Namespace) -> int:
+    from dslbench.llm.infer import infer
+
+    print(json.dumps(infer(options), indent=2))
+    return 0
+
+
+def _code(options: argparse.Namespace) -> int:
+    from dslbench.experiments.code import measure_all
+    from dslbench.report.code_tables import code_document
+    from dslbench.settings import choose_backends, choose_operators
+
+    records = measure_all(choose_operators(options.ops), choose_backends(options.backends))
+    if not records:
+        raise UsageError("only a DSL has kernels to count; name one in --backends")
+    print(code_document(records), end="")
+    return 0
+
+
+def _report(options: argparse.Namespace) -> int:
+    from dslbench.report import write_report
+    from dslbench.results import Results, require_writable
+
+    results = Results.load(options.dir)
+    require_writable(options.dir)
+    print(write_report(results, options.dir), end="")
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="dslbench", description="Compare GPU kernel languages.")
+    commands = parser.add_subparsers(required=True, title="commands")
+    backends = available_backends()
+
+    narrowing = _Parser(add_help=False)
+    add = narrowing.add_argument
+    add("--ops", nargs="+", metavar="OP", help="operators (default: all)")
+    add("--backends", nargs="+", metavar="BACKEND", help=f"default: {' '.join(backends)}")
+
+    modelling = _Parser(add_help=False)
+    add = modelling.add_argument
+    add(
+        "--model",
+        help="a Hugging Face id, a local folder, random:tiny (the default without a GPU) "
+        "or random:llama-8b (the default with one)",
+    )
+    add("--device", help="cpu, cuda or cuda:N (default: the GPU, if there is one)")
+    add(
+        "--dtype",
+        choices=DTYPES,
+        help="default: each operator's own; for models, bfloat16 on a GPU and float32 on the CPU",
+    )
+    add("--seed", type=_count, default=0, help="of random inputs and weights (default: 0)")
+
+    run = commands.add_parser(
+        "run", parents=[narrowing, modelling], help="every experiment, then the report"
+    )
+    run.set_defaults(command=_run)
+    add = run.add_argument
+    add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(NAMES)}")
+    add("--output-dir", type=Path, default=Path("results"), help="default: results")
+    add("--max-new-tokens", nargs="+", type=_positive, metavar="N", help="default: 128 512 2048")
+    add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
+    add("--compile-mode", choices=COMPILE_MODES, default="default", help="of torch.compile")
+    add("--tuning-budget", type=_positive, metavar="N", help="candidates a kernel (default: 8)")
+
+    infer = commands.add_parser("infer", parents=[modelling], help="generation on one backend")
+    infer.set_defaults(command=_infer)
+    add = infer.add_argument
+    add("--prompts", nargs="+", required=True, metavar="PROMPT")
+    add("--backend", default=backends[0], help=f"{', '.join(backends)} (default: %(default)s)")
+    add("--max-new-tokens", type=_positive, default=64, metavar="N", help="default: 64")
+    add("--num-warmup-iterations", type=_count, default=0, metavar="N", help="default: 0")
+    add("--num-profiling-iterations", type=_positive, default=1, metavar="N", help="default: 1")
+
+    code = commands.add_parser("code", parents=[narrowing], help="the code metrics, as LaTeX")
+    code.set_defaults(command=_code)
+
+    report = commands.add_parser("report", help="rebuild tables and figures from a results folder")
+    report.set_defaults(command=_report)
+    report.add_argument("dir", nargs="?", type=Path, default=Path("results"), metavar="DIR")
+    return parser
+
+
+def _count(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"must be a whole number from {least} up, not {text!r}")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    return _count(text, least=1)

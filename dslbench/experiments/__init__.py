@@ -1,0 +1,47 @@
+"""The experiments. Each module has `plan(settings)`, which lists its jobs, and `LEAVES_TRACES`,
+which says whether the next experiment needs a fresh process for fair times.
+"""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+from dslbench.errors import one_line
+from dslbench.results import Record
+
+_MODULES = {"code": "code", "ops": "operators", "generate": "generation"}
+NAMES = tuple(_MODULES)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One case, on all its backends."""
+
+    name: str
+    entries: list[Record]
+    """What identifies each record. It is known beforehand, so that a crash can be recorded."""
+    measure: Callable[[list[Record]], list[Record]]
+    """Completes the entries, in the worker."""
+    cost: int = 1
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+
+
+def failure(error: Exception) -> Record:
+    return {"status": "failed", "reason": one_line(error)}
+
+
+def unsupported(reason: str) -> Record:
+    return {"status": "unsupported", "reason": reason}
+
+
+def labelled(backend: str) -> Record:
+    """A backend that cannot be imported keeps its name, and fails in its own cases."""
+    try:
+        label = importlib.import_module(f"ops.{backend}").LABEL
+    except Exception:
+        label = backend
+    return {"backend": backend, "label": label}

@@ -1,0 +1,1 @@
+"""Loading a language model, checking its logits, and generating with it."""

@@ -1,0 +1,79 @@
+"""Check a model's logits against the stock model's, through prefill and cached steps."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dslbench.accuracy import limits_for, measure_error, reference_dtype
+from dslbench.results import Record
+
+
+class LogitCheck:
+    """The reference is the stock model in a wider dtype, and its own error sets the limits."""
+
+    def __init__(self, stock: Any, ids: Tensor, mask: Tensor, cached_steps: int) -> None:
+        self._ids, self._mask, self._steps = ids, mask, cached_steps
+        self._tokens: list[Tensor] = []
+        with _upcast(stock, reference_dtype(stock.dtype)):
+            self._reference = self._logits(stock)
+        self._stock = self._logits(stock)
+        self._limits = limits_for(stock.dtype, measure_error(self._stock, self._reference))
+
+    def run(self, model: Any) -> Record:
+        """Return the agreement, or raise `CheckError`."""
+        logits = self._logits(model)
+        error = measure_error(logits, self._reference)
+        error.require(self._limits)
+        same_token = logits.argmax(-1) == self._stock.argmax(-1)
+        return {
+            "error": {"max": error.max, "rms": error.rms},
+            "limits": self._limits._asdict(),
+            "top_token_agreement": same_token.double().mean().item(),
+            "positions": len(logits),
+            "cached_steps": self._steps,
+        }
+
+    @torch.no_grad()
+    def _logits(self, model: Any) -> Tensor:
+        """[positions, vocabulary]. Every model is fed the tokens that the reference chose."""
+        ids, mask, cache, logits = self._ids, self._mask, {}, []
+        for step in range(1 + self._steps):
+            positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -ids.shape[1] :]
+            output = model(
+                ids, attention_mask=mask, position_ids=positions, use_cache=True, **cache
+            )
+            logits.append(output.logits[mask[:, -ids.shape[1] :].bool()])
+            if step == len(self._tokens):
+                self._tokens.append(output.logits[:, -1:].argmax(-1))
+            ids = self._tokens[step]
+            mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
+            # The cache's name differs between architectures, and between releases of transformers.
+            cache = {name: output[name] for name in _CACHE_NAMES if name in output}
+        return torch.cat(logits)
+
+
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+
+
+@contextlib.contextmanager
+def _upcast(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+    """Widen each module's weights only while it runs, so that the model need not fit twice."""
+    narrow: dict[nn.Parameter, Tensor] = {}
+
+    def widen(module: nn.Module, *_: object) -> None:
+        for parameter in module.parameters(recurse=False):
+            if parameter.is_floating_point():
+                narrow[parameter], parameter.data = parameter.data, parameter.data.to(dtype)
+
+    def put_back(module: nn.Module, *_: object) -> None:
+        for parameter in module.parameters(recurse=False):
+            parameter.data = narrow.pop(parameter, parameter.data)
+
+    with contextlib.ExitStack() as hooks:
+        for module in model.modules():
+            hooks.enter_context(module.register_forward_pre_hook(widen))
+            hooks.enter_context(module.register_forward_hook(put_back, always_call=True))
+        yield

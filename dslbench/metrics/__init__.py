@@ -1,0 +1,1 @@
+"""Code metrics: which code counts, and how much it is."""

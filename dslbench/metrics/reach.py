@@ -1,0 +1,94 @@
+"""Find the code that an operator's launch reaches within its own backend, without running it."""
+
+import ast
+import functools
+import importlib.util
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+_ENTRY_POINTS = ("accepts", "launch")
+_FOLDERS = {"plain": ("kernels",), "tuned": ("tuned", "kernels")}
+_TUNING_TABLES = "spaces"
+
+
+class Piece(TypedDict):
+    """A top-level function or constant."""
+
+    name: str
+    source: str
+    helper: bool
+    """Whether it stands outside the operator's own files."""
+
+
+class _Module(NamedTuple):
+    definitions: dict[str, tuple[ast.stmt, str]]
+    imports: dict[str, str]
+
+
+def counted_code(package: str, operator: str, tier: str) -> list[Piece]:
+    """A tuned path leaves some inputs to the plain kernel, so its tier counts both."""
+    own = [f"{package}.{folder}.{operator}" for folder in _FOLDERS[tier]]
+    pending = [f"{module}.{name}" for module in own for name in _ENTRY_POINTS]
+    pieces: dict[str, Piece] = {}
+    while pending:
+        name = pending.pop(0)
+        module_name, _, local = name.rpartition(".")
+        if name in pieces or (module := _parse(package, module_name)) is None:
+            continue
+        if local in module.definitions:
+            node, source = module.definitions[local]
+            pieces[name] = Piece(name=name, source=source, helper=module_name not in own)
+            pending += _references(node, module_name, module)
+        elif local in module.imports:
+            pending.append(module.imports[local])
+    return list(pieces.values())
+
+
+def _references(definition: ast.stmt, module_name: str, module: _Module) -> Iterator[str]:
+    """The full name of whatever `definition` mentions, its own variables aside."""
+    nodes = list(ast.walk(definition))
+    variables = {node.arg for node in nodes if isinstance(node, ast.arg)} | {
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name(name), attribute) if name in module.imports:
+                if name not in variables:
+                    yield f"{module.imports[name]}.{attribute}"
+            case ast.Name(name) if name not in variables:
+                yield f"{module_name}.{name}"
+
+
+@functools.cache
+def _parse(package: str, module_name: str) -> _Module | None:
+    """None for a module that is missing, outside the backend, or a tuning table."""
+    spec = importlib.util.find_spec(package)
+    if not (spec and spec.origin and module_name.startswith(f"{package}.")):
+        return None
+    parts = module_name.removeprefix(f"{package}.").split(".")
+    path = Path(spec.origin).parent.joinpath(*parts).with_suffix(".py")
+    if parts[-1] == _TUNING_TABLES or not path.exists():
+        return None
+
+    lines = path.read_text(encoding="utf-8").splitlines()
+    module = _Module({}, {})
+    for node in ast.parse("\n".join(lines)).body:
+        match node:
+            case ast.ImportFrom(origin, aliases, level):
+                relative = "." * (level or 0) + (origin or "")
+                base = importlib.util.resolve_name(relative, module_name.rpartition(".")[0])
+                for alias in aliases:
+                    module.imports[alias.asname or alias.name] = f"{base}.{alias.name}"
+            case ast.Import(aliases):
+                for alias in aliases:
+                    module.imports[alias.asname or alias.name] = alias.name
+            case (
+                ast.FunctionDef(name)
+                | ast.ClassDef(name)
+                | ast.Assign([ast.Name(name)])
+                | ast.AnnAssign(ast.Name(name))
+            ):
+                first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+                module.definitions[name] = node, "\n".join(lines[first - 1 : node.end_lineno])
+    return module

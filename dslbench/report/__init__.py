@@ -1,0 +1,24 @@
+"""Tables and figures, from `results.json` and nothing else. Nothing here imports torch."""
+
+from pathlib import Path
+
+from dslbench.report import data_files, figures
+from dslbench.report.code_tables import code_document
+from dslbench.report.generation_tables import generation_tables
+from dslbench.report.latex import document
+from dslbench.report.operator_tables import operator_tables
+from dslbench.report.views import model_runs, suites
+from dslbench.results import Results
+
+
+def write_report(results: Results, folder: Path) -> str:
+    """Write every file that the results can fill, and return the performance tables' LaTeX."""
+    data_files.write_all(results, folder)
+    figures.write_all(results, folder)
+    if code := results.of("code"):
+        (folder / "code_evaluation.tex").write_text(code_document(code), encoding="utf-8")
+    tables = [table for suite in suites(results) for table in operator_tables(suite, code)]
+    tables += [table for run in model_runs(results) for table in generation_tables(run)]
+    performance = document(tables)
+    (folder / "performance_evaluation.tex").write_text(performance, encoding="utf-8")
+    return performance

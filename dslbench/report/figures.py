@@ -1,0 +1,188 @@
+"""Bar charts, as PDF and PNG."""
+
+import itertools
+import math
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from dslbench.report.latex import number, slug
+from dslbench.report.statistics import seconds
+from dslbench.report.views import (
+    INTERPRETER_NOTE,
+    ModelRun,
+    Suite,
+    compare,
+    group,
+    labels,
+    model_runs,
+    suites,
+    tokens_per_second,
+)
+from dslbench.results import STOCK, Record, Results, passed
+from ops import BASELINE, TIERS
+
+# From Okabe and Ito's palette, which the colour-blind can tell apart.
+_DSL_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_OTHER_COLOURS = {BASELINE: "#555555", STOCK: "#BBBBBB"}
+_STYLE: dict[Any, Any] = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False}
+
+
+class Series(NamedTuple):
+    label: str
+    backend: str
+    values: Sequence[float | str]
+    """A string takes the place of a missing bar."""
+    hollow: bool = False
+
+
+class Chart(NamedTuple):
+    name: str
+    title: str
+    axis: str
+    groups: Sequence[str]
+    series: Sequence[Series]
+    line: float | None = None
+    format: Callable[[float], str] = number
+
+
+def write_all(results: Results, folder: Path) -> None:
+    dsls = [name for name in labels(results.records.values()) if name not in _OTHER_COLOURS]
+    colours = dict(zip(dsls, itertools.cycle(_DSL_COLOURS))) | _OTHER_COLOURS
+    with matplotlib.rc_context(_STYLE):
+        for chart in _charts(results):
+            figure = _draw(chart, colours)
+            for suffix in ("pdf", "png"):
+                figure.savefig(folder / f"{chart.name}.{suffix}", dpi=170)
+
+
+def _charts(results: Results) -> Iterator[Chart]:
+    if code := results.of("code"):
+        yield _code_size(code)
+    for suite in suites(results):
+        yield _times(suite)
+        if suite.dsls and BASELINE in suite.labels and not suite.interpreted:
+            yield _speedups(suite)
+    yield from map(_generation, model_runs(results))
+
+
+def _value(record: Record | None, figure: Callable[[Record], float]) -> float | str:
+    if record is None:
+        return ""
+    return figure(record) if passed(record) else record["status"]
+
+
+def _code_size(records: list[Record]) -> Chart:
+    found = group(records, "operator", "backend", "variant")
+    operators = sorted({record["operator"] for record in records})
+
+    def tokens(*key: str) -> float | str:
+        return _value(found[key][0] if key in found else None, lambda r: r["metrics"]["tokens"])
+
+    series = [
+        Series(
+            f"{label}, {tier}", dsl, [tokens(op, dsl, tier) for op in operators], tier == "plain"
+        )
+        for dsl, label in labels(records).items()
+        for tier in TIERS
+    ]
+    axis = "Tokens, with helpers (fewer is better)"
+    return Chart("code_size", "Code size", axis, operators, series, format="{:.0f}".format)
+
+
+def _times(suite: Suite) -> Chart:
+    scale, axis = (1e6, "Device time in µs (less is better)")
+    if suite.interpreted:
+        scale, axis = (1e3, f"Time in ms. {INTERPRETER_NOTE}")
+    series = [
+        Series(
+            f"{suite.labels[backend]}, {variant}",
+            backend,
+            [
+                _value(task.records.get((backend, variant)), lambda r: scale * seconds(r))
+                for task in suite.tasks
+            ],
+            hollow=variant in ("plain", "eager"),
+        )
+        for backend, variant in suite.columns
+    ]
+    operators = [task.operator for task in suite.tasks]
+    name = f"operator_times_{suite.dtype}_{suite.size}"
+    return Chart(name, f"Operator times ({suite.setting})", axis, operators, series)
+
+
+def _speedups(suite: Suite) -> Chart:
+    def speedup(baseline: Record | None, record: Record | None) -> float | str:
+        if ratio := compare(baseline, record):
+            return ratio.value
+        return "no baseline" if passed(record) else _value(record, seconds)
+
+    series = [
+        Series(
+            f"{suite.labels[dsl]}, {tier}",
+            dsl,
+            [speedup(task.best_pytorch, task.of(dsl, tier)) for task in suite.tasks],
+            hollow=tier == "plain",
+        )
+        for dsl in suite.dsls
+        for tier in TIERS
+    ]
+    return Chart(
+        f"operator_speedups_{suite.dtype}_{suite.size}",
+        f"Speed against the faster of eager and compiled PyTorch ({suite.setting})",
+        "Best PyTorch's time ÷ the DSL's (more is better)",
+        [task.operator for task in suite.tasks],
+        series,
+        line=1,
+        format="{:.2f}".format,
+    )
+
+
+def _generation(run: ModelRun) -> Chart:
+    series = [
+        Series(
+            label,
+            backend,
+            [_value(run.records.get((backend, n)), tokens_per_second) for n in run.lengths],
+        )
+        for backend, label in run.labels.items()
+    ]
+    axis = f"Tokens/s. {INTERPRETER_NOTE}" if run.interpreted else "Tokens/s (more is better)"
+    name = f"generation_{slug(run.model)[-80:]}_{run.dtype}"
+    lengths = [f"{length} new tokens" for length in run.lengths]
+    return Chart(name, f"Greedy generation ({run.setting})", axis, lengths, series)
+
+
+def _draw(chart: Chart, colours: dict[str, str]) -> Figure:
+    count = len(chart.series)
+    height = 1.4 + 0.105 * len(chart.groups) * (count + 1)
+    figure = Figure(figsize=(7, height), layout="constrained")
+    axes = figure.subplots()
+    legend = []
+    for place, series in enumerate(chart.series):
+        colour = colours[series.backend]
+        fill = "white" if series.hollow else colour
+        style: dict[str, Any] = {"facecolor": fill, "edgecolor": colour, "linewidth": 0.7}
+        rows = [row + (place - (count - 1) / 2) / (count + 1) for row in range(len(chart.groups))]
+        widths = [0 if isinstance(value, str) else value for value in series.values]
+        bars = axes.barh(rows, widths, 0.8 / (count + 1), **style)
+        texts = [
+            value if isinstance(value, str) else chart.format(value) for value in series.values
+        ]
+        axes.bar_label(bars, texts, padding=2, fontsize=6)
+        legend.append(Patch(label=series.label, **style))
+    if chart.line is not None:
+        axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
+    axes.set_yticks(range(len(chart.groups)), chart.groups)
+    axes.set_ylim(len(chart.groups) - 0.5, -0.5)
+    axes.set_xlabel(chart.axis)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(textwrap.fill(chart.title, 110), fontsize=8.5)
+    columns = count if count <= 4 else math.ceil(count / 2)
+    figure.legend(handles=legend, loc="outside lower center", ncols=columns, frameon=False)
+    return figure

@@ -1,0 +1,188 @@
+"""The operators' times, ratios, rates, overheads and errors."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Callable
+
+from dslbench.report.latex import MISSING, RATIO_NOTE, Table, bold, cell, escape, number, ratio_cell
+from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
+from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare
+from dslbench.results import Record, passed
+from ops import BASELINE, TIERS
+
+Show = Callable[[Task, Record], str]
+Extra = tuple[str, Callable[[Task], str]]
+"""A column after the operator's name: its title, and its cell for a task."""
+
+
+def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
+    if suite.interpreted:
+        return [_interpreter_times(suite), _errors(suite)]
+    comparisons = [_ratios(suite, tier, code) for tier in reversed(TIERS) if _pairs(suite)]
+    overheads = [_host_times(suite), _first_calls(suite)]
+    return [_times(suite), *comparisons, _rates(suite), *overheads, _errors(suite)]
+
+
+def _grid(
+    suite: Suite, name: str, title: str, notes: str, show: Show, extra: Extra | None = None
+) -> Table:
+    """A row for each task, and a column for each backend's variant."""
+    extras = [extra] if extra else []
+    headers = [("", "Operator"), *(("", heading) for heading, _ in extras)]
+    headers += [(escape(suite.labels[backend]), variant) for backend, variant in suite.columns]
+    rows = [
+        [escape(task.operator), *(text(task) for _, text in extras)]
+        + [
+            cell(task.records.get(column), functools.partial(show, task))
+            for column in suite.columns
+        ]
+        for task in suite.tasks
+    ]
+    caption = f"{title} ({escape(suite.setting)}). {notes}"
+    label = f"{name}-{suite.dtype}-{suite.size}"
+    return Table(label, caption, headers, [rows], left="l" * (1 + len(extras)))
+
+
+def _shapes(task: Task) -> str:
+    """Each distinct shape once."""
+    shapes = re.findall(r"\(([\d, ]*)\)", task.name)
+    return ", ".join(dict.fromkeys(r"$\times$".join(re.findall(r"\d+", shape)) for shape in shapes))
+
+
+def _times(suite: Suite) -> Table:
+    def show(task: Task, record: Record) -> str:
+        fastest = min(seconds(other) for other in task.records.values() if passed(other))
+        text = f"{1e6 * seconds(record):.1f}"
+        return bold(text) if seconds(record) <= (1 + TIE) * fastest else text
+
+    notes = r"Medians, with a cold L2 cache. The fastest is bold, with all that are within 2\%."
+    return _grid(suite, "times", r"Device time in $\mu$s", notes, show, ("Shapes", _shapes))
+
+
+def _interpreter_times(suite: Suite) -> Table:
+    def show(task: Task, record: Record) -> str:
+        return number(1e3 * seconds(record))
+
+    title = "Interpreter time in ms"
+    return _grid(suite, "times", title, INTERPRETER_NOTE, show, ("Shapes", _shapes))
+
+
+def _rates(suite: Suite) -> Table:
+    def bound(record: Record) -> tuple[str, str, float]:
+        """What takes longer at the ceilings, moving the bytes or the arithmetic, and its unit."""
+        ceilings = record["ceilings"]
+        moving = record["bytes"] / ceilings["bytes_per_second"]
+        computing = record["flops"] / ceilings["flops_per_second"]
+        return ("bytes", "GB/s", 1e9) if moving > computing else ("flops", "TFLOP/s", 1e12)
+
+    def first(task: Task) -> Record | None:
+        return next(filter(passed, task.records.values()), None)
+
+    def show(task: Task, record: Record) -> str:
+        work, _, scale = bound(first(task) or record)
+        rate = record[work] / seconds(record)
+        share = rate / record["ceilings"][f"{work}_per_second"]
+        return rf"{number(rate / scale)} ({100 * share:.0f}\%)"
+
+    def unit(task: Task) -> str:
+        return cell(first(task), lambda record: bound(record)[1])
+
+    notes = (
+        "In brackets is the share of the ceiling measured in the same run: a 1 GiB copy, or "
+        "cuBLAS on a large product."
+    )
+    return _grid(suite, "rates", "Throughput", notes, show, ("Unit", unit))
+
+
+def _host_times(suite: Suite) -> Table:
+    def show(task: Task, record: Record) -> str:
+        return f"{1e6 * record['host_seconds']:.0f}"
+
+    notes = "It is no part of the device time."
+    return _grid(suite, "host", r"Host time of a call in $\mu$s", notes, show)
+
+
+def _first_calls(suite: Suite) -> Table:
+    def show(task: Task, record: Record) -> str:
+        text, searches = f"{record['first_call_seconds']:.1f}", record["tuning"]
+        if not searches:
+            return text
+        tried = "+".join(str(search["candidates_tried"]) for search in searches)
+        spent = sum(search["search_seconds"] for search in searches)
+        cached = "$^c$" if any(search["from_cache"] for search in searches) else ""
+        return f"{text}{cached} ({tried}; {spent:.1f})"
+
+    notes = (
+        "In brackets are the candidates tried for each kernel, and the seconds of that search; "
+        "$^c$ marks a search that an earlier run made. Tiers that share a kernel share its figure."
+    )
+    return _grid(suite, "first-call", "First call in s, with compiling and tuning", notes, show)
+
+
+def _errors(suite: Suite) -> Table:
+    records = [record for task in suite.tasks for record in task.records.values() if passed(record)]
+    limit = min((record["limits"]["rms"] for record in records), default=1e-3)
+    exponent = math.floor(math.log10(limit)) - 1
+
+    def show(task: Task, record: Record) -> str:
+        return " / ".join(f"{record['error'][kind] / 10**exponent:.2f}" for kind in ("max", "rms"))
+
+    def allclose(task: Task) -> str:
+        checked = [record.get("allclose", {}) for record in task.records.values()]
+        verdicts = [close for others in checked for close in others.values()]
+        return ("yes" if all(verdicts) else "no") if verdicts else MISSING
+
+    notes = (
+        r"The error is $|y - r| / \max(|r|, \mathrm{rms}(r))$, where $r$ is PyTorch's result in a "
+        "wider dtype. Close: every two backends pass allclose with rtol and atol 0.01."
+    )
+    title = f"Largest / RMS error in units of $10^{{{exponent}}}$"
+    return _grid(suite, "errors", title, notes, show, ("Close", allclose))
+
+
+def _pairs(suite: Suite) -> list[tuple[str, str]]:
+    """Numerators and denominators: PyTorch over each DSL, and then DSL over DSL."""
+    against_pytorch = [(BASELINE, dsl) for dsl in suite.dsls if BASELINE in suite.labels]
+    return against_pytorch + [(b, a) for a, b in itertools.combinations(suite.dsls, 2)]
+
+
+def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
+    """A tier's speed beside that same tier's size."""
+    sizes = {(r["operator"], r["backend"]): r for r in code if r["variant"] == tier}
+    counted = suite.dsls if sizes else []
+    names = {backend: escape(label) for backend, label in suite.labels.items()}
+    names[BASELINE] = "Best PyTorch"
+    headers = [("", "Operator"), *(("Tokens", names[dsl]) for dsl in counted)]
+    headers += [(rf"{names[above]} $\div$", names[below]) for above, below in _pairs(suite)]
+
+    rows, complete = [], []
+    for task in suite.tasks:
+        ratios = [compare(task.of(a, tier), task.of(b, tier)) for a, b in _pairs(suite)]
+        tokens = [cell(sizes.get((task.operator, dsl)), _tokens) for dsl in counted]
+        rows.append([escape(task.operator), *tokens, *map(ratio_cell, ratios)])
+        if all(ratios):
+            complete.append((task, [ratio for ratio in ratios if ratio]))
+
+    def mean_row(title: str, chosen: list[list[Ratio]]) -> list[str]:
+        means = (geometric_mean(column) for column in zip(*chosen, strict=True))
+        return [f"Geometric mean, {title}", *[""] * len(counted), *map(ratio_cell, means)]
+
+    core = [ratios for task, ratios in complete if task.core]
+    means = [mean_row(f"{len(core)} core", core)] if core else []
+    if len(complete) > len(core):
+        means.append(mean_row(f"all {len(complete)}", [ratios for _, ratios in complete]))
+    others = ", ".join(escape(task.operator) for task in suite.tasks if not task.core)
+    caption = (
+        f"Ratios of device time in the {tier} tier ({escape(suite.setting)}). Above 1, the "
+        f"divisor is faster. Best PyTorch is the faster of eager and compiled. {RATIO_NOTE} "
+        "The means cover the rows that have every ratio."
+    )
+    if others:
+        caption += f" The core tasks leave out {others}."
+    return Table(f"ratios-{tier}-{suite.dtype}-{suite.size}", caption, headers, [rows, means])
+
+
+def _tokens(record: Record) -> str:
+    return str(record["metrics"]["tokens"])

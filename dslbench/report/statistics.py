@@ -1,0 +1,61 @@
+"""Medians, and ratios with intervals. The round is the unit: its samples are not independent."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dslbench.results import Record
+
+TIE = 0.02
+_RESAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: float
+    resampled: np.ndarray
+    paired: bool
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% bootstrap interval."""
+        low, high = np.percentile(self.resampled, [2.5, 97.5])
+        return float(low), float(high)
+
+    @property
+    def tie(self) -> bool:
+        return abs(self.value - 1) <= TIE
+
+
+def seconds(record: Record) -> float:
+    """The median of the rounds' medians."""
+    return float(np.median(rounds(record)))
+
+
+def rounds(record: Record) -> np.ndarray:
+    return np.median(record["samples"], axis=1)
+
+
+def time_ratio(numerator: Record, denominator: Record) -> Ratio:
+    """Paired by round if the two took turns in one run. Otherwise their rounds are unrelated."""
+    above, below = rounds(numerator), rounds(denominator)
+    # Seeded by the data: the same each time, and independent between the cases of a mean.
+    generator = np.random.default_rng(zlib.crc32(above.tobytes() + below.tobytes()))
+
+    def resampled_medians(values: np.ndarray) -> np.ndarray:
+        return np.median(generator.choice(values, (_RESAMPLES, len(values))), axis=1)
+
+    if numerator["run"] == denominator["run"]:
+        return Ratio(float(np.median(above / below)), resampled_medians(above / below), paired=True)
+    value = seconds(numerator) / seconds(denominator)
+    return Ratio(value, resampled_medians(above) / resampled_medians(below), paired=False)
+
+
+def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
+    return Ratio(
+        float(np.exp(np.mean(np.log([ratio.value for ratio in ratios])))),
+        np.exp(np.mean(np.log([ratio.resampled for ratio in ratios]), axis=0)),
+        paired=all(ratio.paired for ratio in ratios),
+    )

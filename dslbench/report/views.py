@@ -1,0 +1,153 @@
+"""The records, grouped as the tables and figures show them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from dslbench.report.statistics import Ratio, seconds, time_ratio
+from dslbench.results import STOCK, Record, Results, passed
+from ops import BASELINE
+
+INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
+_VARIANTS = ("plain", "tuned", "eager", "compiled")
+
+Column = tuple[str, str]
+"""A backend and its variant."""
+
+
+def group(records: Iterable[Record], *fields: str) -> dict[tuple[Any, ...], list[Record]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[tuple(record[field] for field in fields)].append(record)
+    return groups
+
+
+def labels(records: Iterable[Record]) -> dict[str, str]:
+    """By backend: the DSLs in alphabetical order, then PyTorch, then the stock model."""
+    found = {record["backend"]: record["label"] for record in records}
+    order = sorted(found, key=lambda name: (name == STOCK, name == BASELINE, name))
+    return {name: found[name] for name in order}
+
+
+def compare(numerator: Record | None, denominator: Record | None) -> Ratio | None:
+    if numerator and denominator and passed(numerator) and passed(denominator):
+        return time_ratio(numerator, denominator)
+    return None
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    operator: str
+    core: bool
+    records: dict[Column, Record]
+
+    @property
+    def best_pytorch(self) -> Record | None:
+        """None if either mode failed: the other alone might be a weak baseline."""
+        modes = [record for (backend, _), record in self.records.items() if backend == BASELINE]
+        return min(modes, key=seconds) if modes and all(map(passed, modes)) else None
+
+    def of(self, backend: str, tier: str) -> Record | None:
+        return self.best_pytorch if backend == BASELINE else self.records.get((backend, tier))
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The operators' results at one size and in one dtype."""
+
+    size: str
+    dtype: str
+    hardware: str
+    interpreted: bool
+    labels: dict[str, str]
+    tasks: list[Task]
+
+    @property
+    def dsls(self) -> list[str]:
+        return [backend for backend in self.labels if backend != BASELINE]
+
+    @property
+    def columns(self) -> list[Column]:
+        found = {column for task in self.tasks for column in task.records}
+        return [
+            (backend, variant)
+            for backend in self.labels
+            for variant in _VARIANTS
+            if (backend, variant) in found
+        ]
+
+    @property
+    def setting(self) -> str:
+        where = "Triton's interpreter" if self.interpreted else self.hardware
+        return f"{self.dtype}, {self.size} sizes, {where}"
+
+
+def suites(results: Results) -> list[Suite]:
+    def task(records: list[Record]) -> Task:
+        first = records[0]
+        columns = {(record["backend"], record["variant"]): record for record in records}
+        return Task(first["task"], first["operator"], first["core"], columns)
+
+    found = []
+    for (size, dtype), records in sorted(group(results.of("ops"), "size", "dtype").items()):
+        tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
+        hardware = results.environment["hardware"]
+        found.append(Suite(size, dtype, hardware, results.interpreted, labels(records), tasks))
+    return found
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    """One model's generation results in one dtype."""
+
+    model: str
+    dtype: str
+    hardware: str
+    interpreted: bool
+    records: dict[tuple[str, int], Record]
+
+    @property
+    def lengths(self) -> list[int]:
+        return sorted({length for _, length in self.records})
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """A backend that does not run the whole model never goes by its bare name."""
+        return {
+            backend: f"{label} (partial)" if self.partial(backend) else label
+            for backend, label in labels(self.records.values()).items()
+        }
+
+    @property
+    def setting(self) -> str:
+        random = any(record["random_weights"] for record in self.records.values())
+        where = "Triton's interpreter" if self.interpreted else self.hardware
+        return f"{self.model}{' (random weights)' if random else ''}, {self.dtype}, {where}"
+
+    def checked(self, backend: str) -> Record | None:
+        """The backend's newest record that passed."""
+        records = [r for (name, _), r in self.records.items() if name == backend and passed(r)]
+        return max(records, key=lambda record: record["run"], default=None)
+
+    def partial(self, backend: str) -> bool:
+        coverage = (self.checked(backend) or {}).get("coverage")
+        return coverage is not None and not coverage["complete"]
+
+
+def model_runs(results: Results) -> list[ModelRun]:
+    return [
+        ModelRun(
+            model,
+            dtype,
+            results.environment["hardware"],
+            results.interpreted,
+            {(record["backend"], record["max_new_tokens"]): record for record in records},
+        )
+        for (model, dtype), records in group(results.of("generate"), "model", "dtype").items()
+    ]
+
+
+def tokens_per_second(record: Record) -> float:
+    return record["num_output_tokens"] / seconds(record)

@@ -1,0 +1,103 @@
+"""`results.json`: every run into a folder, and the newest record of each case."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dslbench.errors import UsageError
+
+SCHEMA_VERSION = 1
+FILE_NAME = "results.json"
+STOCK = "stock"
+"""Stands for the backend in the records of a model that is left as it was loaded."""
+
+Record = dict[str, Any]
+
+# The fields that tell one record from another, as far as its experiment has them.
+_IDENTITY = (
+    "experiment",
+    "task",
+    "operator",
+    "model",
+    "dtype",
+    "max_new_tokens",
+    "backend",
+    "variant",
+)
+
+
+def key_of(record: Record) -> str:
+    return "/".join(str(record[name]) for name in _IDENTITY if name in record)
+
+
+def passed(record: Record | None) -> bool:
+    return record is not None and record["status"] == "ok"
+
+
+@dataclass
+class Results:
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    records: dict[str, Record] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Results":
+        path = folder / FILE_NAME
+        try:
+            stored = json.loads(path.read_bytes())
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from error
+        except ValueError as error:
+            raise UsageError(f"{path} is not valid JSON: {error}") from error
+        match stored:
+            case {"schema_version": int(version)} if version > SCHEMA_VERSION:
+                raise UsageError(
+                    f"{path} has schema version {version}, and this dslbench reads up to "
+                    f"{SCHEMA_VERSION}; upgrade it"
+                )
+            case {"schema_version": int(), "runs": [_, *_] as runs, "records": dict(records)}:
+                return cls(list(runs), records)
+        raise UsageError(f"{path} is not a results file: it needs schema_version, runs and records")
+
+    def save(self, folder: Path) -> None:
+        """Replace the file in one step, so that it is whole at every moment."""
+        draft = folder / f".{FILE_NAME}.{os.getpid()}"
+        stored = {"schema_version": SCHEMA_VERSION, "runs": self.runs, "records": self.records}
+        draft.write_text(json.dumps(stored, allow_nan=False) + "\n")
+        draft.replace(folder / FILE_NAME)
+
+    def begin_run(self, run: dict[str, Any]) -> None:
+        """Records that are added from now on belong to `run`."""
+        hardware = run["environment"]["hardware"]
+        if self.runs and hardware != self.environment["hardware"]:
+            raise UsageError(
+                f"the output folder holds results from {self.environment['hardware']}, which "
+                f"cannot share a table with {hardware}; choose another --output-dir"
+            )
+        self.runs.append(run)
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self.records[key_of(record)] = record | {"run": len(self.runs) - 1}
+
+    def of(self, experiment: str) -> list[Record]:
+        return [record for record in self.records.values() if record["experiment"] == experiment]
+
+    @property
+    def environment(self) -> Mapping[str, Any]:
+        return self.runs[-1]["environment"]
+
+    @property
+    def interpreted(self) -> bool:
+        return self.environment["timer"] == "interpreter"
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UsageError(f"cannot write to the folder {folder}: {error.strerror}") from error

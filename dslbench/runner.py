@@ -1,0 +1,78 @@
+"""`dslbench run`: each experiment's cases in a worker, saved one by one, and then the report."""
+
+import dataclasses
+import datetime
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+from dslbench import environment, experiments
+from dslbench.experiments import Job, failure
+from dslbench.report import write_report
+from dslbench.results import FILE_NAME, Record, Results, key_of, require_writable
+from dslbench.settings import Settings
+from dslbench.worker import Worker
+
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+
+
+def run(settings: Settings, folder: Path) -> bool:
+    """Return whether no case failed."""
+    require_writable(folder)
+    results = Results.load(folder) if (folder / FILE_NAME).exists() else Results()
+    worker = Worker(settings)
+    failures = 0
+    try:
+        results.begin_run(
+            {
+                "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+                "settings": dataclasses.asdict(settings),
+                "environment": worker.call(environment.describe, settings.device),
+            }
+        )
+        results.save(folder)
+        if settings.interpreted:
+            _log("Running under Triton's interpreter: checks are real, times say nothing of speed.")
+        for name in settings.experiments:
+            failures += _run_experiment(name, settings, worker, results, folder)
+    finally:
+        worker.stop()
+    write_report(results, folder)
+    _log(f"{f'{failures} failed' if failures else 'Every check passed'}. Results are in {folder}")
+    return not failures
+
+
+def _run_experiment(
+    name: str, settings: Settings, worker: Worker, results: Results, folder: Path
+) -> int:
+    experiment = experiments.load(name)
+    jobs: list[Job] = experiment.plan(settings)
+    failures = 0
+    with tqdm(total=sum(job.cost for job in jobs), desc=name, bar_format=_BAR) as bar:
+        for job in jobs:
+            bar.set_postfix_str(job.name)
+            records = _run_job(job, worker)
+            results.add(records)
+            results.save(folder)
+            for record in records:
+                if record["status"] != "ok":
+                    _log(f"{record['status']}: {key_of(record)}: {record['reason']}")
+            if failed := sum(record["status"] == "failed" for record in records):
+                failures += failed
+                worker.stop()  # A CUDA error would stay with the process.
+            bar.update(job.cost)
+    if experiment.LEAVES_TRACES and not settings.interpreted:
+        worker.stop()
+    return failures
+
+
+def _run_job(job: Job, worker: Worker) -> list[Record]:
+    try:
+        return worker.call(job.measure, job.entries)
+    except Exception as error:
+        return [entry | failure(error) for entry in job.entries]
+
+
+def _log(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)

@@ -1,0 +1,85 @@
+"""A command's options, checked and with their defaults filled in."""
+
+import argparse
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import ops
+from dslbench import devices, experiments
+from dslbench.cases import all_cases
+from dslbench.errors import UsageError, require_known
+from ops.shared import tuning
+
+FULL_LENGTHS = (128, 512, 2048)
+QUICK_LENGTHS = (2,)
+
+
+@dataclass(frozen=True)
+class Settings:
+    experiments: tuple[str, ...]
+    operators: tuple[str, ...]
+    backends: tuple[str, ...]
+    device: str
+    dtype: str | None
+    quick: bool
+    model: str
+    max_new_tokens: tuple[int, ...]
+    compile_mode: str
+    tuning_budget: int
+    seed: int
+
+    @property
+    def interpreted(self) -> bool:
+        return self.device == "cpu"
+
+
+def run_settings(options: argparse.Namespace) -> Settings:
+    device = devices.choose(options.device)
+    quick = options.quick or device == "cpu"
+    lengths = options.max_new_tokens or (QUICK_LENGTHS if quick else FULL_LENGTHS)
+    settings = Settings(
+        experiments=_narrow("experiment", options.experiments, experiments.NAMES),
+        operators=choose_operators(options.ops),
+        backends=choose_backends(options.backends),
+        device=device,
+        dtype=options.dtype,
+        quick=quick,
+        model=default_model(device) if options.model is None else options.model,
+        max_new_tokens=tuple(sorted(set(lengths))),
+        compile_mode=options.compile_mode,
+        tuning_budget=options.tuning_budget or default_budget(),
+        seed=options.seed,
+    )
+    if options.model is not None:
+        from dslbench.llm.models import check_model  # Importing transformers takes seconds.
+
+        check_model(settings.model)
+    return settings
+
+
+def choose_operators(names: Sequence[str] | None) -> tuple[str, ...]:
+    return _narrow("operator", names, all_cases())
+
+
+def choose_backends(names: Sequence[str] | None) -> tuple[str, ...]:
+    return _narrow("backend", names, ops.available_backends())
+
+
+def default_model(device: str) -> str:
+    return "random:tiny" if device == "cpu" else "random:llama-8b"
+
+
+def default_model_dtype(device: str) -> str:
+    return "float32" if device == "cpu" else "bfloat16"
+
+
+def default_budget() -> int:
+    try:
+        return tuning.budget()
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def _narrow(kind: str, names: Sequence[str] | None, known: Collection[str]) -> tuple[str, ...]:
+    require_known(kind, names or (), known)
+    return tuple(name for name in known if names is None or name in names)

@@ -1,0 +1,78 @@
+"""The times in the tables."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+from torch.profiler import DeviceType, ProfilerActivity, profile
+
+from dslbench import devices
+from dslbench.results import Record
+from ops.shared.timer import device_times, take_turns
+
+Call = Callable[[], object]
+
+ROUNDS, SAMPLES = 12, 15
+_HOST_CALLS = 20
+
+
+def time_calls(calls: Mapping[str, Call], device: str) -> dict[str, Record]:
+    """Each call's samples, in seconds by round. On a GPU also its host time and its kernels."""
+    if device == "cpu":
+        return {name: {"samples": [[wall_seconds(call, device)]]} for name, call in calls.items()}
+    # The first round is the warm-up.
+    rounds = take_turns(calls, lambda call: device_times(call, SAMPLES), 1 + ROUNDS)
+    host = take_turns(calls, _host_seconds, ROUNDS)
+    return {
+        name: {
+            "samples": [[round(sample, 9) for sample in turn] for turn in rounds[name][1:]],
+            "host_seconds": statistics.median(host[name]),
+            "kernels": _kernels(call),
+        }
+        for name, call in calls.items()
+    }
+
+
+def wall_seconds(call: Call, device: str) -> float:
+    devices.synchronize(device)
+    started = time.perf_counter()
+    call()
+    devices.synchronize(device)
+    return time.perf_counter() - started
+
+
+@functools.cache
+def ceilings(dtype: torch.dtype) -> dict[str, float]:
+    """The best that this GPU does on a large copy, and on a large product through cuBLAS."""
+
+    def seconds(call: Call) -> float:
+        call()
+        return statistics.median(device_times(call, SAMPLES))
+
+    def flops_per_second(side: int) -> float:
+        matrix = torch.randn(side, side, dtype=dtype, device="cuda")
+        return 2 * side**3 / seconds(lambda: matrix @ matrix)
+
+    source = torch.randn(2**28, device="cuda")
+    return {
+        "bytes_per_second": 2 * source.nbytes / seconds(source.clone),
+        "flops_per_second": max(map(flops_per_second, (4096, 8192))),
+    }
+
+
+def _host_seconds(call: Call) -> float:
+    """The time to queue one call."""
+    torch.cuda.synchronize()
+    started = time.perf_counter()
+    for _ in range(_HOST_CALLS):
+        call()
+    return (time.perf_counter() - started) / _HOST_CALLS
+
+
+def _kernels(call: Call) -> list[str]:
+    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as profiler:
+        call()
+        torch.cuda.synchronize()
+    return [event.name for event in profiler.events() if event.device_type == DeviceType.CUDA]

@@ -1,0 +1,74 @@
+"""Which stock modules a backend can stand in for exactly."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from torch import nn
+from transformers.activations import SiLUActivation
+from transformers.pytorch_utils import Conv1D
+
+from modules import layers
+from ops import Backend
+from ops.shared.arguments import DTYPES
+from ops.shared.internals import attention_implementation
+from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+
+FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
+
+
+class Rule(NamedTuple):
+    forward: Callable[..., Any]
+    operators: tuple[str, ...]
+    applies: Callable[[Any], bool] = lambda module: True
+    absorbs: tuple[str, ...] = ()
+    """The children whose work `forward` takes over."""
+
+
+def _attention_applies(module: Any) -> bool:
+    # The other implementations leave causality or the sliding window out of their masks.
+    full_masks = attention_implementation(module.config) in ("sdpa", "eager")
+    return full_masks and module.head_dim <= MAX_HEAD_SIZE
+
+
+_BY_TYPE = {
+    nn.Linear: Rule(layers.linear, ("mm", "addmm")),
+    Conv1D: Rule(layers.transposed_linear, ("addmm",)),
+}
+_BY_PART = {
+    "RMSNorm": Rule(layers.rms_norm, ("rms_norm",)),
+    "MLP": Rule(
+        layers.gated_mlp,
+        ("swiglu",),
+        applies=lambda module: type(module.act_fn) in (nn.SiLU, SiLUActivation),
+        absorbs=("act_fn",),
+    ),
+    "Attention": Rule(
+        layers.attention,
+        ("rotary_position_embedding", "scaled_dot_product_attention"),
+        applies=_attention_applies,
+    ),
+}
+
+
+def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
+    """Types must match exactly: a subclass may compute something else."""
+    rule = _BY_TYPE.get(type(module)) or _BY_PART.get(_part(module))
+    if rule is None or not rule.applies(module):
+        return None
+    offered = all(operator in backend.operators for operator in rule.operators)
+    typed = all(parameter.dtype in DTYPES for parameter in module.parameters())
+    return rule if offered and typed else None
+
+
+def always_stays(module: nn.Module) -> bool:
+    """The token lookup, the rotary tables and the residual sums are PyTorch's on every backend."""
+    return type(module) is nn.Embedding or _part(module) in ("RotaryEmbedding", "DecoderLayer")
+
+
+def _part(module: nn.Module) -> str:
+    """Such as "MLP" for transformers' own `Qwen2MLP`. Empty outside the known families."""
+    kind = type(module)
+    for family in FAMILIES:
+        if kind.__module__ == f"transformers.models.{family.lower()}.modeling_{family.lower()}":
+            return kind.__name__.removeprefix(family)
+    return ""

@@ -1,0 +1,71 @@
+"""Switch a loaded model to a backend and back.
+
+Only each module's `forward` is shadowed. Its class, parameters and hooks stay, so `state_dict`,
+`save_pretrained` and tied weights are unaffected.
+"""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass
+
+from torch import nn
+from transformers import PreTrainedModel
+
+from modules.rules import always_stays, rule_for
+from ops import Backend, get_backend
+
+_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, PreTrainedModel)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What runs on a backend and what stays PyTorch, as counts of modules by class name."""
+
+    backend: str
+    swapped: dict[str, int]
+    left: dict[str, int]
+    complete: bool
+    """Whether only the token lookup, the rotary tables and the residual sums are left."""
+
+    def __str__(self) -> str:
+        def listed(counts: dict[str, int]) -> str:
+            return ", ".join(f"{count} {name}" for name, count in counts.items()) or "nothing"
+
+        return f"on {self.backend}: {listed(self.swapped)}; stays PyTorch: {listed(self.left)}"
+
+
+class _Forward(functools.partial):
+    """A type of its own, so that `restore` removes no one else's `forward`."""
+
+
+def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
+    """Run every layer of `model` that `backend` can compute exactly on that backend, in place."""
+    if not isinstance(backend, Backend):
+        backend = get_backend(backend)
+    restore(model)
+    swapped, left, absorbed = [], [], []
+    for module in model.modules():
+        if isinstance(module, _CONTAINERS) or module in absorbed:
+            continue
+        # A module with a `forward` of its own, as offloading gives it, needs that one to run.
+        if "forward" not in vars(module) and (rule := rule_for(module, backend)):
+            module.forward = _Forward(rule.forward, backend, module)
+            absorbed += map(module.get_submodule, rule.absorbs)
+            swapped.append(module)
+        else:
+            left.append(module)
+    complete = bool(swapped) and all(map(always_stays, left))
+    return Coverage(backend.name, _by_class(swapped), _by_class(left), complete)
+
+
+def restore(model: nn.Module) -> None:
+    """Bring the stock model back."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    for module in model.modules():
+        if isinstance(vars(module).get("forward"), _Forward):
+            del module.forward
+
+
+def _by_class(modules: list[nn.Module]) -> dict[str, int]:
+    return dict(Counter(type(module).__name__ for module in modules))
