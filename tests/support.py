@@ -35,7 +35,9 @@ def small_blocks(tuner, arguments):
     for dim, size in tuner.space.sizes(*arguments).items():
         spans_a_row = dim == "D" or (dim == "N" and tuner.space is spaces.WHOLE_ROWS)
         if f"BLOCK_{dim}" in config and not spans_a_row:
-            config[f"BLOCK_{dim}"] = 64 if size > 100 else 32 if dim == "N" else 16
+            config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
+            if size > 100:  # Or the interpreter would take hundreds of steps.
+                config[f"BLOCK_{dim}"] = max(64, 1 << (size.bit_length() - 3))
     if tuner.space is spaces.ATTENTION:
         config["BLOCK_N"] = 32
     return config

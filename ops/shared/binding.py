@@ -66,6 +66,8 @@ def _bind(name: str, launch: Launch) -> Operator:
     def on_device(*args: Any, **kwargs: Any) -> Tensor:
         device = (args[0] if args else kwargs[first_parameter]).device
         if device.type == "cuda":
+            if device.index == torch.cuda.current_device():  # Switching costs microseconds.
+                return forward(*args, **kwargs)
             with torch.cuda.device(device):
                 return forward(*args, **kwargs)
         if device.type == "cpu" and (internals.interpreting() or internals.compiling.get()):

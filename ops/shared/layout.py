@@ -11,6 +11,9 @@ def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
     """
     shape = tensors[0].shape
     leading = len(shape) - keep
+    if all(map(Tensor.is_contiguous, tensors)):
+        rows = (shape[:leading].numel(), *shape[leading:])
+        return [tensor if shape == rows else tensor.view(rows) for tensor in tensors]
     strides = [tensor.stride() for tensor in tensors]
     merged: list[int] = []
     previous = 0

@@ -20,7 +20,7 @@ def table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
 
 
 def _elementwise(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-    blocks = (1024, 4), (2048, 4), (2048, 8), (4096, 8), (512, 2), (8192, 16)
+    blocks = (1024, 4), (2048, 4), (4096, 8), (512, 4)
     return table("BLOCK_N", *((block, warps, 1) for block, warps in blocks))
 
 
@@ -36,7 +36,7 @@ def _row_sizes(input: Tensor, *_: object) -> Sizes:
 
 
 def _row_tiles(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-    tiles = (4096, 4), (4096, 8), (2048, 4), (8192, 8), (1024, 4), (512, 4), (16384, 16)
+    tiles = (4096, 8), (4096, 4), (2048, 4), (8192, 8), (1024, 4), (16384, 16)
     return table(_MN, *((max(tile // sizes["N"], 1), tile, warps, 1) for tile, warps in tiles))
 
 
@@ -52,25 +52,19 @@ ROTARY = Space(lambda input, sin, *_: _row_sizes(sin), _row_tiles, table(_MN, (2
 # Without tensor cores a product unrolls into scalar code, so large tiles spill.
 _FLOAT32_PRODUCTS = table(_MNK, (64, 64, 32, 4, 3), (128, 64, 16, 4, 3), (32, 32, 32, 4, 3))
 _THIN_PRODUCTS = table(
-    _MNK,
-    (64, 32, 256, 4, 3),
-    (64, 64, 128, 4, 4),
-    (64, 32, 128, 4, 5),
-    (64, 128, 128, 4, 3),
-    (64, 64, 64, 4, 3),
+    _MNK, (64, 32, 128, 4, 5), (64, 64, 128, 4, 4), (64, 16, 256, 4, 4), (64, 64, 64, 4, 3)
 )
 _LARGE_PRODUCTS = table(
     _MNK,
     (128, 256, 64, 8, 3),
     (128, 256, 64, 8, 4),
-    (256, 128, 64, 8, 4),
+    (128, 128, 64, 8, 4),
     (128, 128, 64, 4, 3),
-    (128, 128, 64, 8, 3),
-    (128, 128, 32, 4, 4),
-    (64, 128, 64, 4, 4),
+    (128, 64, 64, 4, 4),
     (64, 64, 64, 4, 3),
     (256, 128, 64, 8, 3),
-    (128, 64, 64, 4, 4),
+    (64, 128, 64, 4, 4),
+    (128, 128, 32, 4, 4),
 )
 
 
@@ -85,16 +79,22 @@ def _products(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     return _THIN_PRODUCTS if sizes["M"] <= 64 else _LARGE_PRODUCTS
 
 
-def _grouped_products(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-    return [config | _GROUPS for config in _LARGE_PRODUCTS]
-
-
-_GROUPS = {"GROUP_M": 8}
 _INTERPRETED_PRODUCT = table(_MNK, (128, 2048, 256, 4, 1))[0]
 MM = Space(product_sizes, _products, _INTERPRETED_PRODUCT)
 ADDMM = Space(lambda input, *rest: product_sizes(*rest), _products, _INTERPRETED_PRODUCT)
-GROUPED_MM = Space(MM.sizes, _grouped_products, _INTERPRETED_PRODUCT | _GROUPS)
-GROUPED_ADDMM = Space(ADDMM.sizes, _grouped_products, _INTERPRETED_PRODUCT | _GROUPS)
+
+_GROUPED = table(
+    f"{_MNK} GROUP_M",
+    (128, 256, 64, 8, 8, 3),
+    (128, 256, 64, 16, 8, 3),
+    (128, 128, 64, 8, 8, 4),
+    (128, 64, 64, 8, 4, 4),
+    (64, 64, 64, 8, 4, 4),
+)
+_DEEPER = _GROUPED[0] | {"num_stages": 4}  # It leaves no shared memory for an addend.
+_INTERPRETED_GROUPS = _INTERPRETED_PRODUCT | {"GROUP_M": 8}
+GROUPED_MM = Space(MM.sizes, lambda sizes, dtype: [*_GROUPED, _DEEPER], _INTERPRETED_GROUPS)
+GROUPED_ADDMM = Space(ADDMM.sizes, lambda sizes, dtype: _GROUPED, _INTERPRETED_GROUPS)
 
 
 def _convolution_sizes(
@@ -106,14 +106,14 @@ def _convolution_sizes(
 
 _CONVOLUTIONS = table(
     _MNK,
-    (64, 64, 64, 4, 3),
-    (64, 64, 64, 8, 3),
-    (64, 64, 128, 8, 2),
-    (64, 32, 64, 4, 3),
-    (32, 64, 64, 4, 3),
-    (128, 64, 32, 8, 3),
-    (64, 128, 32, 8, 3),
-    (128, 128, 32, 8, 3),
+    (32, 64, 64, 8, 2),
+    (32, 64, 128, 8, 2),
+    (32, 32, 128, 8, 2),
+    (32, 32, 64, 4, 2),
+    (32, 128, 64, 16, 2),
+    (64, 64, 128, 16, 2),
+    (16, 64, 128, 8, 2),
+    (128, 128, 32, 8, 2),
 )
 CONV2D = Space(
     _convolution_sizes,
@@ -124,11 +124,10 @@ CONV2D = Space(
 _CHANNELS_LAST_CONVOLUTIONS = table(
     _MNK,
     (64, 64, 128, 4, 4),
-    (64, 64, 128, 4, 3),
-    (64, 64, 64, 4, 6),
     (64, 64, 256, 4, 3),
-    (128, 64, 64, 4, 4),
-    (64, 128, 64, 4, 4),
+    (64, 64, 128, 8, 6),
+    (64, 32, 128, 4, 4),
+    (64, 64, 64, 4, 4),
     (128, 128, 64, 8, 3),
     (128, 256, 64, 8, 3),
 )
@@ -136,7 +135,7 @@ CHANNELS_LAST_CONV2D = Space(
     _convolution_sizes, lambda sizes, dtype: _CHANNELS_LAST_CONVOLUTIONS, _INTERPRETED_PRODUCT
 )
 
-_TRANSPOSES = table(_MN, (32, 64, 4, 1), (16, 128, 4, 1), (64, 64, 4, 1), (16, 64, 4, 1))
+_TRANSPOSES = table(_MN, (16, 128, 4, 1), (32, 64, 4, 1))
 TRANSPOSE = Space(_row_sizes, lambda sizes, dtype: _TRANSPOSES, table(_MN, (512, 512, 4, 1))[0])
 
 _FLOAT32_ATTENTION = table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
@@ -148,9 +147,9 @@ _ATTENTION = table(
     (128, 64, 4, 3),
     (64, 64, 4, 3),
     (64, 128, 4, 2),
-    (128, 128, 8, 2),
+    (64, 128, 4, 3),
     (128, 128, 8, 3),
-    (64, 64, 4, 2),
+    (64, 64, 4, 4),
     (64, 32, 4, 2),
 )
 

@@ -10,3 +10,8 @@ def arrange_rows(tensor, BLOCK_M, BLOCK_N):
     rows = tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)).tile((1, -1))
     rows.dtype = rows.dtype.squeeze(0)
     return rows
+
+
+def arrange_tiles(*tensors, BLOCK_M, BLOCK_N):
+    """Give each program one tile, with all leading dimensions as rows."""
+    return tuple(tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)) for tensor in tensors)

@@ -4,13 +4,10 @@ from torch import Tensor
 
 from ops.ninetoothed.kernels import conv2d
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.tiling import arrange_tiles
 from ops.shared import spaces
 from ops.shared.layout import coalesce
 from ops.shared.tuning import autotune
-
-
-def transpose_arrangement(*tensors, BLOCK_M, BLOCK_N):
-    return tuple(tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)) for tensor in tensors)
 
 
 def transpose_application(input, output):
@@ -19,7 +16,7 @@ def transpose_application(input, output):
 
 @autotune(spaces.TRANSPOSE)
 def transpose(input: Tensor, output: Tensor, **config: int) -> None:
-    run(transpose_arrangement, transpose_application, input, output, static=True, **config)
+    run(arrange_tiles, transpose_application, input, output, static=True, **config)
 
 
 def channels_last(tensor: Tensor) -> Tensor:

@@ -4,12 +4,9 @@ import ninetoothed.language as ntl
 from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.tiling import arrange_tiles
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-
-
-def arrangement(*tensors, BLOCK_M, BLOCK_N):
-    return tuple(tensor.flatten(end_dim=-1).tile((BLOCK_M, BLOCK_N)) for tensor in tensors)
 
 
 def application(input, output):
@@ -24,4 +21,4 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 @autotune(spaces.WHOLE_ROWS)
 def launch(input: Tensor, output: Tensor, **config: int) -> None:
-    run(arrangement, application, input, output, other=float("-inf"), **config)
+    run(arrange_tiles, application, input, output, other=float("-inf"), **config)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.indexing import flat_offsets, flat_span
 
 
 @triton.jit
@@ -19,7 +19,7 @@ def add_kernel(
     n,
     BLOCK_N: tl.constexpr,
 ):
-    index = span(tl.program_id(0), BLOCK_N)
+    index = flat_span(tl.program_id(0), n, BLOCK_N)
     mask = index < n
     x = tl.load(input + flat_offsets(index, shape, input_strides), mask)
     y = tl.load(other + flat_offsets(index, shape, other_strides), mask)

@@ -19,6 +19,7 @@ def conv2d_kernel(
     output_strides,
     input_shape,
     output_shape,
+    k,
     window: tl.constexpr,
     stride: tl.constexpr,
     padding: tl.constexpr,
@@ -38,7 +39,7 @@ def conv2d_kernel(
     weight += cols * weight_strides[0]
 
     accumulator = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
-    for start in range(0, channels * window[0] * window[1], BLOCK_K):
+    for start in range(0, k, BLOCK_K):
         inner = start + tl.arange(0, BLOCK_K)
         channel = (inner // (window[0] * window[1])).to(tl.int64)
         r, s = (inner // window[1] % window[0]).to(tl.int64), (inner % window[1]).to(tl.int64)
@@ -75,7 +76,12 @@ def launch(
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), bias_stride, output.stride()
-    shapes = tuple(input.shape), tuple(output.shape), tuple(weight.shape[2:])
+    shapes = (
+        tuple(input.shape),
+        tuple(output.shape),
+        weight.numel() // filters,
+        tuple(weight.shape[2:]),
+    )
     conv2d_kernel[grid](
         input,
         weight,

@@ -21,14 +21,16 @@ def product(
     precision: tl.constexpr,
     BLOCK_K: tl.constexpr,
 ):
+    inner = tl.arange(0, BLOCK_K)
+    input += tile_offsets(rows, inner, input_strides)
+    mat2 += tile_offsets(inner, cols, mat2_strides)
     accumulator = tl.zeros((rows.shape[0], cols.shape[0]), tl.float32)
     for start in range(0, k, BLOCK_K):
-        inner = start + tl.arange(0, BLOCK_K)
-        left_mask = (rows[:, None] < m) & (inner[None, :] < k)
-        right_mask = (inner[:, None] < k) & (cols[None, :] < n)
-        left = tl.load(input + tile_offsets(rows, inner, input_strides), left_mask, other=0)
-        right = tl.load(mat2 + tile_offsets(inner, cols, mat2_strides), right_mask, other=0)
+        left = tl.load(input, (rows[:, None] < m) & (inner[None, :] < k - start), other=0)
+        right = tl.load(mat2, (inner[:, None] < k - start) & (cols[None, :] < n), other=0)
         accumulator = tl.dot(left, right, accumulator, input_precision=precision)
+        input += tl.cast(input_strides[-1], tl.int64) * BLOCK_K
+        mat2 += tl.cast(mat2_strides[-2], tl.int64) * BLOCK_K
     return accumulator
 
 

@@ -5,7 +5,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.indexing import flat_offsets, flat_span
 
 
 @triton.jit
@@ -21,31 +21,27 @@ def rotary_kernel(
     cos_strides,
     output_strides,
     shape,
-    m,
     n,
-    BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
-    rows = span(tl.program_id(0) // tl.cdiv(n, BLOCK_N), BLOCK_M)[:, None]
-    cols = span(tl.program_id(0) % tl.cdiv(n, BLOCK_N), BLOCK_N)[None, :]
-    mask = (rows < m) & (cols < n)
-    sine = tl.load(sin + flat_offsets(rows, shape, sin_strides) + cols * sin_strides[-1], mask)
-    cosine = tl.load(cos + flat_offsets(rows, shape, cos_strides) + cols * cos_strides[-1], mask)
-    source = flat_offsets(rows, shape, input_strides) + cols * input_strides[-1]
+    index = flat_span(tl.program_id(0), n, BLOCK_N)
+    mask = index < n
+    sine = tl.load(sin + flat_offsets(index, shape, sin_strides), mask)
+    cosine = tl.load(cos + flat_offsets(index, shape, cos_strides), mask)
+    source = flat_offsets(index, shape, input_strides)
     x = tl.load(first + source, mask).to(tl.float32)
     y = tl.load(second + source, mask).to(tl.float32)
-    target = flat_offsets(rows, shape, output_strides) + cols * output_strides[-1]
+    target = flat_offsets(index, shape, output_strides)
     tl.store(out_first + target, x * cosine - y * sine, mask)
     tl.store(out_second + target, x * sine + y * cosine, mask)
 
 
-@autotune(spaces.ROTARY)
+@autotune(spaces.ELEMENTWISE)
 def launch(
     input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, interleaved: bool, **config: int
 ) -> None:
     inputs, outputs = pairs(input, interleaved), pairs(output, interleaved)
-    shape, n = sin.shape[:-1], sin.shape[-1]
-    m = shape.numel()
-    grid = (triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
+    n = sin.numel()
+    grid = (triton.cdiv(n, config["BLOCK_N"]),)
     strides = inputs[0].stride(), sin.stride(), cos.stride(), outputs[0].stride()
-    rotary_kernel[grid](*inputs, sin, cos, *outputs, *strides, tuple(shape), m, n, **config)
+    rotary_kernel[grid](*inputs, sin, cos, *outputs, *strides, tuple(sin.shape), n, **config)

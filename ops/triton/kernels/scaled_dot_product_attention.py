@@ -4,7 +4,14 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, span, tile_offsets
+from ops.triton.kernels.indexing import flat_offsets, tile_offsets
+
+
+@triton.jit
+def row_pointers(tensor, strides, shape, head, rows, cols):
+    """A row is one position of one of the heads that share a key head."""
+    start = flat_offsets(head, shape[:2], strides) + flat_offsets(rows, shape[2:], strides[2:])
+    return tensor + start[:, None] + cols[None, :].to(tl.int64) * strides[-1]
 
 
 @triton.jit
@@ -20,6 +27,7 @@ def attention_kernel(
     mask_strides,
     output_strides,
     shape,
+    m,
     keys,
     head_size,
     value_size,
@@ -30,35 +38,31 @@ def attention_kernel(
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
 ):
-    _, _, length, group = shape  # A row is one position of one of the heads that share a key head.
-    blocks = tl.cdiv(length * group, BLOCK_M)
-    head = tl.program_id(0) // blocks
-    rows = (tl.program_id(0) % blocks * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
-    flat_rows = head.to(tl.int64) * length * group + rows
-    positions = rows // group
-    features = tl.arange(0, BLOCK_D)
-    query += flat_offsets(flat_rows, shape, query_strides) + span(0, BLOCK_D) * query_strides[-1]
-    key += flat_offsets(head, shape[:2], key_strides)
-    value += flat_offsets(head, shape[:2], value_strides)
-    q = tl.load(query, (positions < length) & (features < head_size), other=0)
+    head = tl.program_id(0) // tl.cdiv(m, BLOCK_M)
+    rows = tl.program_id(0) % tl.cdiv(m, BLOCK_M) * BLOCK_M + tl.arange(0, BLOCK_M)
+    cols, features = tl.arange(0, BLOCK_N), tl.arange(0, BLOCK_D)
+    positions = rows[:, None] // shape[3]
+    query = row_pointers(query, query_strides, shape, head, rows, features)
+    key += flat_offsets(head, shape[:2], key_strides) + tile_offsets(cols, features, key_strides)
+    value += flat_offsets(head, shape[:2], value_strides) + tile_offsets(
+        cols, features, value_strides
+    )
+    q = tl.load(query, (rows[:, None] < m) & (features < head_size), other=0)
 
     peak = tl.full((BLOCK_M,), float("-inf"), tl.float32)
-    total = tl.zeros((BLOCK_M,), tl.float32)
+    total = tl.zeros_like(peak)
     accumulator = tl.zeros((BLOCK_M, BLOCK_D), tl.float32)
     end = tl.minimum(keys, tl.max(positions) + 1) if is_causal else keys
     for start in range(0, end, BLOCK_N):
-        cols = start + tl.arange(0, BLOCK_N)
-        k_mask = (cols[:, None] < keys) & (features < head_size)
-        k = tl.load(key + tile_offsets(cols, features, key_strides), k_mask, other=0)
+        present = cols < keys - start
+        k = tl.load(key, present[:, None] & (features < head_size), other=0)
         scores = tl.dot(q, tl.trans(k), input_precision=precision) * scale
-        visible = cols[None, :] < keys
+        visible = present[None, :]
         if is_causal:
-            visible &= cols[None, :] <= positions
+            visible &= start + cols[None, :] <= positions
         if attn_mask is not None:
-            offsets = (
-                flat_offsets(flat_rows, shape, mask_strides) + cols.to(tl.int64) * mask_strides[-1]
-            )
-            given = tl.load(attn_mask + offsets, (positions < length) & visible, other=0)
+            pointers = row_pointers(attn_mask, mask_strides, shape, head, rows, start + cols)
+            given = tl.load(pointers, (rows[:, None] < m) & visible, other=0)
             if given.dtype == tl.int1:
                 visible &= given
             else:
@@ -70,16 +74,17 @@ def attention_kernel(
         weights = tl.exp(scores - shift[:, None])
         decay = tl.exp(peak - shift)
         total = total * decay + tl.sum(weights, 1)
-        v_mask = (cols[:, None] < keys) & (features < value_size)
-        v = tl.load(value + tile_offsets(cols, features, value_strides), v_mask, other=0)
+        v = tl.load(value, present[:, None] & (features < value_size), other=0)
         accumulator = tl.dot(
-            weights.to(v.dtype), v, accumulator * decay[:, None], input_precision=precision
+            weights.to(q.dtype), v, accumulator * decay[:, None], input_precision=precision
         )
         peak = new_peak
+        key += tl.cast(key_strides[2], tl.int64) * BLOCK_N
+        value += tl.cast(value_strides[2], tl.int64) * BLOCK_N
 
+    output = row_pointers(output, output_strides, shape, head, rows, features)
     result = accumulator / tl.where(total == 0, 1, total)[:, None]
-    output += flat_offsets(flat_rows, shape, output_strides) + span(0, BLOCK_D) * output_strides[-1]
-    tl.store(output, result, (positions < length) & (features < value_size))
+    tl.store(output, result, (rows[:, None] < m) & (features < value_size))
 
 
 @autotune(spaces.ATTENTION)
@@ -99,5 +104,5 @@ def launch(
     grid = (batch * heads * triton.cdiv(length * group, config["BLOCK_M"]),)
     tensors = query, key, value, attn_mask, output
     strides = [None if tensor is None else tensor.stride() for tensor in tensors]
-    sizes = (batch, heads, length, group), keys, head_size, value_size
+    sizes = (batch, heads, length, group), length * group, keys, head_size, value_size
     attention_kernel[grid](*tensors, *strides, *sizes, scale, is_causal, precision, **config)

@@ -4,14 +4,14 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.indexing import flat_offsets, flat_span
 
 
 @triton.jit
 def swiglu_kernel(
     a, b, output, a_strides, b_strides, output_strides, shape, n, BLOCK_N: tl.constexpr
 ):
-    index = span(tl.program_id(0), BLOCK_N)
+    index = flat_span(tl.program_id(0), n, BLOCK_N)
     mask = index < n
     x = tl.load(a + flat_offsets(index, shape, a_strides), mask)
     gate = tl.load(b + flat_offsets(index, shape, b_strides), mask).to(tl.float32)

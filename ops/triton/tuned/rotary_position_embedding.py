@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.indexing import flat_offsets, flat_span, span
 
 
 @triton.jit
@@ -25,7 +25,7 @@ def rotary_kernel(
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
-    rows = span(tl.program_id(0) // tl.cdiv(n, BLOCK_N), BLOCK_M)[:, None]
+    rows = flat_span(tl.program_id(0) // tl.cdiv(n, BLOCK_N), m, BLOCK_M)[:, None]
     block = tl.program_id(0) % tl.cdiv(n, BLOCK_N)
     cols, features = span(block, BLOCK_N)[None, :], span(block, 2 * BLOCK_N)[None, :]
     table_mask, mask = (rows < m) & (cols < n), (rows < m) & (features < 2 * n)
