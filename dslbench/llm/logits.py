@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from dslbench.accuracy import limits_for, measure_error, reference_dtype
 from dslbench.results import Record
 
+# It differs between architectures, and between releases of transformers.
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+
 
 class LogitCheck:
     """The reference is the stock model in a wider dtype, and its own error sets the limits."""
@@ -50,12 +53,9 @@ class LogitCheck:
                 self._tokens.append(output.logits[:, -1:].argmax(-1))
             ids = self._tokens[step]
             mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
-            # The cache's name differs between architectures, and between releases of transformers.
-            cache = {name: output[name] for name in _CACHE_NAMES if name in output}
+            name = next(name for name in _CACHE_NAMES if name in output)
+            cache = {name: output[name]}
         return torch.cat(logits)
-
-
-_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 @contextlib.contextmanager

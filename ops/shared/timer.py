@@ -22,14 +22,13 @@ def device_times(call: Callable[[], object], samples: int) -> list[float]:
     Events also count the time for which the GPU waits for the host. So the calls queue up behind
     a delay, and the samples stand only if each call was queued whole before the GPU reached it.
     """
-    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
-    scratch = torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda")
+    flush_l2 = _l2_flusher()
     for cycles in _DELAYS:
         delay_device(cycles)
         spans = []
         for _ in range(samples):
             start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-            scratch.zero_()
+            flush_l2()
             start.record()
             call()
             end.record()
@@ -40,6 +39,11 @@ def device_times(call: Callable[[], object], samples: int) -> list[float]:
         if len(spans) == samples:
             return [start.elapsed_time(end) / 1e3 for start, end in spans]
     raise RuntimeError("the call waits for the GPU, so its device time cannot be told apart")
+
+
+def _l2_flusher() -> Callable[[], object]:
+    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+    return torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda").zero_
 
 
 def take_turns(

@@ -9,6 +9,8 @@ from ops.shared import tuning
 from tests.operators.calls import CALLS
 from tests.support import DEVICE, DSLS, check, random
 
+pytestmark = pytest.mark.xdist_group("large")  # On one worker, or they would fill the GPU.
+
 
 @pytest.fixture(scope="module")
 def vast():

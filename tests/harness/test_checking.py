@@ -1,0 +1,109 @@
+"""The checker rejects wrong kernels."""
+
+import math
+
+import pytest
+import torch
+
+from dslbench.accuracy import CheckError, Error, limits_for, measure_error
+from dslbench.checking import Checker
+from tests.support import DTYPES, random
+
+
+def right(x):
+    return x.softmax(-1)
+
+
+def zeros(x):
+    return torch.zeros_like(x)
+
+
+def one_wrong_element(x):
+    output = right(x)
+    output[3, 77] += 0.001
+    return output
+
+
+def unwritten_tail(x):
+    right(x)  # Leaves the right values in the block that the allocator hands out next.
+    output = torch.empty_like(x)
+    output.view(-1)[:-1] = right(x).view(-1)[:-1]
+    return output
+
+
+def overwritten_input(x):
+    return x.copy_(right(x)).clone()
+
+
+def slightly_biased(x):
+    return right(x) * 1.01
+
+
+def wider(x):
+    return right(x.double())
+
+
+def transposed(x):
+    return right(x).T
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (zeros, "error is 1 at most"),
+        (one_wrong_element, r"element \(3, 77\)"),
+        (unwritten_tail, r"element \(7, 4095\): nan"),
+        (overwritten_input, "argument 0 was overwritten"),
+        (slightly_biased, "in RMS"),
+        (wider, "output is torch.float64"),
+        (transposed, "output has shape"),
+    ],
+)
+def test_a_wrong_kernel_is_rejected(kernel, message, dtype):
+    checker = Checker("softmax", [random(8, 4096, dtype=dtype)])
+    with pytest.raises(CheckError, match=message):
+        checker.run(kernel)
+    assert checker.run(right)[1].max < checker.limits.max
+
+
+def test_a_write_between_a_sliced_inputs_elements_is_caught():
+    def kernel(x):
+        x.as_strided((1,), (1,), 1).add_(1)
+        return right(x)
+
+    with pytest.raises(CheckError, match="overwritten"):
+        Checker("softmax", [random(4, 8)[:, ::2]]).run(kernel)
+
+
+def test_the_error_is_relative_to_the_larger_of_element_and_rms():
+    reference = torch.tensor([0.0, 0.0, 0.0, 4.0])  # Its RMS is 2.
+    error = measure_error(reference + torch.tensor([1.0, 0, 0, 1]), reference)
+    assert (error.max, error.rms) == pytest.approx((0.5, math.sqrt((0.5**2 + 0.25**2) / 4)))
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "agrees"),
+    [
+        (math.inf, math.inf, True),
+        (math.nan, math.nan, True),
+        (math.inf, 1e6, True),
+        (0, 0, True),
+        (-math.inf, math.inf, False),
+        (1, math.inf, False),
+        (math.inf, 1, False),
+        (math.nan, 1, False),
+        (1, math.nan, False),
+        (1, 0, False),
+    ],
+)
+def test_special_values_must_sit_in_the_same_places(output, reference, agrees):
+    error = measure_error(torch.tensor([output]).half(), torch.tensor([reference]).float())
+    assert error.max == (0 if agrees else math.inf)
+
+
+def test_limits():
+    assert limits_for(torch.float32) == (2e-4, 2e-5)
+    assert limits_for(torch.float16) == limits_for(torch.bfloat16) == (2e-2, 4e-3)
+    assert limits_for(torch.bfloat16, Error(0.05, 1e-3)) == (0.1, 4e-3)
+    assert limits_for(torch.bfloat16, Error(math.inf, math.inf)) == (2e-2, 4e-3)

@@ -1,0 +1,56 @@
+"""Small models that between them have every feature that `set_backend` serves."""
+
+import torch
+import transformers
+
+from tests.support import DEVICE
+
+SHAPE = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "vocab_size": 64,
+    "initializer_range": 0.3,
+    "max_position_embeddings": 64,
+    "eos_token_id": None,
+}
+SCALED = {"rope_theta": 100.0, "factor": 4.0, "original_max_position_embeddings": 16}
+FEATURES = {
+    "llama": {
+        "attention_bias": True,
+        "mlp_bias": True,
+        "rope_parameters": SCALED
+        | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0},
+    },
+    "mistral": {"sliding_window": 3},
+    "qwen2": {
+        "tie_word_embeddings": True,
+        "num_hidden_layers": 2,
+        "use_sliding_window": True,
+        "sliding_window": 3,
+        "max_window_layers": 1,
+    },
+    "qwen3": {"head_dim": 12, "rope_parameters": SCALED | {"rope_type": "yarn"}},
+}
+
+
+def tiny(family, dtype=torch.float32, attention="sdpa", **changes):
+    if family == "gpt2":
+        shape = {"n_embd": 32, "n_layer": 1, "n_head": 2, "vocab_size": 64, "n_positions": 64}
+        config = transformers.GPT2Config(**shape, bos_token_id=None, eos_token_id=None)
+    else:
+        config = transformers.AutoConfig.for_model(family, **SHAPE | FEATURES[family] | changes)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation=attention)
+    for parameter in model.parameters():
+        if parameter.ndim == 1:  # Biases start at 0 and norms at 1, where a loss would not show.
+            parameter.data += 0.3 * torch.randn_like(parameter)
+    return model.to(DEVICE, dtype).eval()
+
+
+def batch(lengths=(6, 4)):
+    """Token ids and the mask of their left padding."""
+    width = max(lengths)
+    mask = torch.tensor([[0] * (width - n) + [1] * n for n in lengths], device=DEVICE)
+    return torch.randint_like(mask, 1, 64) * mask, mask

@@ -1,0 +1,80 @@
+import time
+import types
+from collections import Counter
+
+import pytest
+import torch
+
+from ops.shared import timer
+
+KERNEL_SECONDS = 20e-6
+
+
+class Stream:
+    """A GPU's queue in simulated time: work starts once it is queued and the GPU is free."""
+
+    def __init__(self):
+        self.host = self.device = 0.0
+
+    def queue(self, seconds):
+        self.device = max(self.device, self.host) + seconds
+
+    def synchronize(self):
+        self.host = max(self.host, self.device)
+
+    def event(self, enable_timing):
+        def record():
+            self.queue(0)
+            event.time = self.device
+
+        event = types.SimpleNamespace(
+            record=record,
+            query=lambda: event.time <= self.host,
+            elapsed_time=lambda end: 1e3 * (end.time - event.time),
+        )
+        return event
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    stream = Stream()
+    monkeypatch.setattr(torch.cuda, "Event", stream.event)
+    monkeypatch.setattr(torch.cuda, "synchronize", stream.synchronize)
+    monkeypatch.setattr(timer, "delay_device", lambda cycles: stream.queue(cycles / 2e9))
+    monkeypatch.setattr(timer, "_l2_flusher", lambda: lambda: stream.queue(80e-6))
+    return stream
+
+
+@pytest.mark.parametrize("pause", [0, 1e-3, 30e-3])
+def test_a_pause_on_the_host_does_not_change_the_figure(stream, pause):
+    def call():
+        stream.queue(KERNEL_SECONDS / 2)
+        stream.host += pause
+        stream.queue(KERNEL_SECONDS / 2)
+
+    assert timer.device_times(call, 10) == pytest.approx([KERNEL_SECONDS] * 10)
+
+
+def test_a_call_that_waits_for_the_gpu_gets_no_figure(stream):
+    with pytest.raises(RuntimeError, match="waits for the GPU"):
+        timer.device_times(stream.synchronize, 10)
+
+
+@pytest.mark.gpu
+def test_a_real_pause_stays_out_of_the_figure():
+    x, pause = torch.zeros(1024, device="cuda"), 0.05
+
+    def call():
+        x.add_(1)
+        time.sleep(pause)
+        x.add_(1)
+
+    call()
+    assert min(timer.device_times(call, 3)) < pause / 10
+
+
+def test_entrants_take_turns_in_every_place():
+    order = []
+    samples = timer.take_turns({name: name for name in "abc"}, order.append, 6)
+    assert {name: len(rounds) for name, rounds in samples.items()} == {"a": 6, "b": 6, "c": 6}
+    assert set(Counter((place % 3, name) for place, name in enumerate(order)).values()) == {2}

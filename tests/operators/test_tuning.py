@@ -1,0 +1,135 @@
+"""The tuner and its cache, on a pretended GPU whose kernels take the time that they are told to."""
+
+import json
+
+import pytest
+import torch
+from triton.runtime.errors import OutOfResources
+
+import ops
+from ops.shared import internals, spaces, timer, tuning, tuning_cache
+from tests.support import ATTENTION, DSLS, check, random
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks():
+    """Let the tuner choose."""
+
+
+class Pretence:
+    """A launch whose time is its block's distance from 64, and that does not fit above 512."""
+
+    def __init__(self):
+        self.launched, self.timed, self.gpu, self.capturing = [], set(), "GPU A", False
+
+    def tuner(self, blocks=(1024, 16, 64, 256)):
+        def launch(input, BLOCK_X):
+            if BLOCK_X > 512 and not internals.compiling.get():
+                raise OutOfResources(BLOCK_X, 512, "shared memory")
+            self.launched.append(BLOCK_X)
+
+        configs = [{"BLOCK_X": block} for block in blocks]
+        space = tuning.Space(lambda input: {"N": len(input)}, lambda *_: configs, configs[0])
+        return tuning.autotune(space)(launch)
+
+    def choice(self, size=100, **options):
+        """What a fresh process would choose."""
+        with tuning.recorded() as choices:
+            self.tuner(**options)(torch.empty(size))
+        assert choices[0].config == {"BLOCK_X": self.launched[-1]}
+        return choices[0]
+
+    def device_times(self, call, samples):
+        call()
+        self.timed.add(self.launched[-1])
+        return [abs(self.launched[-1] - 64)] * samples
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    gpu = Pretence()
+    monkeypatch.setenv(tuning_cache.FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(internals, "interpreting", lambda: False)
+    monkeypatch.setattr(timer, "device_times", gpu.device_times)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: gpu.gpu)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: gpu.capturing)
+    return gpu
+
+
+def test_the_fastest_that_fits_wins_and_is_kept(gpu):
+    first, second = gpu.choice(), gpu.choice()
+    assert (first.config, first.candidates_tried, first.from_cache) == ({"BLOCK_X": 64}, 3, False)
+    assert (second.config, second.candidates_tried, second.from_cache) == (first.config, 3, True)
+
+
+def test_sizes_share_a_bucket_up_to_the_next_power_of_two(gpu):
+    assert [gpu.choice(size).from_cache for size in (65, 128, 129)] == [False, True, False]
+
+
+def test_another_gpu_or_source_searches_again(gpu, monkeypatch):
+    gpu.choice()
+    gpu.gpu = "GPU B"
+    assert not gpu.choice().from_cache
+    monkeypatch.setattr(tuning_cache, "_source_digest", lambda module: "edited")
+    assert not gpu.choice().from_cache
+
+
+def test_the_budget_limits_the_candidates(gpu, monkeypatch):
+    blocks = range(12, 0, -1)
+    assert gpu.choice(blocks=blocks).candidates_tried == len(gpu.timed) == 8
+    monkeypatch.setenv(tuning.BUDGET_VARIABLE, "10")
+    assert gpu.choice(blocks=blocks).candidates_tried == len(gpu.timed) == 10
+    monkeypatch.setenv(tuning.BUDGET_VARIABLE, "none")
+    with pytest.raises(ValueError, match=tuning.BUDGET_VARIABLE):
+        gpu.choice()
+
+
+@pytest.mark.parametrize("damage", ["", "[]", '{"schema_version": 1, "trials": [[{}, 0]]}'])
+def test_a_damaged_cache_costs_one_search(gpu, tmp_path, damage):
+    gpu.choice()
+    (file,) = tmp_path.rglob("*.json")
+    file.write_text(damage)
+    assert [gpu.choice().from_cache for _ in range(2)] == [False, True]
+
+
+def test_a_cache_of_format_1_opens(gpu, tmp_path):
+    gpu.choice()
+    (file,) = tmp_path.rglob("*.json")
+    trials = [[{"BLOCK_X": 16}, 2e-6], [{"BLOCK_X": 256}, 1e-6]]
+    file.write_text(json.dumps({"schema_version": 1, "trials": trials, "search_seconds": 1.5}))
+    assert gpu.choice() == tuning_cache.Choice(__name__, {"BLOCK_X": 256}, 2, 1.5, True)
+
+
+def test_an_unwritable_cache_only_warns(gpu, tmp_path):
+    (tmp_path / "tuning").touch()
+    with pytest.warns(UserWarning, match=tuning_cache.FOLDER_VARIABLE):
+        assert gpu.choice().config == {"BLOCK_X": 64}
+
+
+def test_nothing_is_timed_in_a_graph_capture(gpu):
+    gpu.capturing = True
+    gpu.tuner()(torch.empty(100))
+    assert (gpu.launched[-1], gpu.timed) == (16, set())
+
+
+def test_it_says_so_when_nothing_fits(gpu):
+    with pytest.raises(RuntimeError, match="fits this GPU"):
+        gpu.choice(blocks=[1024])
+
+
+def test_decoding_never_retunes_attention():
+    query = torch.empty(2, 8, 1, 4, 128)
+    caches = (torch.empty(2, 8, keys, 128) for keys in (30, 3000))
+    short, long = (spaces.ATTENTION.sizes(query, cache, cache) for cache in caches)
+    assert short == long
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", DSLS)
+def test_a_real_search_leaves_a_right_result(name):
+    inputs = [random(2, 4, 1, 64), random(2, 4, 40, 64), random(2, 4, 40, 64)]
+    with tuning.recorded() as choices:
+        first = check(ops.get_backend(name), ATTENTION, *inputs)
+        assert torch.equal(first, check(ops.get_backend(name), ATTENTION, *inputs))
+    assert choices[0] is choices[1]
+    assert choices[0].candidates_tried > 1
