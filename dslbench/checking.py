@@ -58,9 +58,9 @@ class Checker:
         with contextlib.nullcontext() if compiled else _Poison():
             output = function(*args, **kwargs)
 
-        after = dict(enumerate(args)) | kwargs
-        for name, before in (*enumerate(self._args), *self._kwargs.items()):
-            if isinstance(before, Tensor) and not torch.equal(_bytes(before), _bytes(after[name])):
+        originals = (*enumerate(self._args), *self._kwargs.items())
+        for (name, before), after in zip(originals, (*args, *kwargs.values()), strict=True):
+            if isinstance(before, Tensor) and not torch.equal(_bytes(before), _bytes(after)):
                 raise CheckError(f"argument {name} was overwritten")
         if output.dtype != self._dtype:
             raise CheckError(f"output is {output.dtype}, not {self._dtype}")

@@ -127,6 +127,8 @@ def _parser() -> _Parser:
 def _count(text: str, least: int = 0) -> int:
     if not text.isdecimal() or int(text) < least:
         raise argparse.ArgumentTypeError(f"must be a whole number from {least} up, not {text!r}")
+    if int(text) >= 2**63:
+        raise argparse.ArgumentTypeError(f"must be below 2**63, not {text}")
     return int(text)
 
 

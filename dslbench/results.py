@@ -59,6 +59,11 @@ class Results:
                     f"{SCHEMA_VERSION}; upgrade it"
                 )
             case {"schema_version": int(), "runs": [_, *_] as runs, "records": dict(records)}:
+                for place, run in enumerate(runs):
+                    _require(run, ["environment"], f"{path}: runs[{place}]")
+                    _require(run["environment"], ["hardware", "timer"], f"{path}: runs[{place}]")
+                for key, record in records.items():
+                    _require(record, ["experiment", "backend", "status", "run"], f"{path}: {key}")
                 return cls(list(runs), records)
         raise UsageError(f"{path} is not a results file: it needs schema_version, runs and records")
 
@@ -84,7 +89,8 @@ class Results:
             self.records[key_of(record)] = record | {"run": len(self.runs) - 1}
 
     def of(self, experiment: str) -> list[Record]:
-        return [record for record in self.records.values() if record["experiment"] == experiment]
+        records = (record for _, record in sorted(self.records.items()))
+        return [record for record in records if record["experiment"] == experiment]
 
     @property
     def environment(self) -> Mapping[str, Any]:
@@ -93,6 +99,12 @@ class Results:
     @property
     def interpreted(self) -> bool:
         return self.environment["timer"] == "interpreter"
+
+
+def _require(entry: object, names: Iterable[str], where: str) -> None:
+    for name in names:
+        if not isinstance(entry, dict) or name not in entry:
+            raise UsageError(f"{where} lacks {name!r}")
 
 
 def require_writable(folder: Path) -> None:

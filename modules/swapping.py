@@ -43,14 +43,15 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     if not isinstance(backend, Backend):
         backend = get_backend(backend)
     restore(model)
-    swapped, left, absorbed = [], [], []
+    swapped, left = [], []
+    absorbed: set[nn.Module] = set()
     for module in model.modules():
         if isinstance(module, _CONTAINERS) or module in absorbed:
             continue
         # A module with a `forward` of its own, as offloading gives it, needs that one to run.
         if "forward" not in vars(module) and (rule := rule_for(module, backend)):
             module.forward = _Forward(rule.forward, backend, module)
-            absorbed += map(module.get_submodule, rule.absorbs)
+            absorbed.update(map(module.get_submodule, rule.absorbs))
             swapped.append(module)
         else:
             left.append(module)

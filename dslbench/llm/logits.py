@@ -42,7 +42,8 @@ class LogitCheck:
     @torch.no_grad()
     def _logits(self, model: Any) -> Tensor:
         """[positions, vocabulary]. Every model is fed the tokens that the reference chose."""
-        ids, mask, cache, logits = self._ids, self._mask, {}, []
+        ids, mask, logits = self._ids, self._mask, []
+        cache: dict[str, Any] = {}
         for step in range(1 + self._steps):
             positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -ids.shape[1] :]
             output = model(

@@ -13,7 +13,9 @@ Sample = TypeVar("Sample")
 
 # In clock cycles: from about 2 ms to about 2 s.
 _DELAYS = tuple(4_000_000 * 4**step for step in range(6))
-_L2_SIZES_FLUSHED = 4
+# Lines that a kernel has loaded with `evict_last`, as torch.compile's do, outlive a flush of
+# four times the cache. On an H100 they made every later backend 12% faster on the same input.
+_L2_SIZES_FLUSHED = 16
 
 
 def device_times(call: Callable[[], object], samples: int) -> list[float]:

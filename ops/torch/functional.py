@@ -30,7 +30,7 @@ def conv2d(
     if input.dtype != torch.float32 or torch.compiler.is_compiling():
         return F.conv2d(input, weight, bias, stride, padding, dilation)
     # cuDNN has a switch of its own, and uses TF32 unless told otherwise.
-    switch = torch.backends.cudnn.conv
+    switch = torch.backends.cudnn.conv  # type: ignore[attr-defined, unused-ignore]
     before, switch.fp32_precision = switch.fp32_precision, "tf32" if tf32_allowed() else "ieee"
     try:
         return F.conv2d(input, weight, bias, stride, padding, dilation)
@@ -66,14 +66,14 @@ def scaled_dot_product_attention(
         return F.scaled_dot_product_attention(
             query, key, value, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
         )
-    attn_mask = torch.atleast_2d(attn_mask)
-    output = F.scaled_dot_product_attention(
-        query, key, value, attn_mask, scale=scale, enable_gqa=enable_gqa
+    # cuDNN's kernel misreads a mask of another dtype, and gives no zeros for a query that a boolean
+    # mask hides every key from. PyTorch would make a boolean mask additive in any case.
+    additive = attn_mask.to(query.dtype)
+    if attn_mask.dtype == torch.bool:
+        additive = additive.log()
+    return F.scaled_dot_product_attention(
+        query, key, value, torch.atleast_2d(additive), scale=scale, enable_gqa=enable_gqa
     )
-    if attn_mask.dtype != torch.bool:
-        return output
-    # cuDNN's kernel does not give zeros for a query that sees no key.
-    return output.where(attn_mask.any(dim=-1, keepdim=True), 0)
 
 
 def softmax(input: Tensor, dim: int = -1) -> Tensor:

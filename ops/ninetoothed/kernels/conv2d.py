@@ -3,19 +3,20 @@ from torch import Tensor
 from ops.ninetoothed.kernels import mm
 from ops.ninetoothed.kernels.making import run
 from ops.shared import spaces
+from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
 
 
-def arrangement(input, weight, *rest, window, stride, padding, dilation, **blocks):
+def arrangement(input, *rest, window, stride, padding, dilation, **blocks):
     padded = input.pad(((0, 0), (0, 0), *padding))
     patches = padded.tile((1, -1, *window), (-1, -1, *stride), (1, 1, *dilation), floor_mode=True)
-    return arrange_product(patches, weight, *rest, **blocks)
+    return arrange_product(patches, *rest, **blocks)
 
 
 def arrange_product(patches, weight, bias, output, has_bias, precision, **blocks):
     # An implicit product: (output pixels, channels * window) by (channels * window, filters).
     patches = patches.ravel().flatten(end_dim=4).flatten(start_dim=1)
-    weight = weight.flatten(start_dim=1).permute((1, 0))
+    weight = weight.flatten(end_dim=-1)
     output = output.permute((0, 2, 3, 1)).flatten(end_dim=3)
     patches, weight, output, _ = mm.arrangement(patches, weight, output, precision, **blocks)
     if bias.ndim:
@@ -42,6 +43,6 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    arguments = input, weight, bias, output, bias is not None, precision
+    arguments = input, by_filter(weight), bias, output, bias is not None, precision
     geometry = {"stride": stride, "padding": padding, "dilation": dilation}
     run(arrangement, application, *arguments, window=weight.shape[2:], **geometry, **config)

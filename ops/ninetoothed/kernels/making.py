@@ -11,11 +11,15 @@ from ninetoothed import Symbol, Tensor
 from ops.shared.layout import fits_int32
 
 
-def run(arrangement: Callable, application: Callable, *arguments: Any, **options: Any) -> None:
+def run(
+    arrangement: Callable,
+    application: Callable,
+    *arguments: Any,
+    static: bool = False,
+    **options: Any,
+) -> None:
     wide = not fits_int32(*arguments)
-    shapes = tuple(
-        symbolic_shape(argument, wide or options.get("static")) for argument in arguments
-    )
+    shapes = tuple(symbolic_shape(argument, static or wide) for argument in arguments)
     make(arrangement, application, shapes, wide, **options)(*arguments)
 
 
@@ -35,7 +39,6 @@ def make(
     num_warps: int,
     num_stages: int,
     other: float = 0,
-    static: bool = False,
     **constants: Any,
 ) -> Callable:
     def arrange(*tensors: Tensor) -> tuple[Tensor, ...]:

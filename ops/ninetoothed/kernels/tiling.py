@@ -2,6 +2,8 @@
 
 
 def arrange_elements(*tensors, BLOCK_N):
+    for tensor in tensors:
+        tensor.shape = tensors[0].shape  # With one set of sizes, an index is unravelled only once.
     return tuple(tensor.flatten().tile((BLOCK_N,)) for tensor in tensors)
 
 

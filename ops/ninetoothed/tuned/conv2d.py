@@ -7,6 +7,7 @@ from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.tiling import arrange_tiles
 from ops.shared import spaces
 from ops.shared.layout import coalesce
+from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
 
 
@@ -28,11 +29,10 @@ def channels_last(tensor: Tensor) -> Tensor:
     return copy
 
 
-def arrangement(input, weight, *rest, stride, padding, dilation, **blocks):
+def arrangement(input, *rest, window, stride, padding, dilation, **blocks):
     padded = input.pad(((0, 0), *padding, (0, 0)))
-    window = 1, *weight.shape[1:]
-    patches = padded.tile(window, (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
-    return conv2d.arrange_product(patches, weight, *rest, **blocks)
+    patches = padded.tile((1, *window, -1), (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
+    return conv2d.arrange_product(patches, *rest, **blocks)
 
 
 @autotune(spaces.CHANNELS_LAST_CONV2D)
@@ -47,8 +47,13 @@ def convolve(
     precision: str,
     **config: int,
 ) -> None:
-    arguments = input, weight, bias, output, bias is not None, precision
-    geometry = {"stride": stride, "padding": padding, "dilation": dilation}
+    arguments = input, by_filter(weight), bias, output, bias is not None, precision
+    geometry = {
+        "window": weight.shape[1:3],
+        "stride": stride,
+        "padding": padding,
+        "dilation": dilation,
+    }
     run(arrangement, conv2d.application, *arguments, static=True, **geometry, **config)
 
 

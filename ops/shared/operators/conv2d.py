@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.layout import coalesce
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
 
@@ -61,6 +62,11 @@ def forward(
     if output.numel():
         launch(images, weight, bias, results, *steps, dot_precision(input.dtype))
     return output
+
+
+def by_filter(weight: Tensor) -> Tensor:
+    """A view with the filters last, and the rest merged as far as the strides allow."""
+    return coalesce(weight.movedim(0, -1), keep=1)[0]
 
 
 def _geometry(

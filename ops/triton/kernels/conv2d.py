@@ -3,8 +3,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
+from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import span
+from ops.triton.kernels.indexing import flat_offsets, span
 
 
 @triton.jit
@@ -18,6 +19,7 @@ def conv2d_kernel(
     bias_stride,
     output_strides,
     input_shape,
+    weight_shape,
     output_shape,
     k,
     window: tl.constexpr,
@@ -30,13 +32,13 @@ def conv2d_kernel(
     BLOCK_K: tl.constexpr,
 ):
     # An implicit product: (output pixels, channels * window) by (channels * window, filters).
-    batch, channels, height, width = input_shape
+    batch, _, height, width = input_shape
     _, filters, out_height, out_width = output_shape
     rows = span(tl.program_id(0) // tl.cdiv(filters, BLOCK_N), BLOCK_M)[:, None]
     cols = span(tl.program_id(0) % tl.cdiv(filters, BLOCK_N), BLOCK_N)[None, :]
     image, p, q = rows // out_width // out_height, rows // out_width % out_height, rows % out_width
     input += image * input_strides[0]
-    weight += cols * weight_strides[0]
+    weight += cols * weight_strides[-1]
 
     accumulator = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for start in range(0, k, BLOCK_K):
@@ -47,10 +49,9 @@ def conv2d_kernel(
         x = q * stride[1] - padding[1][0] + s[None, :] * dilation[1]
         inside = (image < batch) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
         offsets = channel[None, :] * input_strides[1] + y * input_strides[2] + x * input_strides[3]
-        patches = tl.load(input + offsets, inside & (channel[None, :] < channels), other=0)
-        taps = channel * weight_strides[1] + r * weight_strides[2] + s * weight_strides[3]
-        mask = (channel[:, None] < channels) & (cols < filters)
-        weights = tl.load(weight + taps[:, None], mask, other=0)
+        patches = tl.load(input + offsets, inside & (inner[None, :] < k), other=0)
+        taps = flat_offsets(inner[:, None], weight_shape, weight_strides)
+        weights = tl.load(weight + taps, (inner[:, None] < k) & (cols < filters), other=0)
         accumulator = tl.dot(patches, weights, accumulator, input_precision=precision)
 
     if bias is not None:
@@ -71,16 +72,17 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    filters = weight.shape[0]
-    pixels = output.numel() // filters
+    filters, window, weight = weight.shape[0], tuple(weight.shape[2:]), by_filter(weight)
+    pixels, k = output.numel() // filters, weight.numel() // filters
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), bias_stride, output.stride()
     shapes = (
         tuple(input.shape),
+        tuple(weight.shape[:-1]),
         tuple(output.shape),
-        weight.numel() // filters,
-        tuple(weight.shape[2:]),
+        k,
+        window,
     )
     conv2d_kernel[grid](
         input,

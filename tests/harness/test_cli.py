@@ -1,0 +1,101 @@
+"""A wrong call gives one line and status 2, before any long work."""
+
+import json
+import os
+
+import pytest
+
+from dslbench.cli import main
+from dslbench.results import Results
+from tests.harness.samples import gpu_results
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # As it stands, so that what a command sets is undone.
+    monkeypatch.setenv("TRITON_INTERPRET", os.environ.get("TRITON_INTERPRET", "0"))
+
+
+def refusal(capsys, *arguments):
+    assert main([str(argument) for argument in arguments]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    return err
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("run --backends triton cuda", "backend 'cuda'; choose from ninetoothed, triton, torch"),
+        ("run --ops matmul", "operator 'matmul'; choose from add, addmm, bmm"),
+        ("run --experiments all", "experiment 'all'; choose from code, ops, generate"),
+        ("run --device tpu", "device 'tpu'; choose from"),
+        ("run --device cuda:99", "device 'cuda:99'; choose from"),
+        ("run --model random:huge", "'random:huge'; choose from random:tiny, random:llama-8b"),
+        ("run --model ./no/such/folder", "cannot load model './no/such/folder'"),
+        ("run --model .", "cannot load model '.'"),
+        ("run --dtype int8", "float16"),
+        ("run --max-new-tokens 0", "--max-new-tokens: must be a whole number from 1 up"),
+        ("run --seed 99999999999999999999", "--seed: must be below"),
+        ("infer", "--prompts"),
+        ("infer --prompts x --backend cuda", "backend 'cuda'; choose from"),
+        ("infer --prompts x --device mps", "device 'mps'; choose from"),
+        ("infer --prompts x --model random:", "choose from random:tiny"),
+        ("code --ops fft", "operator 'fft'"),
+        ("code --backends torch", "only a DSL"),
+        ("report nowhere", "cannot read nowhere/results.json"),
+    ],
+)
+def test_a_wrong_call_names_its_cause_and_writes_nothing(call, message, capsys, tmp_path):
+    assert message in refusal(capsys, *call.split())
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unwritable_folder(capsys, tmp_path):
+    (tmp_path / "file").touch()
+    assert "cannot write to the folder file/out" in refusal(
+        capsys, "run", "--output-dir", "file/out"
+    )
+
+
+@pytest.mark.parametrize("command", [["report", "."], ["run", "--output-dir", "."]])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"schema_version": 1, "ru', "not valid JSON"),
+        ("[]", "not a results file"),
+        ('{"schema_version": 1, "runs": [{}], "records": {}}', "runs[0] lacks 'environment'"),
+        ('{"schema_version": 2}', "schema version 2"),
+    ],
+)
+def test_a_results_file_that_cannot_be_read_is_kept(command, content, message, capsys, tmp_path):
+    (tmp_path / "results.json").write_text(content)
+    assert message in refusal(capsys, *command)
+    assert (tmp_path / "results.json").read_text() == content
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_results_file_that_an_editor_saved_reads_the_same(encoding, tmp_path):
+    gpu_results().save(tmp_path)
+    path = tmp_path / "results.json"
+    edited = json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True)
+    path.write_text(edited, encoding=encoding, newline="\r\n")
+    assert Results.load(tmp_path) == gpu_results()
+
+
+def test_code_prints_latex(capsys):
+    assert main(["code", "--ops", "mm"]) == 0
+    assert "mm & NineToothed & " in capsys.readouterr().out
+
+
+def test_infer_prints_one_json_object(capsys):
+    call = "--model random:tiny --max-new-tokens 2 --backend torch --num-warmup-iterations 1"
+    assert main(["infer", "--prompts", "a b c", "d", *call.split()]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [text.split(" <")[0] for text in result["strings"]] == ["a b c", "d"]
+    assert (result["num_input_tokens"], result["num_output_tokens"]) == (3, 2)
+    assert result["num_tokens_per_second"] == 2 / result["average_time"]
+    assert len(result["samples"]) == 1
+    assert result["random_weights"]
+    assert result["coverage"]["complete"]

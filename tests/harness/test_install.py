@@ -1,0 +1,41 @@
+"""The installed package, away from the checkout."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from dslbench.results import Results
+from tests.support import ROOT, python
+
+pytestmark = pytest.mark.slow
+
+SOURCES = ("dslbench", "modules", "ops", "pyproject.toml", "requirements.txt", "README.md")
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_dslbench_run_works_when_installed(origin, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    source.mkdir()
+    for name in SOURCES:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    if origin == "git":
+        git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for command in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+            subprocess.run([*git, *command], check=True, capture_output=True)
+        package = f"git+{source.as_uri()}"
+    else:
+        built = python("-m", "pip", "wheel", "--no-deps", source, cwd=tmp_path)
+        assert built.returncode == 0, built.stderr
+        (package,) = tmp_path.glob("*.whl")
+    installed = python("-m", "pip", "install", "--no-deps", "--target", site, package, cwd=tmp_path)
+    assert installed.returncode == 0, installed.stderr
+    shutil.rmtree(source)
+
+    call = "run --device cpu --ops mm softmax --experiments code ops"
+    result = python(site / "bin/dslbench", *call.split(), cwd=tmp_path, PYTHONPATH=str(site))
+    assert result.returncode == 0, result.stderr
+    results = Results.load(tmp_path / "results")
+    assert [record["metrics"]["tokens"] > 100 for record in results.of("code")] == [True] * 8
+    assert [record["status"] for record in results.of("ops")] == ["ok"] * 10
+    assert bool(results.environment["git"]["commit"]) == (origin == "git")

@@ -1,0 +1,150 @@
+import csv
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from dslbench.errors import UsageError
+from dslbench.report import figures, write_report
+from dslbench.report.statistics import geometric_mean, time_ratio
+from tests.harness.samples import RUN, generation_record, gpu_results, operator_record
+from tests.support import python
+
+needs_latex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex"
+)
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """Write the report without its figures, which take seconds."""
+    monkeypatch.setattr(figures, "write_all", lambda *_: None)
+    return lambda results: write_report(results, tmp_path)
+
+
+def row(latex, label, start):
+    table = next(part for part in latex.split(r"\begin{table*}") if f"{{tab:{label}" in part)
+    line = next(line for line in table.splitlines() if line.startswith(start))
+    return line.removesuffix(r" \\").split(" & ")[1:]
+
+
+def typeset(folder, name):
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
+    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert log.returncode == 0, log.stdout
+    assert "Overfull" not in log.stdout
+    pdf = folder / name.replace(".tex", ".pdf")
+    return subprocess.check_output(["pdftotext", pdf, "-"], text=True)
+
+
+def test_the_tables_hold_the_right_figures(report):
+    latex = report(gpu_results())
+    fastest = r"\textbf{100.0}"
+    assert row(latex, "times", "mm")[1:] == ["400.0", "200.0", "300.0", fastest, fastest, "150.0"]
+    ratios = ["0.50 [0.50, 0.50]", r"$\approx$1.00 [1.00, 1.00]", "0.50 [0.50, 0.50]"]
+    assert row(latex, "ratios-tuned", "mm") == ratios
+    assert row(latex, "ratios-plain", "mm")[0] == "0.25 [0.25, 0.25]"
+    assert row(latex, "ratios-tuned", "Geometric mean, 2 core")[1] == "2.00 [2.00, 2.00]"
+    assert row(latex, "rates", "mm")[:3] == ["TFLOP/s", r"100 (12\%)", r"200 (25\%)"]
+    assert row(latex, "rates", "silu")[:2] == ["GB/s", r"1000 (25\%)"]
+    assert row(latex, "errors", "mm")[:2] == ["yes", "5.00 / 2.00"]
+    assert row(latex, "generation-some", "Triton")[0::3] == ["64.0", r"97.5\%"]
+    assert row(latex, "generation-ratios", "NineToothed & Triton")[1] == "0.50 [0.50, 0.50]"
+
+
+def test_the_csv_is_in_milliseconds(report, tmp_path):
+    report(gpu_results())
+    header, mm, _ = csv.reader((tmp_path / "microbenchmark_data.csv").read_text().splitlines())
+    assert header[:4] == ["Task", "NineToothed", "Triton", "PyTorch"]
+    assert mm[:4] == ["mm((8, 16), (16,))", "0.2", "0.1", "0.1"]
+
+
+def test_a_backend_that_failed_gets_no_time(report, tmp_path):
+    results = gpu_results()
+    results.add([operator_record("mm", "triton", "tuned", 77) | {"status": "failed"}])
+    results.add([generation_record("triton", 2) | {"status": "failed"}])
+    latex = report(results)
+    assert "77" not in latex + (tmp_path / "microbenchmark_data.csv").read_text()
+    assert row(latex, "times", "mm")[4] == r"\emph{failed}"
+    assert row(latex, "ratios-tuned", "mm")[1:] == ["--", "--"]
+    assert row(latex, "ratios-tuned", "Geometric mean, 1 core")[1] == "4.00 [4.00, 4.00]"
+    assert row(latex, "generation-some", "Triton") == [r"\emph{failed}", "--", "--", "--"]
+
+
+def test_eager_alone_is_no_baseline_when_compiling_failed(report):
+    results = gpu_results()
+    results.add([operator_record("silu", "torch", "compiled", 1) | {"status": "failed"}])
+    assert row(report(results), "ratios-tuned", "silu")[:2] == ["--", "--"]
+
+
+def test_times_from_separate_runs_are_not_paired(report):
+    results = gpu_results()
+    results.begin_run(RUN)
+    results.add([operator_record("mm", "triton", "tuned", 50)])
+    latex = report(results)
+    assert row(latex, "ratios-tuned", "mm")[1] == r"2.00$^\dagger$ [1.64, 2.44]"
+    assert "separate runs" in latex
+
+
+def test_unlike_hardware_never_shares_a_folder():
+    with pytest.raises(UsageError, match=r"Some GPU.*CPU"):
+        gpu_results().begin_run({"environment": {"hardware": "CPU"}})
+
+
+def test_a_partly_swapped_model_never_carries_a_bare_name(report):
+    results = gpu_results()
+    results.add([generation_record("triton", 2, complete=False)])
+    latex = report(results)
+    assert row(latex, "generation-some", "Triton (partial)")[0] == "64.0"
+    assert "stay stock PyTorch: Attn." in latex
+
+
+def test_the_interval_covers_the_true_ratio_about_95_times_in_100():
+    generator = np.random.default_rng(0)
+
+    def noisy(seconds):
+        return {"run": 0, "samples": seconds * generator.lognormal(0, 0.05, (12, 1))}
+
+    ratios = [time_ratio(noisy(3), noisy(2)) for _ in range(200)]
+    assert 180 <= sum(low <= 1.5 <= high for low, high in (r.interval for r in ratios)) < 200
+    low, high = geometric_mean(ratios).interval
+    assert 1.49 < low < high < 1.51
+
+
+@needs_latex
+def test_a_users_text_prints_as_typed(report, tmp_path):
+    results = gpu_results()
+    results.add([generation_record("triton", 2, model=r"[a_b%c&d#e{f}g~h^i\j$k<l|m--n]é中")])
+    report(results)
+    text = "".join(typeset(tmp_path, "performance_evaluation.tex").split())
+    # The default font draws these as rules and accents, which pdftotext does not read back.
+    for fragment in ("[a", "b%c&d#e{f}g", r"\j$k<l|m--n]", "(U+4E2D)"):
+        assert fragment in text
+
+
+@needs_latex
+def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
+    report(gpu_results())
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
+        r"\input{performance_evaluation}Afterwards.\end{document}"
+    )
+    text = typeset(tmp_path, "paper.tex")
+    assert "Afterwards." in text
+    assert "Geometric mean" in text
+
+
+def test_the_report_is_rebuilt_without_torch(tmp_path):
+    gpu_results().save(tmp_path)
+    program = """
+import runpy, sys
+sys.modules["torch"] = sys.modules["triton"] = None  # Importing either now fails.
+runpy.run_path("evaluate_performance.py", run_name="__main__")
+"""
+    result = python("-c", program, tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == (tmp_path / "performance_evaluation.tex").read_text()
+    for name in ("operator_speedups_float16_paper", "generation_some-model_bfloat16"):
+        assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,86 @@
+"""`run_experiments.py` in real processes."""
+
+import json
+import shutil
+
+import pytest
+
+from dslbench.results import Results
+from tests.support import ROOT, python
+
+CPU = ("--device", "cpu")
+
+
+def statuses(folder, experiment):
+    return {
+        (record.get("operator"), record["backend"], record.get("variant")): record["status"]
+        for record in Results.load(folder).of(experiment)
+    }
+
+
+def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
+    result = python("run_experiments.py", *CPU, "--output-dir", tmp_path, HF_HUB_OFFLINE="1")
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert "left" in result.stderr
+
+    results = Results.load(tmp_path)
+    assert [len(results.of(name)) for name in ("code", "ops", "generate")] == [44, 55, 4]
+    assert {record["status"] for record in results.records.values()} == {"ok"}
+    assert results.environment["packages"]["torch"]
+    for name in ("cc", "mi", "raw", "hal"):
+        assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
+    assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
+    assert "Total of 11" in (tmp_path / "code_evaluation.tex").read_text()
+    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 3
+
+    # Interpreter times are marked, and make no claim.
+    latex = (tmp_path / "performance_evaluation.tex").read_text()
+    assert latex.count("Interpreter times") == 2
+    assert "(random weights)" in latex
+    assert r"\div" not in latex
+    rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 11
+    generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
+    assert [record["timer"] for record in generated] == ["interpreter"] * 4
+    assert len({tuple(record["strings"]) for record in generated}) == 1
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy with one more DSL, whose `add` is wrong, whose `mm` crashes and whose `silu` works."""
+    for package in ("dslbench", "modules", "ops"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    shutil.copy(ROOT / "run_experiments.py", tmp_path)
+    dsl = tmp_path / "ops/novel"
+    for folder in ("kernels", "tuned"):
+        (dsl / folder).mkdir(parents=True)
+        (dsl / folder / "__init__.py").touch()
+    package = (ROOT / "ops/triton/__init__.py").read_text()
+    (dsl / "__init__.py").write_text(package.replace("Triton", "Novel"))
+    launches = {
+        "add": "def launch(input, other, output): output.copy_(input - other)",
+        "mm": "import os\ndef launch(*arguments): os._exit(9)",
+        "silu": "def launch(input, output): output.copy_(input * input.float().sigmoid())",
+    }
+    for operator, source in launches.items():
+        (dsl / f"kernels/{operator}.py").write_text(source)
+    return tmp_path
+
+
+def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
+    def run(call):
+        return python("run_experiments.py", *CPU, *call.split(), cwd=project)
+
+    first = run("--experiments code ops --ops add mm silu softmax --backends novel torch")
+    assert first.returncode == 1, first.stderr
+    assert "worst is element" in first.stderr
+    before = statuses(project / "results", "ops")
+    novel = [before[name, "novel", "tuned"] for name in ("add", "mm", "silu", "softmax")]
+    assert novel == ["failed", "failed", "ok", "unsupported"]
+    assert before["add", "torch", "eager"] == before["softmax", "torch", "eager"] == "ok"
+    assert "silu & Novel & " in (project / "results/code_evaluation.tex").read_text()
+
+    second = run("--experiments ops --ops mm --backends triton")
+    assert second.returncode == 0, second.stderr
+    added = {("mm", "triton", tier): "ok" for tier in ("plain", "tuned")}
+    assert statuses(project / "results", "ops") == before | added
