@@ -33,7 +33,7 @@ def operator_record(operator, backend, variant, microseconds):
         "host_seconds": 3e-5,
         "flops": 4e10 if operator == "mm" else 1,
         "bytes": 2e7,
-        "ceilings": {"bytes_per_second": 4e12, "flops_per_second": 8e14},
+        "ceilings": {"bytes_per_second": 4e12, "flops_per_second": 1e15},
     }
 
 

@@ -46,7 +46,7 @@ def test_the_tables_hold_the_right_figures(report):
     assert row(latex, "ratios-tuned", "mm") == ratios
     assert row(latex, "ratios-plain", "mm")[0] == "0.25 [0.25, 0.25]"
     assert row(latex, "ratios-tuned", "Geometric mean, 2 core")[1] == "2.00 [2.00, 2.00]"
-    assert row(latex, "rates", "mm")[:3] == ["TFLOP/s", r"100 (12\%)", r"200 (25\%)"]
+    assert row(latex, "rates", "mm")[:3] == ["TFLOP/s", r"100 (10\%)", r"200 (20\%)"]
     assert row(latex, "rates", "silu")[:2] == ["GB/s", r"1000 (25\%)"]
     assert row(latex, "errors", "mm")[:2] == ["yes", "5.00 / 2.00"]
     assert row(latex, "generation-some", "Triton")[0::3] == ["64.0", r"97.5\%"]

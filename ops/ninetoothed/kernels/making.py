@@ -15,7 +15,7 @@ def run(
     arrangement: Callable,
     application: Callable,
     *arguments: Any,
-    static: bool = False,
+    static: Any = False,
     **options: Any,
 ) -> None:
     wide = not fits_int32(*arguments)
