@@ -55,6 +55,7 @@ def _entries(case: Case, settings: Settings) -> list[Record]:
         "size": "quick" if settings.quick else "paper",
         "dtype": settings.dtype or case.dtype,
         "core": case.core,
+        "compile_mode": settings.compile_mode,
     }
     modes = ("eager",) if settings.interpreted else ("eager", "compiled")
     return [
@@ -93,12 +94,7 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
     return records
 
 
-def _enter(
-    record: Record,
-    entrants: list[_Entrant],
-    checker: Checker,
-    settings: Settings,
-) -> None:
+def _enter(record: Record, entrants: list[_Entrant], checker: Checker, settings: Settings) -> None:
     """Make the first call and the check, and add the record to `entrants` if it passes."""
     function = _function(record, settings)
     if function is None:

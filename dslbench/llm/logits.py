@@ -22,15 +22,14 @@ class LogitCheck:
         self._tokens: list[Tensor] = []
         with _upcast(stock, reference_dtype(stock.dtype)):
             self._reference = self._logits(stock)
-        self._stock = self._logits(stock)
-        self._limits = limits_for(stock.dtype, measure_error(self._stock, self._reference))
+        self._limits = limits_for(stock.dtype, measure_error(self._logits(stock), self._reference))
 
     def run(self, model: Any) -> Record:
         """Return the agreement, or raise `CheckError`."""
         logits = self._logits(model)
         error = measure_error(logits, self._reference)
         error.require(self._limits)
-        same_token = logits.argmax(-1) == self._stock.argmax(-1)
+        same_token = logits.argmax(-1) == self._reference.argmax(-1)
         return {
             "error": {"max": error.max, "rms": error.rms},
             "limits": self._limits._asdict(),

@@ -29,8 +29,8 @@ def _throughput(run: ModelRun) -> Table:
     notes = [
         f"Greedy generation ({escape(run.setting)}).",
         INTERPRETER_NOTE if run.interpreted else "Medians for one sequence, prefill included.",
-        "Logits are compared through prefill and cached steps: the error against the stock model "
-        "in a wider dtype, and the top token against the stock model in this one.",
+        "Logits are compared with the stock model's in a wider dtype, through prefill and cached "
+        "steps.",
         *_what_stays(run),
     ]
     return Table(f"generation-{run.model}-{run.dtype}", " ".join(notes), headers, [rows])

@@ -58,6 +58,9 @@ def _times(suite: Suite) -> Table:
         return bold(text) if seconds(record) <= (1 + TIE) * fastest else text
 
     notes = r"Medians, with a cold L2 cache. The fastest is bold, with all that are within 2\%."
+    compiled = (task.records.get((BASELINE, "compiled")) for task in suite.tasks)
+    if modes := sorted({record["compile_mode"] for record in compiled if record}):
+        notes += f" The mode of torch.compile is {' or '.join(modes)}."
     return _grid(suite, "times", r"Device time in $\mu$s", notes, show, ("Shapes", _shapes))
 
 
@@ -116,7 +119,8 @@ def _first_calls(suite: Suite) -> Table:
 
     notes = (
         "In brackets are the candidates tried for each kernel, and the seconds of that search; "
-        "$^c$ marks a search that an earlier run made. Tiers that share a kernel share its figure."
+        "$^c$ marks a search that an earlier run made. A kernel that is already compiled, "
+        "by an earlier run or for another operator, is not compiled again."
     )
     return _grid(suite, "first-call", "First call in s, with compiling and tuning", notes, show)
 

@@ -124,7 +124,7 @@ class ModelRun:
     def setting(self) -> str:
         random = any(record["random_weights"] for record in self.records.values())
         where = "Triton's interpreter" if self.interpreted else self.hardware
-        return f"{self.model}{' (random weights)' if random else ''}, {self.dtype}, {where}"
+        return f"{self.model}{' with random weights' if random else ''}, {self.dtype}, {where}"
 
     def checked(self, backend: str) -> Record | None:
         """The backend's newest record that passed."""

@@ -64,6 +64,8 @@ def _bind(name: str, launch: Launch) -> Operator:
     forward = without_backward(name, functools.partial(shared.forward, launch))
 
     def on_device(*args: Any, **kwargs: Any) -> Tensor:
+        if torch.compiler.is_compiling():  # Dynamo cannot trace the tuner, so break the graph.
+            return torch.compiler.disable(on_device)(*args, **kwargs)
         device = (args[0] if args else kwargs[first_parameter]).device
         if device.type == "cuda":
             if device.index == torch.cuda.current_device():  # Switching costs microseconds.

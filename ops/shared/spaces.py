@@ -1,4 +1,4 @@
-"""Tuning tables for the kernels whose algorithm is the same in every DSL."""
+"""The tuning tables. Every DSL searches the same ones."""
 
 import math
 
@@ -13,7 +13,7 @@ _MN = "BLOCK_M BLOCK_N"
 _MNK = "BLOCK_M BLOCK_N BLOCK_K"
 
 
-def table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
+def _table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
     """Configurations from rows of block sizes, each followed by its warps and its stages."""
     names = [*columns.split(), "num_warps", "num_stages"]
     return [dict(zip(names, row, strict=True)) for row in rows]
@@ -21,13 +21,13 @@ def table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
 
 def _elementwise(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     blocks = (1024, 4), (2048, 4), (4096, 8), (512, 4)
-    return table("BLOCK_N", *((block, warps, 1) for block, warps in blocks))
+    return _table("BLOCK_N", *((block, warps, 1) for block, warps in blocks))
 
 
 ELEMENTWISE = Space(
     sizes=lambda input, *_: {"N": input.numel()},
     candidates=_elementwise,
-    interpreted=table("BLOCK_N", (2**18, 4, 1))[0],
+    interpreted=_table("BLOCK_N", (2**18, 4, 1))[0],
 )
 
 
@@ -37,7 +37,7 @@ def _row_sizes(input: Tensor, *_: object) -> Sizes:
 
 def _row_tiles(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     tiles = (4096, 8), (4096, 4), (2048, 4), (8192, 8), (1024, 4), (16384, 16)
-    return table(_MN, *((max(tile // sizes["N"], 1), tile, warps, 1) for tile, warps in tiles))
+    return _table(_MN, *((max(tile // sizes["N"], 1), tile, warps, 1) for tile, warps in tiles))
 
 
 def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
@@ -45,16 +45,18 @@ def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 
 
 LONGEST_WHOLE_ROW = 16384
-ROWS = Space(_row_sizes, _row_tiles, interpreted=table(_MN, (256, 2048, 4, 1))[0])
-WHOLE_ROWS = Space(_row_sizes, _whole_rows, table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
-ROTARY = Space(lambda input, sin, *_: _row_sizes(sin), _row_tiles, table(_MN, (2048, 128, 4, 1))[0])
+ROWS = Space(_row_sizes, _row_tiles, interpreted=_table(_MN, (256, 2048, 4, 1))[0])
+WHOLE_ROWS = Space(_row_sizes, _whole_rows, _table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
+ROTARY = Space(
+    lambda input, sin, *_: _row_sizes(sin), _row_tiles, _table(_MN, (2048, 128, 4, 1))[0]
+)
 
 # Without tensor cores a product unrolls into scalar code, so large tiles spill.
-_FLOAT32_PRODUCTS = table(_MNK, (64, 64, 32, 4, 3), (128, 64, 16, 4, 3), (32, 32, 32, 4, 3))
-_THIN_PRODUCTS = table(
+_FLOAT32_PRODUCTS = _table(_MNK, (64, 64, 32, 4, 3), (128, 64, 16, 4, 3), (32, 32, 32, 4, 3))
+_THIN_PRODUCTS = _table(
     _MNK, (64, 32, 128, 4, 5), (64, 64, 128, 4, 4), (64, 16, 256, 4, 4), (64, 64, 64, 4, 3)
 )
-_LARGE_PRODUCTS = table(
+_LARGE_PRODUCTS = _table(
     _MNK,
     (128, 256, 64, 8, 3),
     (128, 256, 64, 8, 4),
@@ -68,7 +70,7 @@ _LARGE_PRODUCTS = table(
 )
 
 
-def product_sizes(left: Tensor, right: Tensor, *_: object) -> Sizes:
+def _product_sizes(left: Tensor, right: Tensor, *_: object) -> Sizes:
     *batch, m, k = left.shape
     return {"B": math.prod(batch), "M": m, "N": right.shape[-1], "K": k}
 
@@ -79,11 +81,11 @@ def _products(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     return _THIN_PRODUCTS if sizes["M"] <= 64 else _LARGE_PRODUCTS
 
 
-_INTERPRETED_PRODUCT = table(_MNK, (128, 2048, 256, 4, 1))[0]
-MM = Space(product_sizes, _products, _INTERPRETED_PRODUCT)
-ADDMM = Space(lambda input, *rest: product_sizes(*rest), _products, _INTERPRETED_PRODUCT)
+_INTERPRETED_PRODUCT = _table(_MNK, (128, 2048, 256, 4, 1))[0]
+MM = Space(_product_sizes, _products, _INTERPRETED_PRODUCT)
+ADDMM = Space(lambda input, *rest: _product_sizes(*rest), _products, _INTERPRETED_PRODUCT)
 
-_GROUPED = table(
+_GROUPED = _table(
     f"{_MNK} GROUP_M",
     (128, 256, 64, 8, 8, 3),
     (128, 256, 64, 16, 8, 3),
@@ -104,7 +106,7 @@ def _convolution_sizes(
     return {"M": output.numel() // filters, "N": filters, "K": weight.numel() // filters}
 
 
-_CONVOLUTIONS = table(
+_CONVOLUTIONS = _table(
     _MNK,
     (32, 128, 64, 8, 3),
     (32, 128, 128, 16, 2),
@@ -120,7 +122,7 @@ CONV2D = Space(
     _INTERPRETED_PRODUCT,
 )
 
-_CHANNELS_LAST_CONVOLUTIONS = table(
+_CHANNELS_LAST_CONVOLUTIONS = _table(
     _MNK,
     (64, 64, 128, 4, 4),
     (64, 64, 256, 4, 3),
@@ -133,13 +135,13 @@ CHANNELS_LAST_CONV2D = Space(
     _convolution_sizes, lambda sizes, dtype: _CHANNELS_LAST_CONVOLUTIONS, _INTERPRETED_PRODUCT
 )
 
-_TRANSPOSES = table(_MN, (16, 128, 4, 1), (32, 64, 4, 1))
-TRANSPOSE = Space(_row_sizes, lambda sizes, dtype: _TRANSPOSES, table(_MN, (512, 512, 4, 1))[0])
+_TRANSPOSES = _table(_MN, (16, 128, 4, 1), (32, 64, 4, 1))
+TRANSPOSE = Space(_row_sizes, lambda sizes, dtype: _TRANSPOSES, _table(_MN, (512, 512, 4, 1))[0])
 
-_FLOAT32_ATTENTION = table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
-_DECODE_ATTENTION = table(_MN, (16, 64, 4, 2), (16, 128, 4, 2), (16, 32, 4, 1))
-_WIDE_ATTENTION = table(_MN, (64, 32, 4, 2), (128, 64, 8, 2), (32, 32, 4, 1))
-_ATTENTION = table(
+_FLOAT32_ATTENTION = _table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
+_DECODE_ATTENTION = _table(_MN, (16, 64, 4, 2), (16, 128, 4, 2), (16, 32, 4, 1))
+_WIDE_ATTENTION = _table(_MN, (64, 32, 4, 2), (128, 64, 8, 2), (32, 32, 4, 1))
+_ATTENTION = _table(
     _MN,
     (128, 64, 8, 3),
     (128, 64, 4, 3),
@@ -167,4 +169,4 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 
 
 _WHOLE_HEAD = {"BLOCK_D": MAX_HEAD_SIZE}
-ATTENTION = Space(_attention_sizes, _attention, table(_MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)
+ATTENTION = Space(_attention_sizes, _attention, _table(_MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)

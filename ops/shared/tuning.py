@@ -50,8 +50,15 @@ class Tuner:
         self._choices: dict[tuple[object, ...], Choice] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        chooser = _chooser.get() or Tuner._best
-        self.launch(*arguments, **chooser(self, arguments))
+        if chooser := _chooser.get():
+            self.launch(*arguments, **chooser(self, arguments))
+            return
+        try:
+            self.launch(*arguments, **self._best(arguments))
+        except OutOfResources:
+            # Aligned sizes get pipelined loads, and so need more shared memory than the odd sizes
+            # in their bucket. Launch the first candidate that fits.
+            next(self._runnable(self.candidates(arguments), arguments))
 
     def candidates(self, arguments: tuple[Any, ...]) -> list[Config]:
         sizes = self._buckets(arguments)

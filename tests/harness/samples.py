@@ -19,6 +19,7 @@ def operator_record(operator, backend, variant, microseconds):
         "size": "paper",
         "dtype": "float16",
         "core": True,
+        "compile_mode": "default",
         "backend": backend,
         "label": LABELS[backend],
         "variant": variant,

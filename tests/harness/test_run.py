@@ -36,7 +36,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()
     assert latex.count("Interpreter times") == 2
-    assert "(random weights)" in latex
+    assert "with random weights" in latex
     assert r"\div" not in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
     assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 11

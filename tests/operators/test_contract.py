@@ -129,6 +129,13 @@ def test_forward_runs_as_usual_on_inputs_that_require_gradients(backend):
     assert torch.equal(output, backend.rms_norm(x, weight.detach()))
 
 
+@every_dsl
+def test_a_compiled_function_can_call_an_operator(name):
+    x, softmax = random(3, 20), ops.get_backend(name).softmax
+    compiled = torch.compile(lambda x: 2 * softmax(x + 1), backend="eager")
+    assert torch.equal(compiled(x), 2 * softmax(x + 1))
+
+
 def test_kernels_run_when_triton_was_imported_first():
     program = """
 import torch, triton.language

@@ -17,15 +17,17 @@ def _small_blocks():
 
 
 class Pretence:
-    """A launch whose time is its block's distance from 64, and that does not fit above 512."""
+    """A launch whose time is its block's distance from 64."""
+
+    largest = 512
 
     def __init__(self):
         self.launched, self.timed, self.gpu, self.capturing = [], set(), "GPU A", False
 
     def tuner(self, blocks=(1024, 16, 64, 256)):
         def launch(input, BLOCK_X):
-            if BLOCK_X > 512 and not internals.compiling.get():
-                raise OutOfResources(BLOCK_X, 512, "shared memory")
+            if self.largest < BLOCK_X and not internals.compiling.get():
+                raise OutOfResources(BLOCK_X, self.largest, "shared memory")
             self.launched.append(BLOCK_X)
 
         configs = [{"BLOCK_X": block} for block in blocks]
@@ -110,6 +112,13 @@ def test_nothing_is_timed_in_a_graph_capture(gpu):
     gpu.capturing = True
     gpu.tuner()(torch.empty(100))
     assert (gpu.launched[-1], gpu.timed) == (16, set())
+
+
+def test_a_winner_that_does_not_fit_a_later_input_gives_way(gpu):
+    gpu.choice()
+    gpu.largest = 32
+    gpu.tuner()(torch.empty(128))
+    assert gpu.launched[-1] == 16
 
 
 def test_it_says_so_when_nothing_fits(gpu):

@@ -7,7 +7,8 @@ from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
 
 
-def arrangement(input, *rest, window, stride, padding, dilation, **blocks):
+def arrangement(input, *rest, geometry, **blocks):
+    window, stride, padding, dilation = geometry
     padded = input.pad(((0, 0), (0, 0), *padding))
     patches = padded.tile((1, -1, *window), (-1, -1, *stride), (1, 1, *dilation), floor_mode=True)
     return arrange_product(patches, *rest, **blocks)
@@ -44,5 +45,5 @@ def launch(
     **config: int,
 ) -> None:
     arguments = input, by_filter(weight), bias, output, bias is not None, precision
-    geometry = {"stride": stride, "padding": padding, "dilation": dilation}
-    run(arrangement, application, *arguments, window=weight.shape[2:], **geometry, **config)
+    geometry = weight.shape[2:], stride, padding, dilation
+    run(arrangement, application, *arguments, geometry=geometry, **config)

@@ -1,4 +1,8 @@
-"""Make a kernel on first use: one for each rank of its arguments and each configuration."""
+"""Make a kernel on first use: one for each rank of its arguments and each configuration.
+
+`run` takes an application's arguments. `static` compiles their sizes in, `other` is what a load
+past an edge gives, and the remaining options go to the arrangement.
+"""
 
 import functools
 from collections.abc import Callable

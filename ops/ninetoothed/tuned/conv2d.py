@@ -29,7 +29,8 @@ def channels_last(tensor: Tensor) -> Tensor:
     return copy
 
 
-def arrangement(input, *rest, window, stride, padding, dilation, **blocks):
+def arrangement(input, *rest, geometry, **blocks):
+    window, stride, padding, dilation = geometry
     padded = input.pad(((0, 0), *padding, (0, 0)))
     patches = padded.tile((1, *window, -1), (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
     return conv2d.arrange_product(patches, *rest, **blocks)
@@ -48,13 +49,8 @@ def convolve(
     **config: int,
 ) -> None:
     arguments = input, by_filter(weight), bias, output, bias is not None, precision
-    geometry = {
-        "window": weight.shape[1:3],
-        "stride": stride,
-        "padding": padding,
-        "dilation": dilation,
-    }
-    run(arrangement, conv2d.application, *arguments, static=True, **geometry, **config)
+    geometry = weight.shape[1:3], stride, padding, dilation
+    run(arrangement, conv2d.application, *arguments, static=True, geometry=geometry, **config)
 
 
 def accepts(input: Tensor, *_: object) -> bool:

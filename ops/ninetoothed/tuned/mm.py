@@ -33,9 +33,7 @@ arrangement = in_groups(mm.arrangement)
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
     # Each shape is compiled anew, which only pays where the tiles divide it.
-    return input.itemsize == 2 and all(
-        size % 128 == 0 for size in (*input.shape[-2:], mat2.shape[-1])
-    )
+    return input.itemsize == 2 and math.gcd(*input.shape[-2:], mat2.shape[-1]) % 128 == 0
 
 
 @autotune(spaces.GROUPED_MM)

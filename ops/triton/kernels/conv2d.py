@@ -77,23 +77,8 @@ def launch(
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), bias_stride, output.stride()
-    shapes = (
-        tuple(input.shape),
-        tuple(weight.shape[:-1]),
-        tuple(output.shape),
-        k,
-        window,
-    )
+    sizes = tuple(input.shape), tuple(weight.shape[:-1]), tuple(output.shape), k
+    geometry = window, stride, padding, dilation
     conv2d_kernel[grid](
-        input,
-        weight,
-        bias,
-        output,
-        *strides,
-        *shapes,
-        stride,
-        padding,
-        dilation,
-        precision,
-        **config,
+        input, weight, bias, output, *strides, *sizes, *geometry, precision, **config
     )
