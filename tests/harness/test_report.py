@@ -12,7 +12,9 @@ from tests.harness.samples import RUN, generation_record, gpu_results, operator_
 from tests.support import python
 
 needs_latex = pytest.mark.skipif(
-    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex"
+    not all(map(shutil.which, ("pdflatex", "pdftotext", "kpsewhich")))
+    or subprocess.run(["kpsewhich", "booktabs.sty"], capture_output=True).returncode != 0,
+    reason="needs pdflatex with booktabs, and pdftotext",
 )
 
 
