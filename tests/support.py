@@ -22,6 +22,10 @@ def random(*shape, dtype=torch.float16):
     return torch.randn(shape, device=DEVICE).to(dtype)
 
 
+def integers(values, dtype=torch.int64):
+    return torch.tensor(values, dtype=dtype, device=DEVICE)
+
+
 def check(backend, operator, *args, **kwargs):
     """Hold one call against the reference, on poisoned memory, and return its output."""
     stacked = operator == ATTENTION and args[0].dtype == torch.bfloat16

@@ -26,6 +26,12 @@ class Case:
     """Whether it is one of the ten tasks of the headline geometric mean."""
     stacked_roundings: tuple[torch.dtype, ...] = ()
     """The dtypes in which the error may be twice PyTorch's."""
+    touched: Callable[..., int] | None = None
+    """The elements read or written, from the sizes of a shape, where that is not all of them."""
+    dense: bool = True
+    """Whether the backends must also pass `allclose` against each other in float16."""
+    for_pytorch: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple
+    """The same inputs in the form that suits the PyTorch backend best."""
 
     def inputs(
         self, shape: tuple[int, ...], dtype: torch.dtype, device: str, seed: int = 0
@@ -43,8 +49,10 @@ class Case:
         shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
         return f"{self.operator}({', '.join(shapes)})"
 
-    def least_bytes(self, inputs: tuple[Any, ...], output: Tensor) -> int:
+    def least_bytes(self, shape: tuple[int, ...], inputs: tuple[Any, ...], output: Tensor) -> int:
         """Each input read once, and the output written once."""
+        if self.touched:
+            return self.touched(*shape) * output.itemsize
         return sum(tensor.nbytes for tensor in (*inputs, output) if isinstance(tensor, Tensor))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared import internals, operators
+from ops.shared import composites, internals, operators
 from ops.shared.autograd import without_backward
 from ops.shared.operators import Launch
 
@@ -20,16 +20,27 @@ Operator = Callable[..., Tensor]
 
 def bind_functions(module: ModuleType) -> dict[str, Operator]:
     """Put the shared argument checks in front of the operators that `module` defines."""
-    names = _files(operators.__name__)
-    return {name: _checked(name, getattr(module, name)) for name in names if hasattr(module, name)}
+    names = [name for name in _files(operators.__name__) if hasattr(module, name)]
+    return _with_composites(
+        {name: _checked(_shared(name), getattr(module, name)) for name in names}
+    )
 
 
 def bind_kernels(package: str, tier: str) -> dict[str, Operator]:
     """Bind the files in a DSL's `kernels` folder, and for the tuned tier those in `tuned`."""
-    if tier == "plain":
-        return {name: _plain(package, name) for name in _files(f"{package}.kernels")}
-    tuned = {name: _tuned(package, name) for name in _files(f"{package}.tuned")}
-    return bind_kernels(package, "plain") | tuned
+    bound = {name: _plain(package, name) for name in _files(f"{package}.kernels")}
+    if tier == "tuned":
+        bound |= {name: _tuned(package, name) for name in _files(f"{package}.tuned")}
+    return _with_composites(bound)
+
+
+def _with_composites(bound: dict[str, Operator]) -> dict[str, Operator]:
+    for module in pkgutil.iter_modules(composites.__path__):
+        composite = importlib.import_module(f"{composites.__name__}.{module.name}")
+        if all(part in bound for part in composite.PARTS):
+            parts = [bound[part] for part in composite.PARTS]
+            bound[module.name] = _checked(composite, functools.partial(composite.forward, parts))
+    return bound
 
 
 def _files(package: str) -> list[str]:
@@ -79,12 +90,11 @@ def _bind(name: str, launch: Launch) -> Operator:
             "or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
         )
 
-    return _checked(name, on_device)
+    return _checked(shared, on_device)
 
 
-def _checked(name: str, function: Operator) -> Operator:
-    shared = _shared(name)
-    check = shared.check
+def _checked(shared: ModuleType, function: Operator) -> Operator:
+    name, check = shared.__name__.rpartition(".")[2], shared.check
     check.__qualname__ = name  # Python's own error for a missing argument quotes this.
 
     def operator(*args: Any, **kwargs: Any) -> Tensor:

@@ -45,7 +45,7 @@ class Entry:
             "candidates": candidates,
         }
         digest = hashlib.sha256(json.dumps(self._identity).encode()).hexdigest()
-        self.path = _folder() / f"{self._kernel}-{digest[:16]}.json"
+        self.path = cache_folder() / "tuning" / f"{self._kernel}-{digest[:16]}.json"
 
     def load(self) -> Choice | None:
         """The stored winner. A missing or damaged file only costs a new search."""
@@ -86,9 +86,9 @@ class Entry:
         return Choice(self._kernel, config, len(trials), float(search_seconds), from_cache)
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get(FOLDER_VARIABLE) or caches / "dslbench") / "tuning"
+    return Path(os.environ.get(FOLDER_VARIABLE) or caches / "dslbench")
 
 
 @functools.cache

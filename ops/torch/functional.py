@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops.shared.indices import Chunks
 from ops.shared.operators.conv2d import Pair
 from ops.shared.operators.rms_norm import DEFAULT_EPS
 from ops.shared.operators.rotary_position_embedding import pairs
@@ -82,3 +83,51 @@ def softmax(input: Tensor, dim: int = -1) -> Tensor:
 
 def swiglu(a: Tensor, b: Tensor) -> Tensor:
     return a * F.silu(b)
+
+
+def gather_matmul_col(
+    input: Tensor,
+    weight: Tensor,
+    index: Tensor,
+    bias: Tensor | None = None,
+    activation: str | None = None,
+) -> Tensor:
+    chosen_bias = None if bias is None else bias.index_select(0, index)
+    output = F.linear(input, weight.index_select(0, index), chosen_bias)
+    return output if activation is None else getattr(F, activation)(output)
+
+
+def gather_matmul_row(
+    input: Tensor, weight: Tensor, index: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    return F.linear(input, weight.index_select(0, index).T, bias)
+
+
+def sparse_bwd_dw(
+    input: Tensor, grad_output: Tensor, active_chunks: Chunks, chunk_size: int
+) -> Tensor:
+    output = input.new_zeros(grad_output.shape[1], input.shape[1])
+    for rows in _chunk_slices(active_chunks, chunk_size):
+        output[rows].addmm_(grad_output[:, rows].T, input, beta=0)
+    return output
+
+
+def sparse_bwd_dbias(grad_output: Tensor, active_chunks: Chunks, chunk_size: int) -> Tensor:
+    output = grad_output.new_zeros(grad_output.shape[1])
+    for rows in _chunk_slices(active_chunks, chunk_size):
+        output[rows] = grad_output[:, rows].sum(0)
+    return output
+
+
+def sparse_bwd_dx(
+    grad_output: Tensor, weight: Tensor, active_chunks: Chunks, chunk_size: int
+) -> Tensor:
+    # One product of the chunks side by side. A product for each would round its sum each time.
+    chunks = _chunk_slices(active_chunks, chunk_size) or [slice(0)]
+    left = torch.cat([grad_output[:, rows] for rows in chunks], dim=1)
+    return left @ torch.cat([weight[rows] for rows in chunks])
+
+
+def _chunk_slices(active_chunks: Chunks, chunk_size: int) -> list[slice]:
+    chunks = active_chunks.tolist() if isinstance(active_chunks, Tensor) else active_chunks
+    return [slice(chunk * chunk_size, (chunk + 1) * chunk_size) for chunk in sorted(set(chunks))]

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 import torch
 
 import ops
-from tests.support import ATTENTION, ROTARY, random
+from tests.support import ATTENTION, ROTARY, integers, random
+
+INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
+CHUNKS = {"active_chunks": integers([3, 0, 3, 1]), "chunk_size": 12}
 
 
 @dataclass
@@ -38,6 +41,11 @@ PLAIN_CALLS = [
     Call("plain", "silu", [(5, 21)]),
     Call("plain", "softmax", [(3, 7, 75)]),
     Call("plain", "swiglu", [(5, 21), (5, 21)]),
+    Call("plain", "gather_matmul_col", [(19, 21), (37, 21)], INDEX | {"activation": "gelu"}),
+    Call("plain", "gather_matmul_row", [(19, 45), (37, 35)], INDEX),
+    Call("plain", "sparse_bwd_dbias", [(19, 45)], CHUNKS),
+    Call("plain", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
+    Call("plain", "sparse_bwd_dx", [(19, 45), (45, 37)], CHUNKS),
 ]
 TUNED_CALLS = [
     Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
@@ -53,5 +61,6 @@ TUNED_CALLS = [
         {"is_causal": True, "enable_gqa": True},
     ),
     Call("tuned", "softmax", [(3, 7, 75)]),
+    Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS

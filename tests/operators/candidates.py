@@ -18,6 +18,8 @@ from tests.support import ATTENTION
 OTHER_CALLS = {
     "mm": [((2, 4096, 4096), torch.float16), ((256, 256, 256), torch.float32)],
     "conv2d": [((2, 32, 16, 128, 3), torch.float32)],
+    "gather_matmul_row": [((16, 2048, 4096, 3277), torch.float16)],
+    "sparse_bwd_dw": [((2048, 2048, 512, 1, 64), torch.float32)],
     ATTENTION: [
         ((2, 4, 1, 128), torch.float16),
         ((2, 4, 256, 256), torch.float16),

@@ -27,7 +27,16 @@ def test_every_candidate_compiles_for_sm_90(name, operator):
     assert None not in kernels
     assert {kernel["arch"] for kernel in kernels} == {90}
     assert max(kernel["shared"] for kernel in kernels) <= H100_SHARED_BYTES
-    if operator in ("mm", "addmm", "bmm", ATTENTION):
+    if operator in (
+        "mm",
+        "addmm",
+        "bmm",
+        ATTENTION,
+        "gather_matmul_col",
+        "gather_matmul_row",
+        "sparse_bwd_dw",
+        "sparse_bwd_dx",
+    ):
         for kernel in kernels:
             assert kernel["tensor_cores"] == (kernel["dtype"] == "torch.float16")
 

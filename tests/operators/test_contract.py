@@ -35,8 +35,8 @@ def test_the_calls_cover_every_operator():
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
     module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
-    assert sorted(module.__all__) == sorted(all_cases())
-    for operator in all_cases():
+    assert sorted(module.__all__) == sorted([*all_cases(), "chunk_sparse_linear"])
+    for operator in module.__all__:
         function = getattr(module, operator)
         assert function is getattr(ops.get_backend(name), operator)
         assert inspect.signature(function) == inspect.signature(getattr(ops.torch, operator))
@@ -97,7 +97,7 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
 
 @every_call
 @every_dsl
-def test_pytorch_only_allocates_and_views(name, call, launches):
+def test_pytorch_only_allocates_views_and_routes(name, call, launches):
     seen = []
 
     class Record(TorchDispatchMode):
@@ -110,7 +110,12 @@ def test_pytorch_only_allocates_and_views(name, call, launches):
         with Record():
             call(name, *tensors)
     others = {func.overloadpacket.__name__ for func in seen if not func.is_view}
-    assert others in ({"new_empty"}, {"empty_like"})
+    expected = {
+        "plain-sparse_bwd_dbias": [{"new_zeros"}],
+        "plain-sparse_bwd_dw": [{"new_empty", "zero_"}],
+        "plain-sparse_bwd_dx": [{"new_empty", "sort", "eq", "masked_fill_"}],  # Of the chunks.
+    }
+    assert others in expected.get(str(call), [{"new_empty"}, {"empty_like"}])
 
 
 @pytest.mark.parametrize("call", PLAIN_CALLS, ids=str)

@@ -4,10 +4,12 @@ import pytest
 import torch
 
 import ops
-from tests.support import ATTENTION, BACKENDS, ROTARY, random
+from tests.support import ATTENTION, BACKENDS, ROTARY, integers, random
 
 QKV = [(1, 4, 3, 8)] * 3
 CONV = [(1, 3, 5, 5), (2, 3, 3, 3)]
+COL, ROW, DW = "gather_matmul_col", "gather_matmul_row", "sparse_bwd_dw"
+TWO = integers([0, 1])
 
 # A tuple among the arguments is the shape of a float16 tensor.
 WRONG_CALLS = [
@@ -46,6 +48,25 @@ WRONG_CALLS = [
     (ATTENTION, [*QKV, (2, 3)], {}, ValueError, "attn_mask"),
     (ATTENTION, [*QKV, random(3, 3, dtype=torch.int64)], {}, TypeError, "attn_mask"),
     (ATTENTION, [*QKV, (3, 3)], {"is_causal": True}, ValueError, "attn_mask"),
+    (COL, [(2, 3), (5, 4), TWO], {}, ValueError, "weight"),
+    (COL, [(2, 3), (5, 3), [0, 1]], {}, TypeError, "index"),
+    (COL, [(2, 3), (5, 3), TWO.bool()], {}, TypeError, "index"),
+    (COL, [(2, 3), (5, 3), TWO[None]], {}, ValueError, "index"),
+    (COL, [(2, 3), (5, 3), TWO.to("meta")], {}, ValueError, "index"),
+    (COL, [(2, 3), (5, 3), TWO, (2,)], {}, ValueError, "bias"),
+    (COL, [(2, 3), (5, 3), TWO], {"activation": "tanh"}, ValueError, "activation"),
+    (ROW, [(2, 3), (5, 4), TWO], {}, ValueError, "index"),
+    (ROW, [(3, 2), (5, 4), TWO, (5,)], {}, ValueError, "bias"),
+    (DW, [(2, 3), (3, 8), TWO, 4], {}, ValueError, "grad_output"),
+    (DW, [(2, 3), (2, 8), TWO.float(), 4], {}, TypeError, "active_chunks"),
+    (DW, [(2, 3), (2, 8), [True, False], 4], {}, TypeError, "active_chunks"),
+    (DW, [(2, 3), (2, 8), [2], 4], {}, IndexError, "active_chunks"),
+    (DW, [(2, 3), (2, 8), TWO, 0], {}, ValueError, "chunk_size"),
+    ("sparse_bwd_dbias", [(2, 8), TWO, 4.0], {}, TypeError, "chunk_size"),
+    ("sparse_bwd_dx", [(2, 8), (7, 3), TWO, 4], {}, ValueError, "weight"),
+    ("chunk_sparse_linear", [(2, 3), (8, 4), None, TWO, 4], {}, ValueError, "weight"),
+    ("chunk_sparse_linear", [(2, 3), (8, 3), (3,), TWO, 4], {}, ValueError, "bias"),
+    ("chunk_sparse_linear", [(2, 3), (8, 3), None, [-1], 4], {}, IndexError, "active_chunks"),
 ]
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ops
-from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, random
+from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, integers, random
 
 sizes = st.sampled_from([0, 1, 2, 7, 16, 33, 50])
 positive = st.sampled_from([1, 2, 7, 16, 33, 50])
@@ -44,6 +44,15 @@ def broadcastable(draw, shape):
 @st.composite
 def rows(draw):
     return [*draw(st.lists(few, max_size=3)), draw(sizes)]
+
+
+@st.composite
+def indices(draw, size):
+    """In any order, with repeats, and perhaps empty or strided."""
+    length = draw(st.sampled_from([0, 1, 3, 16, 37])) if size else 0
+    values = draw(st.lists(st.integers(0, max(size - 1, 0)), min_size=length, max_size=length))
+    index = integers(values, draw(st.sampled_from([torch.int32, torch.int64])))
+    return index.repeat_interleave(2)[1::2] if draw(st.booleans()) else index
 
 
 @every_backend
@@ -137,3 +146,38 @@ def test_attention(name, data, key_heads, group, length, keys, dtype):
         mask = mask > -0.5 if masking == "boolean" else mask
     options = {"is_causal": masking == "causal", "scale": data.draw(st.sampled_from([None, -0.2]))}
     check(ops.get_backend(name), ATTENTION, query, key, value, mask, enable_gqa=True, **options)
+
+
+@every_backend
+@given(st.data(), sizes, sizes, sizes, dtypes, st.sampled_from([None, "relu"]))
+def test_gather_matmul_col(name, data, m, k, neurons, dtype, activation):
+    input, weight = (data.draw(strided(shape, dtype)) for shape in ([m, k], [neurons, k]))
+    index, bias = data.draw(indices(neurons)), data.draw(st.none() | strided([neurons], dtype))
+    check(ops.get_backend(name), "gather_matmul_col", input, weight, index, bias, activation)
+
+
+@every_backend
+@given(st.data(), sizes, sizes, sizes, dtypes)
+def test_gather_matmul_row(name, data, m, n, neurons, dtype):
+    index, bias = data.draw(indices(neurons)), data.draw(st.none() | strided([n], dtype))
+    input, weight = (data.draw(strided(shape, dtype)) for shape in ([m, len(index)], [neurons, n]))
+    check(ops.get_backend(name), "gather_matmul_row", input, weight, index, bias)
+
+
+chunk_sizes = st.sampled_from([1, 5, 16, 24, 2**40])
+
+
+@given(st.data(), sizes, sizes, sizes, chunk_sizes, dtypes)
+def test_sparse_bwd_dw(backend, data, m, d_in, d_out, chunk_size, dtype):
+    input, grad_output = (data.draw(strided([m, width], dtype)) for width in (d_in, d_out))
+    chunks = data.draw(indices(-(-d_out // chunk_size)))[: 3 if chunk_size > 5 else None]
+    check(backend, "sparse_bwd_dw", input, grad_output, chunks, chunk_size)
+
+
+@every_backend
+@given(st.data(), sizes, sizes, sizes, chunk_sizes, dtypes)
+def test_sparse_bwd_dbias_and_dx(name, data, m, d_in, d_out, chunk_size, dtype):
+    grad_output, weight = (data.draw(strided(s, dtype)) for s in ([m, d_out], [d_out, d_in]))
+    chunks = data.draw(indices(-(-d_out // chunk_size)))[: 3 if chunk_size > 5 else None]
+    check(ops.get_backend(name), "sparse_bwd_dbias", grad_output, chunks, chunk_size)
+    check(ops.get_backend(name), "sparse_bwd_dx", grad_output, weight, chunks, chunk_size)

@@ -61,4 +61,6 @@ def widen(tensor: Tensor) -> Tensor:
         return tensor
     tensor.dtype = widen(tensor.dtype)
     zero = Symbol("ninetoothed.language.cast(0, ninetoothed.language.int64)")
-    return tensor.pad([(zero, 0)] * tensor.ndim)[tuple(map(slice, tensor.shape))]
+    padded = tensor.pad([(zero, 0)] * tensor.ndim)
+    padded.shape = tensor.shape
+    return padded

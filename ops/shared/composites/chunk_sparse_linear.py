@@ -1,0 +1,103 @@
+"""`F.linear`, whose weight and bias get a gradient only in the active chunks of rows.
+
+With `sparse_dx`, the input's gradient also flows through those chunks only. The dense products are
+PyTorch's on every backend.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from ops.shared import indices
+from ops.shared.arguments import DTYPES, check_flag, check_shape, check_tensor
+from ops.shared.indices import Chunks
+
+PARTS = ("sparse_bwd_dx", "sparse_bwd_dw", "sparse_bwd_dbias")
+
+Parts = Sequence[Callable[..., Tensor]]
+
+
+def check(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    active_chunks: Chunks,
+    chunk_size: int,
+    sparse_dx: bool = False,
+) -> None:
+    check_tensor("input", input)
+    if input.ndim == 0:
+        raise ValueError("input must have a dimension of features, but is a scalar")
+    castable = DTYPES if _autocasting(input) else ()
+    check_tensor("weight", weight, ndim=[2], like=input, also=castable)
+    check_shape("weight", weight, (weight.shape[0], input.shape[-1]))
+    if bias is not None:
+        check_tensor("bias", bias, like=input, also=castable)
+        check_shape("bias", bias, weight.shape[:1])
+    indices.check_chunks(active_chunks, chunk_size, len(weight), like=input)
+    check_flag("sparse_dx", sparse_dx)
+
+
+def forward(
+    parts: Parts,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    active_chunks: Chunks,
+    chunk_size: int,
+    sparse_dx: bool = False,
+) -> Tensor:
+    if _autocasting(input):
+        # As autocast does for `F.linear`, but here, so that the backward sees one dtype.
+        dtype = torch.get_autocast_dtype(input.device.type)
+        input, weight = input.to(dtype), weight.to(dtype)
+        bias = None if bias is None else bias.to(dtype)
+    rows = input.reshape(input.shape[:-1].numel(), input.shape[-1])
+    output = _Linear.apply(rows, weight, bias, active_chunks, chunk_size, sparse_dx, parts)
+    return output.view(*input.shape[:-1], len(weight))
+
+
+def _autocasting(input: Tensor) -> bool:
+    kind = input.device.type
+    return torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        active_chunks: Chunks,
+        chunk_size: int,
+        sparse_dx: bool,
+        parts: Parts,
+    ) -> Tensor:
+        # The caller may redraw the chunks in place. Autograd notices that of a saved tensor.
+        if isinstance(active_chunks, Tensor):
+            ctx.save_for_backward(input, weight, active_chunks)
+        else:
+            ctx.save_for_backward(input, weight)
+            ctx.listed = tuple(active_chunks)
+        ctx.chunk_size, ctx.sparse_dx, ctx.parts = chunk_size, sparse_dx, parts
+        return F.linear(input, weight, bias)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        input, weight, *saved = ctx.saved_tensors
+        chunks = saved[0] if saved else ctx.listed, ctx.chunk_size
+        sparse_dx, sparse_dw, sparse_dbias = ctx.parts
+        dx = dw = dbias = None
+        if ctx.needs_input_grad[0]:
+            dx = sparse_dx(grad_output, weight, *chunks) if ctx.sparse_dx else grad_output @ weight
+        if ctx.needs_input_grad[1]:
+            dw = sparse_dw(input, grad_output, *chunks)
+        if ctx.needs_input_grad[2]:
+            dbias = sparse_dbias(grad_output, *chunks)
+        return dx, dw, dbias, None, None, None, None

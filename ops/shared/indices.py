@@ -1,0 +1,66 @@
+"""Lists of neurons and of chunks, which the sparse operators take."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+Chunks = Tensor | Sequence[int]
+
+_DTYPES = (torch.int32, torch.int64)
+
+
+def check_index(name: str, index: object, like: Tensor) -> None:
+    if not isinstance(index, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(index).__name__}")
+    if index.layout != torch.strided or index.dtype not in _DTYPES:
+        raise TypeError(f"{name} must be dense, and torch.int32 or torch.int64, not {index.dtype}")
+    if index.device != like.device:
+        raise ValueError(f"{name} must be on {like.device} like the others, not {index.device}")
+    if index.ndim != 1:
+        raise ValueError(f"{name} must have 1 dimension, not shape {tuple(index.shape)}")
+
+
+def check_chunks(active_chunks: Chunks, chunk_size: int, rows: int, like: Tensor) -> None:
+    """`rows` are cut into chunks, of which the last may be short."""
+    check_chunk_size(chunk_size)
+    if not isinstance(active_chunks, (list, tuple, range)):
+        check_index("active_chunks", active_chunks, like)
+    elif any(type(chunk) is not int for chunk in active_chunks):
+        raise TypeError(f"active_chunks must hold ints, not {active_chunks!r}")
+    require_inside("active_chunks", active_chunks, count_chunks(rows, chunk_size))
+
+
+def check_chunk_size(chunk_size: int) -> None:
+    if type(chunk_size) is not int:
+        raise TypeError(f"chunk_size must be an int, not {type(chunk_size).__name__}")
+    if chunk_size < 1:
+        raise ValueError(f"chunk_size must be at least 1, not {chunk_size}")
+
+
+def require_inside(name: str, numbers: Chunks, size: int) -> None:
+    """Numbers on a GPU pass: reading them would wait for it. Kernels skip those outside."""
+    if isinstance(numbers, Tensor):
+        numbers = numbers.tolist() if numbers.is_cpu else ()
+    for number in numbers:
+        if not 0 <= number < size:
+            raise IndexError(f"{name} must be at least 0 and below {size}, but holds {number}")
+
+
+def count_chunks(rows: int, chunk_size: int) -> int:
+    return -(-rows // chunk_size)
+
+
+def as_tensor(active_chunks: Chunks, device: torch.device) -> Tensor:
+    if isinstance(active_chunks, Tensor):
+        return active_chunks
+    return torch.tensor(active_chunks, device="cpu").to(device, non_blocking=True)
+
+
+def without_repeats(chunks: Tensor) -> Tensor:
+    """Turn each repeat into -1. The length stays, since `unique` would wait for the GPU."""
+    if len(chunks) < 2:
+        return chunks
+    ordered = chunks.sort().values
+    ordered[1:].masked_fill_(ordered[1:] == ordered[:-1], -1)
+    return ordered

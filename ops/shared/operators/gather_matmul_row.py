@@ -1,0 +1,31 @@
+"""`input @ weight[index] + bias`, reading only the listed neurons."""
+
+from torch import Tensor
+
+from ops.shared import indices
+from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.layout import nonempty
+from ops.shared.operators import Launch
+from ops.shared.precision import dot_precision
+
+
+def check(input: Tensor, weight: Tensor, index: Tensor, bias: Tensor | None = None) -> None:
+    check_tensor("input", input, ndim=[2])
+    check_tensor("weight", weight, ndim=[2], like=input)
+    indices.check_index("index", index, like=input)
+    check_shape("index", index, input.shape[1:])
+    if bias is not None:
+        check_tensor("bias", bias, like=input)
+        check_shape("bias", bias, weight.shape[1:])
+
+
+def forward(
+    launch: Launch, input: Tensor, weight: Tensor, index: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    indices.require_inside("index", index, len(weight))
+    output = input.new_empty(len(input), weight.shape[1])
+    if not len(index):
+        input, index = nonempty(input, 1), index.new_full((1,), -1)
+    if output.numel():
+        launch(input, weight, index, bias, output, dot_precision(input.dtype))
+    return output
