@@ -23,18 +23,21 @@ _ALLOCATORS = {
 
 
 class Checker:
-    """Holds implementations of one call against PyTorch on upcast inputs."""
+    """Holds implementations of one call against PyTorch on upcast inputs.
+
+    `operator` is the name of one, or the PyTorch function itself.
+    """
 
     def __init__(
         self,
-        operator: str,
+        operator: str | Callable[..., Tensor],
         args: Sequence[Any],
         kwargs: Mapping[str, Any] | None = None,
         stacked_roundings: bool = False,
     ) -> None:
-        self._args, self._kwargs = args, kwargs or {}
+        self.args, self._kwargs = args, kwargs or {}
         self._dtype = args[0].dtype
-        pytorch = getattr(functional, operator)
+        pytorch = getattr(functional, operator) if isinstance(operator, str) else operator
         wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
         # The fused attention kernels have faults of their own, such as NaN for a negative scale.
         with sdpa_kernel(SDPBackend.MATH):
@@ -44,9 +47,15 @@ class Checker:
             narrow = pytorch(*args, **self._kwargs)
             self.limits = limits_for(self._dtype, measure_error(narrow, self.reference))
 
+    def given(self, args: Sequence[Any]) -> "Checker":
+        """The same check, of a function that takes the arguments in another form."""
+        twin = copy.copy(self)
+        twin.args = args
+        return twin
+
     def fresh_arguments(self) -> tuple[Sequence[Any], Mapping[str, Any]]:
         """Copies with the same strides, which a wrong kernel is free to spoil."""
-        return copy.deepcopy((self._args, self._kwargs))
+        return copy.deepcopy((self.args, self._kwargs))
 
     def run(self, function: Callable[..., Tensor], compiled: bool = False) -> tuple[Tensor, Error]:
         """Return the output and its error, or raise `CheckError`."""
@@ -58,7 +67,7 @@ class Checker:
         with contextlib.nullcontext() if compiled else _Poison():
             output = function(*args, **kwargs)
 
-        originals = (*enumerate(self._args), *self._kwargs.items())
+        originals = (*enumerate(self.args), *self._kwargs.items())
         for (name, before), after in zip(originals, (*args, *kwargs.values()), strict=True):
             if isinstance(before, Tensor) and not torch.equal(_bytes(before), _bytes(after)):
                 raise CheckError(f"argument {name} was overwritten")

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
+from dslbench.options import GatherOptions, TrainOptions, count, positive
 from ops import available_backends
 
 DTYPES = ("float16", "bfloat16", "float32")
@@ -92,7 +93,7 @@ def _parser() -> _Parser:
         choices=DTYPES,
         help="default: each operator's own; for models, bfloat16 on a GPU and float32 on the CPU",
     )
-    add("--seed", type=_count, default=0, help="of random inputs and weights (default: 0)")
+    add("--seed", type=count, default=0, help="of random inputs and weights (default: 0)")
 
     run = commands.add_parser(
         "run", parents=[narrowing, modelling], help="every experiment, then the report"
@@ -101,19 +102,21 @@ def _parser() -> _Parser:
     add = run.add_argument
     add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(NAMES)}")
     add("--output-dir", type=Path, default=Path("results"), help="default: results")
-    add("--max-new-tokens", nargs="+", type=_positive, metavar="N", help="default: 128 512 2048")
+    add("--max-new-tokens", nargs="+", type=positive, metavar="N", help="default: 128 512 2048")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
     add("--compile-mode", choices=COMPILE_MODES, default="default", help="of torch.compile")
-    add("--tuning-budget", type=_positive, metavar="N", help="candidates a kernel (default: 8)")
+    add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
+    GatherOptions.add_to(run)
+    TrainOptions.add_to(run)
 
     infer = commands.add_parser("infer", parents=[modelling], help="generation on one backend")
     infer.set_defaults(command=_infer)
     add = infer.add_argument
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
     add("--backend", default=backends[0], help=f"{', '.join(backends)} (default: %(default)s)")
-    add("--max-new-tokens", type=_positive, default=64, metavar="N", help="default: 64")
-    add("--num-warmup-iterations", type=_count, default=0, metavar="N", help="default: 0")
-    add("--num-profiling-iterations", type=_positive, default=1, metavar="N", help="default: 1")
+    add("--max-new-tokens", type=positive, default=64, metavar="N", help="default: 64")
+    add("--num-warmup-iterations", type=count, default=0, metavar="N", help="default: 0")
+    add("--num-profiling-iterations", type=positive, default=1, metavar="N", help="default: 1")
 
     code = commands.add_parser("code", parents=[narrowing], help="the code metrics, as LaTeX")
     code.set_defaults(command=_code)
@@ -122,15 +125,3 @@ def _parser() -> _Parser:
     report.set_defaults(command=_report)
     report.add_argument("dir", nargs="?", type=Path, default=Path("results"), metavar="DIR")
     return parser
-
-
-def _count(text: str, least: int = 0) -> int:
-    if not text.isdecimal() or int(text) < least:
-        raise argparse.ArgumentTypeError(f"must be a whole number from {least} up, not {text!r}")
-    if int(text) >= 2**63:
-        raise argparse.ArgumentTypeError(f"must be below 2**63, not {text}")
-    return int(text)
-
-
-def _positive(text: str) -> int:
-    return _count(text, least=1)

@@ -14,6 +14,8 @@ SCHEMA_VERSION = 1
 FILE_NAME = "results.json"
 STOCK = "stock"
 """Stands for the backend in the records of a model that is left as it was loaded."""
+DENSE = "dense"
+"""Stands for the backend in the records of PyTorch's dense counterpart of a sparse case."""
 
 Record = dict[str, Any]
 
@@ -25,6 +27,9 @@ _IDENTITY = (
     "model",
     "dtype",
     "max_new_tokens",
+    "active",
+    "d_model",
+    "seed",
     "backend",
     "variant",
 )
@@ -99,6 +104,10 @@ class Results:
     @property
     def interpreted(self) -> bool:
         return self.environment["timer"] == "interpreter"
+
+    @property
+    def where(self) -> str:
+        return "Triton's interpreter" if self.interpreted else self.environment["hardware"]
 
 
 def _require(entry: object, names: Iterable[str], where: str) -> None:

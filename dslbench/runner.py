@@ -21,6 +21,8 @@ def run(settings: Settings, folder: Path) -> bool:
     """Return whether no case failed."""
     require_writable(folder)
     results = Results.load(folder) if (folder / FILE_NAME).exists() else Results()
+    # All at once, so that a wrong call shows before any long work.
+    plans = {name: experiments.load(name).plan(settings) for name in settings.experiments}
     worker = Worker(settings)
     failures = 0
     try:
@@ -34,8 +36,10 @@ def run(settings: Settings, folder: Path) -> bool:
         results.save(folder)
         if settings.interpreted:
             _log("Running under Triton's interpreter: checks are real, times say nothing of speed.")
-        for name in settings.experiments:
-            failures += _run_experiment(name, settings, worker, results, folder)
+        for name, jobs in plans.items():
+            failures += _run_experiment(name, jobs, worker, results, folder)
+            if experiments.load(name).LEAVES_TRACES and not settings.interpreted:
+                worker.stop()
     finally:
         worker.stop()
     write_report(results, folder)
@@ -44,10 +48,8 @@ def run(settings: Settings, folder: Path) -> bool:
 
 
 def _run_experiment(
-    name: str, settings: Settings, worker: Worker, results: Results, folder: Path
+    name: str, jobs: list[Job], worker: Worker, results: Results, folder: Path
 ) -> int:
-    experiment = experiments.load(name)
-    jobs: list[Job] = experiment.plan(settings)
     failures = 0
     with tqdm(total=sum(job.cost for job in jobs), desc=name, bar_format=_BAR) as bar:
         for job in jobs:
@@ -62,8 +64,6 @@ def _run_experiment(
                 failures += failed
                 worker.stop()  # A CUDA error would stay with the process.
             bar.update(job.cost)
-    if experiment.LEAVES_TRACES and not settings.interpreted:
-        worker.stop()
     return failures
 
 

@@ -8,6 +8,7 @@ import ops
 from dslbench import devices, experiments
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
+from dslbench.options import GatherOptions, TrainOptions
 from ops.shared import tuning
 
 FULL_LENGTHS = (128, 512, 2048)
@@ -27,6 +28,8 @@ class Settings:
     compile_mode: str
     tuning_budget: int
     seed: int
+    gather: GatherOptions
+    train: TrainOptions
 
     @property
     def interpreted(self) -> bool:
@@ -49,11 +52,17 @@ def run_settings(options: argparse.Namespace) -> Settings:
         compile_mode=options.compile_mode,
         tuning_budget=options.tuning_budget or default_budget(),
         seed=options.seed,
+        gather=GatherOptions.chosen(options, quick),
+        train=TrainOptions.chosen(options, quick),
     )
     if options.model is not None:
         from dslbench.llm.models import check_model  # Importing transformers takes seconds.
 
         check_model(settings.model)
+    if "train" in settings.experiments and (settings.train.text or settings.train.tokenizer):
+        from dslbench.training.corpus import load_corpus
+
+        load_corpus(settings.train)
     return settings
 
 

@@ -43,6 +43,14 @@ def wall_seconds(call: Call, device: str) -> float:
     return time.perf_counter() - started
 
 
+def peak_bytes(call: Call) -> int:
+    """The most GPU memory that a call holds at once, its output included."""
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return torch.cuda.max_memory_allocated() - before
+
+
 @functools.cache
 def ceilings(dtype: torch.dtype) -> dict[str, float]:
     """The best that this GPU does on a large copy, and on a large product through cuBLAS."""

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from torch import nn
 from transformers import PreTrainedModel
 
+from modules.backends import as_backend
 from modules.rules import always_stays, rule_for
-from ops import Backend, get_backend
+from ops import Backend
 
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, PreTrainedModel)
 
@@ -40,8 +41,7 @@ class _Forward(functools.partial):
 
 def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     """Run every layer of `model` that `backend` can compute exactly on that backend, in place."""
-    if not isinstance(backend, Backend):
-        backend = get_backend(backend)
+    backend = as_backend(backend)
     restore(model)
     swapped, left = [], []
     absorbed: set[nn.Module] = set()

@@ -31,6 +31,11 @@ def _private_tuning_cache(tmp_path_factory):
     os.environ["DSLBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture
+def offline(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)

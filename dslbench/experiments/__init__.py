@@ -3,14 +3,21 @@ which says whether the next experiment needs a fresh process for fair times.
 """
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
 
+import ops
 from dslbench.errors import one_line
 from dslbench.results import Record
 
-_MODULES = {"code": "code", "ops": "operators", "generate": "generation"}
+_MODULES = {
+    "code": "code",
+    "ops": "operators",
+    "generate": "generation",
+    "gather": "gather",
+    "train": "training",
+}
 NAMES = tuple(_MODULES)
 
 
@@ -36,6 +43,12 @@ def failure(error: Exception) -> Record:
 
 def unsupported(reason: str) -> Record:
     return {"status": "unsupported", "reason": reason}
+
+
+def lacking(backend: str, operators: Iterable[str]) -> Record | None:
+    """What to record if `backend` lacks any of `operators`."""
+    missing = [name for name in operators if name not in ops.get_backend(backend).operators]
+    return unsupported(f"{backend} has no {' or '.join(missing)}") if missing else None
 
 
 def labelled(backend: str) -> Record:

@@ -2,19 +2,16 @@
 
 import dataclasses
 import functools
-from typing import Any
-
-from tqdm import tqdm
 
 import modules
+from dslbench.contest import failing_alone, long_turns
 from dslbench.errors import UsageError
-from dslbench.experiments import Job, failure, labelled, unsupported
-from dslbench.llm.generation import Generator
+from dslbench.experiments import Job, labelled, unsupported
+from dslbench.llm.generation import Generator, Outcome
 from dslbench.llm.logits import LogitCheck
 from dslbench.llm.models import LanguageModel, is_random, load_model
 from dslbench.results import STOCK, Record
 from dslbench.settings import Settings, default_model_dtype
-from ops.shared.timer import take_turns
 
 LEAVES_TRACES = True  # The model stays in memory.
 
@@ -54,32 +51,16 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
         return [record | unsupported(str(error)) for record in records]
 
     for record in records:
-        try:
+        with failing_alone(record):
             record.update(_check(loaded, check, record["backend"]), revision=loaded.revision)
-        except Exception as error:
-            record.update(failure(error))
 
-    passed = {record["backend"]: record for record in records if record["status"] == "ok"}
+    def generate(backend: str) -> Outcome:
+        _switch(loaded, backend)
+        return generator.run()
+
     warmups, runs = (0, 1) if settings.interpreted else (1, 3)
-    bar = tqdm(total=(warmups + runs) * len(passed), unit="run", leave=False, position=1)
-
-    def generate(backend: str) -> Any:
-        record = passed[backend]
-        try:
-            if record["status"] == "ok":
-                _switch(loaded, backend)
-                return generator.run()
-        except Exception as error:
-            record.update(failure(error))
-        finally:
-            bar.update()
-        return None
-
-    with bar:
-        outcomes = take_turns({name: name for name in passed}, generate, warmups + runs)
-    for backend, record in passed.items():
-        if record["status"] == "ok":
-            record.update(generator.summary(outcomes[backend][warmups:]))
+    for record, outcomes in long_turns(records, generate, warmups + runs):
+        record.update(generator.summary(outcomes[warmups:]))
     return records
 
 

@@ -120,17 +120,25 @@ def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
 
 
 @contextlib.contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Turn the many errors of transformers and of the Hub into one line."""
+def quiet_hub() -> Iterator[None]:
+    """The Hub's client warns of every retry."""
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
-    hub_log.setLevel(logging.ERROR)  # It warns of every retry.
+    hub_log.setLevel(logging.ERROR)
     try:
         yield
+    finally:
+        hub_log.setLevel(level)
+
+
+@contextlib.contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Turn the many errors of transformers and of the Hub into one line."""
+    try:
+        with quiet_hub():
+            yield
     except Exception as error:
         raise UsageError(
             f"cannot load model {name!r} ({one_line(error)[:200]}); give a Hugging Face id, "
             f"a local folder, {' or '.join(RANDOM_MODELS)}"
         ) from error
-    finally:
-        hub_log.setLevel(level)

@@ -7,6 +7,8 @@ from dslbench.report.code_tables import code_document
 from dslbench.report.generation_tables import generation_tables
 from dslbench.report.latex import document
 from dslbench.report.operator_tables import operator_tables
+from dslbench.report.sparse_tables import gather_table, training_table
+from dslbench.report.sparse_views import gather_runs, training_runs
 from dslbench.report.views import model_runs, suites
 from dslbench.results import Results
 
@@ -19,6 +21,10 @@ def write_report(results: Results, folder: Path) -> str:
         (folder / "code_evaluation.tex").write_text(code_document(code), encoding="utf-8")
     tables = [table for suite in suites(results) for table in operator_tables(suite, code)]
     tables += [table for run in model_runs(results) for table in generation_tables(run)]
+    tables += [
+        *map(gather_table, gather_runs(results)),
+        *map(training_table, training_runs(results)),
+    ]
     performance = document(tables)
     (folder / "performance_evaluation.tex").write_text(performance, encoding="utf-8")
     return performance

@@ -1,13 +1,10 @@
-"""Bar charts, as PDF and PNG."""
+"""Bar charts of code size, operator times and generation."""
 
-import itertools
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -24,13 +21,8 @@ from dslbench.report.views import (
     suites,
     tokens_per_second,
 )
-from dslbench.results import STOCK, Record, Results, passed
+from dslbench.results import Record, Results, passed
 from ops import BASELINE, TIERS
-
-# From Okabe and Ito's palette, which the colour-blind can tell apart.
-_DSL_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-_OTHER_COLOURS = {BASELINE: "#555555", STOCK: "#BBBBBB"}
-_STYLE: dict[Any, Any] = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False}
 
 
 class Series(NamedTuple):
@@ -51,14 +43,8 @@ class Chart(NamedTuple):
     format: Callable[[float], str] = number
 
 
-def write_all(results: Results, folder: Path) -> None:
-    dsls = [name for name in labels(results.records.values()) if name not in _OTHER_COLOURS]
-    colours = dict(zip(dsls, itertools.cycle(_DSL_COLOURS))) | _OTHER_COLOURS
-    with matplotlib.rc_context(_STYLE):
-        for chart in _charts(results):
-            figure = _draw(chart, colours)
-            for suffix in ("pdf", "png"):
-                figure.savefig(folder / f"{chart.name}.{suffix}", dpi=170)
+def draw_all(results: Results, colours: dict[str, str]) -> Iterator[tuple[str, Figure]]:
+    return ((chart.name, _draw(chart, colours)) for chart in _charts(results))
 
 
 def _charts(results: Results) -> Iterator[Chart]:
@@ -161,7 +147,7 @@ def _generation(run: ModelRun) -> Chart:
 def _draw(chart: Chart, colours: dict[str, str]) -> Figure:
     count = len(chart.series)
     height = 1.4 + 0.105 * len(chart.groups) * (count + 1)
-    figure = Figure(figsize=(7, height), layout="constrained")
+    figure = Figure(figsize=(7, height))
     axes = figure.subplots()
     legend = []
     for place, series in enumerate(chart.series):
@@ -181,8 +167,7 @@ def _draw(chart: Chart, colours: dict[str, str]) -> Figure:
     axes.set_yticks(range(len(chart.groups)), chart.groups)
     axes.set_ylim(len(chart.groups) - 0.5, -0.5)
     axes.set_xlabel(chart.axis)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(textwrap.fill(chart.title, 110), fontsize=8.5)
+    figure.suptitle(textwrap.fill(chart.title, 110))
     columns = count if count <= 4 else math.ceil(count / 2)
-    figure.legend(handles=legend, loc="outside lower center", ncols=columns, frameon=False)
+    figure.legend(handles=legend, loc="outside lower center", ncols=columns)
     return figure

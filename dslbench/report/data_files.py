@@ -2,6 +2,7 @@
 
 import csv
 import json
+from operator import itemgetter
 from pathlib import Path
 
 from dslbench.report.statistics import seconds
@@ -27,6 +28,8 @@ def write_all(results: Results, folder: Path) -> None:
             _write_json(folder / f"{name}.json", reports)
     if results.of("ops"):
         _write_times(results, folder / "microbenchmark_data.csv")
+    if results.of("gather"):
+        _write_gather(results, folder / "gather_data.csv")
     # Of several models or dtypes, the newest takes the name.
     for record in sorted(results.of("generate"), key=lambda record: record["run"]):
         _write_json(folder / f"infer_{record['max_new_tokens']}_{record['backend']}.json", record)
@@ -36,12 +39,22 @@ def _write_json(path: Path, content: object) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n")
 
 
+def _milliseconds(record: Record | None) -> str:
+    """A case that did not pass has an empty cell."""
+    return f"{1e3 * seconds(record):.6g}" if record and passed(record) else ""
+
+
+def _write_gather(results: Results, path: Path) -> None:
+    columns = ("batch", "features", "neurons", "active", "dtype", "backend", "variant", "status")
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow([*map(str.capitalize, columns), "Time in ms", "Timer"])
+        for record in sorted(results.of("gather"), key=itemgetter(*columns)):
+            row = itemgetter(*columns)(record)
+            writer.writerow([*row, _milliseconds(record), results.environment["timer"]])
+
+
 def _write_times(results: Results, path: Path) -> None:
-    """In ms. A case that did not pass has an empty cell."""
-
-    def milliseconds(record: Record | None) -> str:
-        return f"{1e3 * seconds(record):.6g}" if record and passed(record) else ""
-
     found, columns = suites(results), dict(_FIRST_COLUMNS)
     for suite in found:
         for backend, variant in suite.columns:
@@ -51,5 +64,5 @@ def _write_times(results: Results, path: Path) -> None:
         writer.writerow(["Task", *columns.values(), "Dtype", "Timer"])
         for suite in found:
             for task in suite.tasks:
-                times = (milliseconds(task.records.get(column)) for column in columns)
+                times = (_milliseconds(task.records.get(column)) for column in columns)
                 writer.writerow([task.name, *times, suite.dtype, results.environment["timer"]])

@@ -74,12 +74,12 @@ def cell(record: Record | None, show: Callable[[Record], str]) -> str:
     return show(record) if record["status"] == "ok" else rf"\emph{{{record['status']}}}"
 
 
-def ratio_cell(ratio: Ratio | None) -> str:
+def ratio_cell(ratio: Ratio | None, decimals: int = 2) -> str:
     if ratio is None:
         return MISSING
-    low, high = ratio.interval
+    value, low, high = (f"{figure:.{decimals}f}" for figure in (ratio.value, *ratio.interval))
     tie = r"$\approx$" if ratio.tie else ""
-    return f"{tie}{ratio.value:.2f}{'' if ratio.paired else _UNPAIRED} [{low:.2f}, {high:.2f}]"
+    return f"{tie}{value}{'' if ratio.paired else _UNPAIRED} [{low}, {high}]"
 
 
 @dataclass(frozen=True)

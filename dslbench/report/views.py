@@ -1,12 +1,12 @@
 """The records, grouped as the tables and figures show them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dslbench.report.statistics import Ratio, seconds, time_ratio
-from dslbench.results import STOCK, Record, Results, passed
+from dslbench.results import DENSE, STOCK, Record, Results, passed
 from ops import BASELINE
 
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
@@ -24,9 +24,9 @@ def group(records: Iterable[Record], *fields: str) -> dict[tuple[Any, ...], list
 
 
 def labels(records: Iterable[Record]) -> dict[str, str]:
-    """By backend: the DSLs in alphabetical order, then PyTorch, then the stock model."""
+    """By backend: the DSLs in alphabetical order, then PyTorch, then the stock or dense model."""
     found = {record["backend"]: record["label"] for record in records}
-    order = sorted(found, key=lambda name: (name == STOCK, name == BASELINE, name))
+    order = sorted(found, key=lambda name: (name in (STOCK, DENSE), name == BASELINE, name))
     return {name: found[name] for name in order}
 
 
@@ -34,6 +34,11 @@ def compare(numerator: Record | None, denominator: Record | None) -> Ratio | Non
     if numerator and denominator and passed(numerator) and passed(denominator):
         return time_ratio(numerator, denominator)
     return None
+
+
+def fastest(variants: Sequence[Record]) -> Record | None:
+    """Or else one that did not pass: the others alone might be a weak baseline."""
+    return min(variants, key=lambda record: seconds(record) if passed(record) else -1, default=None)
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,7 @@ class Task:
 
     @property
     def best_pytorch(self) -> Record | None:
-        """None if either mode failed: the other alone might be a weak baseline."""
-        modes = [record for (backend, _), record in self.records.items() if backend == BASELINE]
-        return min(modes, key=seconds) if modes and all(map(passed, modes)) else None
+        return fastest([record for (name, _), record in self.records.items() if name == BASELINE])
 
     def of(self, backend: str, tier: str) -> Record | None:
         return self.best_pytorch if backend == BASELINE else self.records.get((backend, tier))
@@ -59,7 +62,7 @@ class Suite:
 
     size: str
     dtype: str
-    hardware: str
+    where: str
     interpreted: bool
     labels: dict[str, str]
     tasks: list[Task]
@@ -80,8 +83,7 @@ class Suite:
 
     @property
     def setting(self) -> str:
-        where = "Triton's interpreter" if self.interpreted else self.hardware
-        return f"{self.dtype}, {self.size} sizes, {where}"
+        return f"{self.dtype}, {self.size} sizes, {self.where}"
 
 
 def suites(results: Results) -> list[Suite]:
@@ -93,8 +95,7 @@ def suites(results: Results) -> list[Suite]:
     found = []
     for (size, dtype), records in sorted(group(results.of("ops"), "size", "dtype").items()):
         tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
-        hardware = results.environment["hardware"]
-        found.append(Suite(size, dtype, hardware, results.interpreted, labels(records), tasks))
+        found.append(Suite(size, dtype, results.where, results.interpreted, labels(records), tasks))
     return found
 
 
@@ -104,7 +105,7 @@ class ModelRun:
 
     model: str
     dtype: str
-    hardware: str
+    where: str
     interpreted: bool
     records: dict[tuple[str, int], Record]
 
@@ -123,8 +124,7 @@ class ModelRun:
     @property
     def setting(self) -> str:
         random = any(record["random_weights"] for record in self.records.values())
-        where = "Triton's interpreter" if self.interpreted else self.hardware
-        return f"{self.model}{' with random weights' if random else ''}, {self.dtype}, {where}"
+        return f"{self.model}{' with random weights' if random else ''}, {self.dtype}, {self.where}"
 
     def checked(self, backend: str) -> Record | None:
         """The backend's newest record that passed."""
@@ -141,7 +141,7 @@ def model_runs(results: Results) -> list[ModelRun]:
         ModelRun(
             model,
             dtype,
-            results.environment["hardware"],
+            results.where,
             results.interpreted,
             {(record["backend"], record["max_new_tokens"]): record for record in records},
         )

@@ -1,8 +1,17 @@
 """Results with round figures, as a GPU would give them."""
 
+import dataclasses
+
+from dslbench.options import TrainOptions
 from dslbench.results import Results
 
-LABELS = {"ninetoothed": "NineToothed", "triton": "Triton", "torch": "PyTorch", "stock": "Stock"}
+LABELS = {
+    "ninetoothed": "NineToothed",
+    "triton": "Triton",
+    "torch": "PyTorch",
+    "stock": "Stock",
+    "dense": "Dense",
+}
 RUN = {"environment": {"hardware": "Some GPU", "timer": "gpu", "collect_env": "A log"}}
 # In microseconds.
 TIMES = {
@@ -66,4 +75,40 @@ def gpu_results():
             variants = ("eager", "compiled") if backend == "torch" else ("plain", "tuned")
             results.add(map(operator_record, [operator] * 2, [backend] * 2, variants, pair))
     results.add(map(generation_record, LABELS, (4, 2, 1, 8)))
+    for active, scale in ((100, 1), (1000, 10)):
+        results.add([gather_record(active, "triton", "tuned", 50 * scale)])
+        for mode, selective, dense in (("eager", 200, 500), ("compiled", 300, 400)):
+            results.add([gather_record(active, "torch", mode, selective * scale)])
+            results.add([gather_record(active, "dense", mode, dense)])
+    results.add(
+        map(training_record, ("dense", "triton", "triton"), (0, 0, 1), (20, 16, 99), (3, 4, 4.2))
+    )
     return results
+
+
+def gather_record(active, backend, variant, microseconds):
+    sizes = {"batch": 4, "features": 8, "neurons": 1000, "active": active, "peak_bytes": 2**20}
+    record = operator_record("mm", backend, variant, microseconds) | sizes
+    return record | {"experiment": "gather"}
+
+
+def training_record(backend, seed, milliseconds, loss):
+    recipe = dataclasses.asdict(TrainOptions()) | {"text": "my_play.txt", "tokenizer": "a_b"}
+    del recipe["d_model"]
+    return {
+        "experiment": "train",
+        "task": "gpt",
+        "recipe": recipe,
+        "dtype": "float32",
+        "seed": seed,
+        "d_model": 512,
+        "backend": backend,
+        "label": LABELS[backend],
+        "status": "ok",
+        "parameters": 44_800_000,
+        "active_share": 1 if backend == "dense" else 0.125,
+        "samples": [[milliseconds / 1e3]] * 3,
+        "training_loss": [9] * 450 + [loss] * 50,
+        "validation_steps": [250, 500],
+        "validation_loss": [9, loss + 1],
+    }

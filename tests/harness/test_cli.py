@@ -11,7 +11,7 @@ from tests.harness.samples import gpu_results
 
 
 @pytest.fixture(autouse=True)
-def _elsewhere(tmp_path, monkeypatch):
+def _elsewhere(tmp_path, monkeypatch, offline):
     monkeypatch.chdir(tmp_path)
     # As it stands, so that what a command sets is undone.
     monkeypatch.setenv("TRITON_INTERPRET", os.environ.get("TRITON_INTERPRET", "0"))
@@ -38,6 +38,13 @@ def refusal(capsys, *arguments):
         ("run --dtype int8", "float16"),
         ("run --max-new-tokens 0", "--max-new-tokens: must be a whole number from 1 up"),
         ("run --seed 99999999999999999999", "--seed: must be below"),
+        ("run --gather-step 0", "--gather-step: must be a whole number from 1 up"),
+        ("run --train-active-share 10", "--train-active-share: must be above 0, and at most 1"),
+        ("run --train-learning-rate nan", "--train-learning-rate: must be above 0"),
+        ("run --train-d-model 100 --train-heads 8", "--train-heads 8 must divide"),
+        ("run --train-steps 3 --train-warmup-steps 3", "no step to time"),
+        ("run --train-text nowhere.txt", "cannot read nowhere.txt"),
+        ("run --train-tokenizer .", "cannot load tokenizer '.'"),
         ("infer", "--prompts"),
         ("infer --prompts x --backend cuda", "backend 'cuda'; choose from"),
         ("infer --prompts x --device mps", "device 'mps'; choose from"),

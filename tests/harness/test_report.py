@@ -8,7 +8,14 @@ import pytest
 from dslbench.errors import UsageError
 from dslbench.report import figures, write_report
 from dslbench.report.statistics import geometric_mean, time_ratio
-from tests.harness.samples import RUN, generation_record, gpu_results, operator_record
+from tests.harness.samples import (
+    RUN,
+    gather_record,
+    generation_record,
+    gpu_results,
+    operator_record,
+    training_record,
+)
 from tests.support import python
 
 needs_latex = pytest.mark.skipif(
@@ -147,6 +154,33 @@ runpy.run_path("evaluate_performance.py", run_name="__main__")
     result = python("-c", program, tmp_path)
     assert result.returncode == 0, result.stderr
     assert result.stdout == (tmp_path / "performance_evaluation.tex").read_text()
-    for name in ("operator_speedups_float16_paper", "generation_some-model_bfloat16"):
+    for name in (
+        "operator_speedups_float16_paper",
+        "generation_some-model_bfloat16",
+        "gather_speedups_4x8x1000_float16",
+        "training_loss_gpt_float32",
+    ):
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_sparse_tables_hold_the_right_figures(report, tmp_path):
+    latex = report(gpu_results())
+    speedups = ["8.00 [8.00, 8.00]", "2.00 [2.00, 2.00]"]
+    assert row(latex, "gather", "100 &") == [r"10.0\%", "50.0", "200.0", "400.0", *speedups]
+    assert row(latex, "training", "512 & Triton") == [
+        *("Triton", "44.8M", "16.00", "1.250 [1.250, 1.250]", r"12.5\%", "2"),
+        *(r"4.100 $\pm$ 0.141", r"5.100 $\pm$ 0.141"),
+    ]
+    rows = (tmp_path / "gather_data.csv").read_text().splitlines()
+    assert rows[0] == "Batch,Features,Neurons,Active,Dtype,Backend,Variant,Status,Time in ms,Timer"
+    assert "4,8,1000,100,float16,triton,tuned,ok,0.05,gpu" in rows
+
+
+def test_a_sparse_case_that_failed_gets_no_figure(tmp_path):
+    results, failed = gpu_results(), {"status": "failed"}
+    results.add([gather_record(100, "dense", "compiled", 1) | failed])
+    results.add([training_record("triton", 1, 1, 1) | failed])
+    latex = write_report(results, tmp_path)
+    assert row(latex, "gather", "100 &")[3:] == [r"\emph{failed}", "--", "--"]
+    assert row(latex, "training", "512 & Triton")[1:] == [r"\emph{failed}", *["--"] * 6]

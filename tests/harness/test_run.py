@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from dslbench.experiments import NAMES
 from dslbench.results import Results
 from tests.support import ROOT, python
 
@@ -24,22 +25,25 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in ("code", "ops", "generate")] == [44, 55, 4]
+    assert [len(results.of(name)) for name in NAMES] == [64, 80, 4, 16, 4]
     assert {record["status"] for record in results.records.values()} == {"ok"}
     assert results.environment["packages"]["torch"]
     for name in ("cc", "mi", "raw", "hal"):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
-    assert "Total of 11" in (tmp_path / "code_evaluation.tex").read_text()
-    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 3
+    assert "Total of 16" in (tmp_path / "code_evaluation.tex").read_text()
+    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 5
 
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()
-    assert latex.count("Interpreter times") == 2
+    assert latex.count("Interpreter times") == 4
     assert "with random weights" in latex
     assert r"\div" not in latex
+    assert "Speed-up" not in latex
+    assert "Python's language reference" in result.stderr
+    assert "Python's language reference" in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
-    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 11
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 16
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
     assert [record["timer"] for record in generated] == ["interpreter"] * 4
     assert len({tuple(record["strings"]) for record in generated}) == 1
@@ -84,3 +88,16 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
     assert second.returncode == 0, second.stderr
     added = {("mm", "triton", tier): "ok" for tier in ("plain", "tuned")}
     assert statuses(project / "results", "ops") == before | added
+
+
+def test_a_wrong_sparse_kernel_gets_no_time_and_a_missing_one_says_so(project):
+    for operator in ("gather_matmul_col", "sparse_bwd_dw", "sparse_bwd_dbias", "sparse_bwd_dx"):
+        source = "def launch(*arguments): pass"
+        (project / f"ops/novel/kernels/{operator}.py").write_text(source)
+    call = "--experiments gather train --backends novel --gather-neurons 8"
+    result = python("run_experiments.py", *CPU, *call.split(), cwd=project, HF_HUB_OFFLINE="1")
+    assert result.returncode == 1, result.stderr
+    assert "novel has no gather_matmul_row" in result.stderr
+    assert statuses(project / "results", "gather")[None, "novel", "tuned"] == "unsupported"
+    training = {(None, "dense", None): "ok", (None, "novel", None): "failed"}
+    assert statuses(project / "results", "train") == training

@@ -1,0 +1,122 @@
+"""How backends meet on one case: each is checked, and those that pass take turns at the timer."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+import ops
+from dslbench import timing
+from dslbench.checking import Checker
+from dslbench.experiments import failure
+from dslbench.results import Record, passed
+from dslbench.settings import Settings
+from ops.shared import tuning
+from ops.shared.timer import take_turns
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclasses.dataclass
+class Entrant:
+    """A function that has passed its check. Two tiers that share one are one entrant."""
+
+    function: Callable[..., Tensor]
+    args: Sequence[Any]
+    output: Tensor
+    records: list[Record]
+
+    @property
+    def name(self) -> str:
+        return f"{self.records[0]['backend']}/{self.records[0]['variant']}"
+
+    def call(self) -> Tensor:
+        return self.function(*self.args)
+
+    def note(self, fields: Record) -> None:
+        for record in self.records:
+            record.update(fields)
+
+
+class Contest:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._entrants: list[Entrant] = []
+        if not settings.interpreted:
+            torch.compiler.reset()  # After 8 compilations of one function, Dynamo runs it eagerly.
+
+    @property
+    def entrants(self) -> list[Entrant]:
+        return [entrant for entrant in self._entrants if passed(entrant.records[0])]
+
+    def enter(self, record: Record, function: Callable[..., Tensor], checker: Checker) -> None:
+        """Make the first call and the check, and note both in `record`."""
+        if compiled := record["variant"] == "compiled":
+            mode = self._settings.compile_mode
+            function = torch.compile(function, mode=mode, dynamic=False, fullgraph=True)
+        for twin in self._entrants:
+            if twin.function is function:
+                record.update(twin.records[0] | record)
+                twin.records.append(record)
+                return
+        # The checked call comes second, so that it sees no output that a tuning trial has left.
+        args, _ = checker.fresh_arguments()
+        with tuning.recorded() as choices:
+            seconds = timing.wall_seconds(functools.partial(function, *args), self._settings.device)
+        output, error = checker.run(function, compiled)
+        record.update(
+            status="ok",
+            error={"max": error.max, "rms": error.rms},
+            limits=checker.limits._asdict(),
+            first_call_seconds=seconds,
+            tuning=[dataclasses.asdict(choice) for choice in choices],
+        )
+        self._entrants.append(Entrant(function, checker.args, output, [record]))
+
+    def time(self) -> None:
+        calls = {entrant.name: entrant.call for entrant in self.entrants}
+        times = timing.time_calls(calls, self._settings.device)
+        for entrant in self.entrants:
+            entrant.note(times[entrant.name])
+
+
+def variants(backend: str, tiers: Sequence[str], settings: Settings) -> Sequence[str]:
+    """A DSL runs in `tiers`, and PyTorch eagerly and compiled."""
+    if backend != ops.BASELINE:
+        return tiers
+    return ("eager",) if settings.interpreted else ("eager", "compiled")
+
+
+@contextmanager
+def failing_alone(record: Record) -> Iterator[None]:
+    """Note an error in `record`, so that the other backends go on."""
+    try:
+        yield
+    except Exception as error:
+        record.update(failure(error))
+
+
+def long_turns(
+    records: list[Record], run: Callable[[str], Outcome], rounds: int
+) -> Iterator[tuple[Record, list[Outcome]]]:
+    """Call `run(backend)` in turns. Yield the records that never failed, with their outcomes."""
+    entrants = {record["backend"]: record for record in records if passed(record)}
+
+    def turn(record: Record) -> list[Outcome]:
+        outcome = []
+        if passed(record):
+            with failing_alone(record):
+                outcome.append(run(record["backend"]))
+        bar.update()
+        return outcome
+
+    with tqdm(total=rounds * len(entrants), unit="turn", leave=False, position=1) as bar:
+        turns = take_turns(entrants, turn, rounds)
+    for backend, record in entrants.items():
+        if passed(record):
+            yield record, [outcome for (outcome,) in turns[backend]]

@@ -1,0 +1,1 @@
+"""Training a GPT whose linear layers are chunk-sparse."""
