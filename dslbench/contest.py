@@ -13,8 +13,8 @@ from tqdm import tqdm
 import ops
 from dslbench import timing
 from dslbench.checking import Checker
-from dslbench.experiments import failure
-from dslbench.results import Record, passed
+from dslbench.experiments import failure, labelled
+from dslbench.results import DENSE, Record, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
 from ops.shared.timer import take_turns
@@ -85,11 +85,14 @@ class Contest:
             entrant.note(times[entrant.name])
 
 
-def variants(backend: str, tiers: Sequence[str], settings: Settings) -> Sequence[str]:
-    """A DSL runs in `tiers`, and PyTorch eagerly and compiled."""
-    if backend != ops.BASELINE:
-        return tiers
-    return ("eager",) if settings.interpreted else ("eager", "compiled")
+def line_up(settings: Settings, tiers: Sequence[str], dense: bool) -> list[Record]:
+    """Each DSL in `tiers`, then PyTorch and perhaps its dense counterpart, eager and compiled."""
+    modes = ("eager",) if settings.interpreted else ("eager", "compiled")
+    return [
+        labelled(name) | {"variant": variant}
+        for name in (*settings.backends, *[DENSE] * dense)
+        for variant in (modes if name in (ops.BASELINE, DENSE) else tiers)
+    ]
 
 
 @contextmanager

@@ -28,8 +28,10 @@ class Case:
     """The dtypes in which the error may be twice PyTorch's."""
     touched: Callable[..., int] | None = None
     """The elements read or written, from the sizes of a shape, where that is not all of them."""
-    dense: bool = True
-    """Whether the backends must also pass `allclose` against each other in float16."""
+    sparse: bool = False
+    """If not, the backends must also pass `allclose` against each other in float16."""
+    dense_counterpart: Callable[..., Tensor] | None = None
+    """The PyTorch call that a sparse operator is to beat, on the same inputs."""
     for_pytorch: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple
     """The same inputs in the form that suits the PyTorch backend best."""
 

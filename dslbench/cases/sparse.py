@@ -39,14 +39,15 @@ def _gather_case(operator: str, arguments: Callable[..., tuple[Any, ...]]) -> Ca
         touched=lambda m, features, neurons, s: (m + s) * features + m * s,
         paper=(16, 8192, 32768, 8192),
         quick=(5, 296, 301, 77),
-        dense=False,
         core=False,
+        sparse=True,
     )
 
 
 def _chunk_case(
     operator: str,
     tensors: Callable[..., tuple[Tensor, ...]],
+    dense: Callable[..., Tensor],
     flops: Callable[..., int],
     touched: Callable[..., int],
 ) -> Case:
@@ -62,7 +63,8 @@ def _chunk_case(
         paper=(2048, 8192, 2048, 3, 64),
         quick=(296, 136, 131, 3, 24),
         core=False,
-        dense=False,
+        sparse=True,
+        dense_counterpart=dense,
         for_pytorch=_with_listed_chunks,
     )
 
@@ -73,18 +75,21 @@ CASES = [
     _chunk_case(
         "sparse_bwd_dbias",
         lambda random, m, d_in, d_out: (random(m, d_out),),
+        dense=lambda grad_output, *_: grad_output.sum(0),
         flops=lambda m, d_in, active: m * active,
         touched=lambda m, d_in, d_out, active: m * active + d_out,
     ),
     _chunk_case(
         "sparse_bwd_dw",
         lambda random, m, d_in, d_out: (random(m, d_in), random(m, d_out)),
+        dense=lambda input, grad_output, *_: grad_output.T @ input,
         flops=lambda m, d_in, active: 2 * m * d_in * active,
         touched=lambda m, d_in, d_out, active: m * (d_in + active) + d_out * d_in,
     ),
     _chunk_case(
         "sparse_bwd_dx",
         lambda random, m, d_in, d_out: (random(m, d_out), random(d_out, d_in)),
+        dense=lambda grad_output, weight, *_: grad_output @ weight,
         flops=lambda m, d_in, active: 2 * m * d_in * active,
         touched=lambda m, d_in, d_out, active: (m + d_in) * active + m * d_in,
     ),

@@ -9,7 +9,7 @@ from types import ModuleType
 
 import ops
 from dslbench.errors import one_line
-from dslbench.results import Record
+from dslbench.results import DENSE, STOCK, Record
 
 _MODULES = {
     "code": "code",
@@ -19,6 +19,7 @@ _MODULES = {
     "train": "training",
 }
 NAMES = tuple(_MODULES)
+_LABELS = {DENSE: "Dense", STOCK: "Stock model"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def lacking(backend: str, operators: Iterable[str]) -> Record | None:
 def labelled(backend: str) -> Record:
     """A backend that cannot be imported keeps its name, and fails in its own cases."""
     try:
-        label = importlib.import_module(f"ops.{backend}").LABEL
+        label = _LABELS.get(backend) or importlib.import_module(f"ops.{backend}").LABEL
     except Exception:
         label = backend
     return {"backend": backend, "label": label}

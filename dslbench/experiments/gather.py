@@ -6,11 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-import ops
 from dslbench import timing
 from dslbench.checking import Checker
-from dslbench.contest import Contest, failing_alone, variants
-from dslbench.experiments import Job, labelled, lacking
+from dslbench.contest import Contest, failing_alone, line_up
+from dslbench.experiments import Job, lacking
 from dslbench.options import GatherOptions
 from dslbench.results import DENSE, Record
 from dslbench.settings import Settings
@@ -48,14 +47,7 @@ def _entries(active: int, settings: Settings) -> list[Record]:
         "dtype": settings.dtype or "float16",
         "compile_mode": settings.compile_mode,
     }
-    rows = [
-        labelled(name) | {"variant": variant}
-        for name in settings.backends
-        for variant in variants(name, ["tuned"], settings)
-    ]
-    modes = variants(ops.BASELINE, [], settings)
-    rows += [{"backend": DENSE, "label": "Dense", "variant": mode} for mode in modes]
-    return [identity | row for row in rows]
+    return [identity | row for row in line_up(settings, ["tuned"], dense=True)]
 
 
 @torch.no_grad()

@@ -28,7 +28,7 @@ def plan(settings: Settings) -> list[Job]:
     for length in settings.max_new_tokens:
         rows = [labelled(name) for name in settings.backends]
         if length == min(settings.max_new_tokens):
-            rows.append({"backend": STOCK, "label": "Stock model"})
+            rows.append(labelled(STOCK))
         identity = {
             "experiment": "generate",
             "model": settings.model,

@@ -10,9 +10,9 @@ from dslbench import timing
 from dslbench.accuracy import CheckError
 from dslbench.cases import Case, all_cases
 from dslbench.checking import Checker
-from dslbench.contest import Contest, Entrant, failing_alone, variants
-from dslbench.experiments import Job, failure, labelled, lacking
-from dslbench.results import Record
+from dslbench.contest import Contest, Entrant, failing_alone, line_up
+from dslbench.experiments import Job, failure, lacking
+from dslbench.results import DENSE, Record
 from dslbench.settings import Settings
 
 # The profiler stays attached to the process, and slows every later launch.
@@ -37,11 +37,8 @@ def _entries(case: Case, settings: Settings) -> list[Record]:
         "core": case.core,
         "compile_mode": settings.compile_mode,
     }
-    return [
-        identity | labelled(name) | {"variant": variant}
-        for name in settings.backends
-        for variant in variants(name, ("tuned", "plain"), settings)
-    ]
+    rows = line_up(settings, ["tuned", "plain"], dense=case.dense_counterpart is not None)
+    return [identity | row for row in rows]
 
 
 def _shape(case: Case, settings: Settings) -> tuple[int, ...]:
@@ -53,32 +50,34 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
     shape = _shape(case, settings)
     inputs = case.inputs(shape, dtype, settings.device, settings.seed)
     checker = Checker(case.operator, inputs, stacked_roundings=dtype in case.stacked_roundings)
-    pytorch_checker = checker.given(case.for_pytorch(inputs))
 
     contest = Contest(settings)
     for record in records:
         with failing_alone(record):
-            name, variant = record["backend"], record["variant"]
-            if missing := lacking(name, [case.operator]):
-                record.update(missing)
-            elif name == ops.BASELINE:
-                contest.enter(
-                    record, ops.get_backend(name).operators[case.operator], pytorch_checker
-                )
-            else:
-                contest.enter(
-                    record, ops.get_backend(name, variant).operators[case.operator], checker
-                )
-    binding = case.dense and dtype == torch.float16 and not settings.quick
-    _cross_check(contest.entrants, binding)
+            _enter(contest, record, case, checker)
+    rivals = [entrant for entrant in contest.entrants if entrant.records[0]["backend"] != DENSE]
+    _cross_check(rivals, binding=dtype == torch.float16 and not (case.sparse or settings.quick))
 
     contest.time()
-    for entrant in contest.entrants:
+    for entrant in rivals:
         least_bytes = case.least_bytes(shape, inputs, entrant.output)
         entrant.note({"flops": case.flops(*shape), "bytes": least_bytes})
         if not settings.interpreted:
             entrant.note({"ceilings": timing.ceilings(dtype)})
     return records
+
+
+def _enter(contest: Contest, record: Record, case: Case, checker: Checker) -> None:
+    name, operator, inputs = record["backend"], case.operator, tuple(checker.args)
+    if name == DENSE and case.dense_counterpart:
+        contest.enter(record, case.dense_counterpart, Checker(case.dense_counterpart, inputs))
+    elif missing := lacking(name, [operator]):
+        record.update(missing)
+    elif name == ops.BASELINE:
+        function = ops.get_backend(name).operators[operator]
+        contest.enter(record, function, checker.given(case.for_pytorch(inputs)))
+    else:
+        contest.enter(record, ops.get_backend(name, record["variant"]).operators[operator], checker)
 
 
 def _cross_check(entrants: list[Entrant], binding: bool) -> None:

@@ -41,7 +41,7 @@ def plan(settings: Settings) -> list[Job]:
         "dtype": settings.dtype or "float32",
         "seed": settings.seed,
     }
-    modes = [{"backend": DENSE, "label": "Dense"}, *map(labelled, settings.backends)]
+    modes = [labelled(name) for name in (DENSE, *settings.backends)]
     return [
         Job(
             f"d_model {width}",

@@ -21,6 +21,8 @@ def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
     if suite.interpreted:
         return [_interpreter_times(suite), _errors(suite)]
     comparisons = [_ratios(suite, tier, code) for tier in reversed(TIERS) if _pairs(suite)]
+    if any(task.dense for task in suite.tasks):
+        comparisons.append(_against_dense(suite))
     overheads = [_host_times(suite), _first_calls(suite)]
     return [_times(suite), *comparisons, _rates(suite), *overheads, _errors(suite)]
 
@@ -186,6 +188,22 @@ def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
     if others:
         caption += f" The core tasks leave out {others}."
     return Table(f"ratios-{tier}-{suite.dtype}-{suite.size}", caption, headers, [rows, means])
+
+
+def _against_dense(suite: Suite) -> Table:
+    headers = [("", "Operator"), ("", r"Dense, in $\mu$s")]
+    headers += [("Speed-up over dense", escape(label)) for label in suite.labels.values()]
+    rows = [
+        [escape(task.operator), cell(task.dense, lambda record: f"{1e6 * seconds(record):.1f}")]
+        + [ratio_cell(compare(task.dense, task.of(backend, "tuned"))) for backend in suite.labels]
+        for task in suite.tasks
+        if task.dense
+    ]
+    caption = (
+        f"The tuned sparse operators against PyTorch's dense ones ({escape(suite.setting)}), "
+        f"with the zeros that they write. {RATIO_NOTE}"
+    )
+    return Table(f"against-dense-{suite.dtype}-{suite.size}", caption, headers, [rows])
 
 
 def _tokens(record: Record) -> str:

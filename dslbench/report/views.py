@@ -47,6 +47,8 @@ class Task:
     operator: str
     core: bool
     records: dict[Column, Record]
+    dense: Record | None
+    """The dense counterpart of a sparse operator."""
 
     @property
     def best_pytorch(self) -> Record | None:
@@ -89,13 +91,15 @@ class Suite:
 def suites(results: Results) -> list[Suite]:
     def task(records: list[Record]) -> Task:
         first = records[0]
-        columns = {(record["backend"], record["variant"]): record for record in records}
-        return Task(first["task"], first["operator"], first["core"], columns)
+        columns = {(r["backend"], r["variant"]): r for r in records if r["backend"] != DENSE}
+        dense = fastest([record for record in records if record["backend"] == DENSE])
+        return Task(first["task"], first["operator"], first["core"], columns, dense)
 
     found = []
     for (size, dtype), records in sorted(group(results.of("ops"), "size", "dtype").items()):
         tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
-        found.append(Suite(size, dtype, results.where, results.interpreted, labels(records), tasks))
+        names = labels(record for record in records if record["backend"] != DENSE)
+        found.append(Suite(size, dtype, results.where, results.interpreted, names, tasks))
     return found
 
 

@@ -57,8 +57,10 @@ def as_tensor(active_chunks: Chunks, device: torch.device) -> Tensor:
     return torch.tensor(active_chunks, device="cpu").to(device, non_blocking=True)
 
 
-def without_repeats(chunks: Tensor) -> Tensor:
-    """Turn each repeat into -1. The length stays, since `unique` would wait for the GPU."""
+def without_repeats(chunks: Chunks) -> Chunks:
+    """In a tensor a repeat becomes -1, since `unique` would wait for the GPU."""
+    if not isinstance(chunks, Tensor):
+        return sorted(set(chunks))
     if len(chunks) < 2:
         return chunks
     ordered = chunks.sort().values

@@ -177,6 +177,16 @@ def test_the_sparse_tables_hold_the_right_figures(report, tmp_path):
     assert "4,8,1000,100,float16,triton,tuned,ok,0.05,gpu" in rows
 
 
+def test_a_dense_counterpart_has_a_table_of_its_own(report):
+    results = gpu_results()
+    without = report(results)
+    results.add(map(operator_record, ["mm"] * 2, ["dense"] * 2, ["eager", "compiled"], [50, 90]))
+    latex = report(results)
+    ratios = [f"{ratio} [{ratio}, {ratio}]" for ratio in ("0.25", "0.50", "0.50")]
+    assert row(latex, "against-dense", "mm") == ["50.0", *ratios]
+    assert row(latex, "times", "mm") == row(without, "times", "mm")
+
+
 def test_a_sparse_case_that_failed_gets_no_figure(tmp_path):
     results, failed = gpu_results(), {"status": "failed"}
     results.add([gather_record(100, "dense", "compiled", 1) | failed])

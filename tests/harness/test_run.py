@@ -25,7 +25,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [64, 80, 4, 16, 4]
+    assert [len(results.of(name)) for name in NAMES] == [64, 83, 4, 16, 4]
     assert {record["status"] for record in results.records.values()} == {"ok"}
     assert results.environment["packages"]["torch"]
     for name in ("cc", "mi", "raw", "hal"):
