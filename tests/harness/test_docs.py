@@ -1,9 +1,12 @@
 """The published figures are those of the published `results.json`."""
 
+import statistics
+
 import pytest
 
 from dslbench.metrics.measure import measure
 from dslbench.report import write_report
+from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
 from dslbench.report.views import compare, model_runs, suites, tokens_per_second
 from dslbench.results import Results
@@ -52,3 +55,19 @@ def test_generation():
     for record in run.records.values():
         speed, error = tokens_per_second(record), record["logits"]["error"]["rms"]
         assert cells(record["label"], f"{speed:.1f}", f"{error:.3f}") in PAGE
+
+
+def test_the_selective_mlp():
+    (run,) = gather_runs(RESULTS)
+    for active in run.counts:
+        speedups = (f"{run.speedup(active, backend).value:.2f}" for backend in run.selective)
+        assert cells(active, f"{active / run.neurons:.1%}", *speedups) in PAGE
+
+
+@pytest.mark.parametrize("run", training_runs(RESULTS), ids=lambda run: run.name)
+def test_training(run):
+    for (width, backend), seeds in run.seeds.items():
+        speed = f"{1e3 * seconds(seeds[0]):.2f} | {run.speedup(width, backend).value:.3f}"
+        (line,) = (line for line in PAGE.splitlines() if f"| {speed} |" in line)
+        for losses in zip(*map(final_losses, seeds), strict=True):
+            assert f"| {statistics.mean(losses):.3f} " in line
