@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dslbench.errors import UsageError
+from dslbench.schema import check_record, check_run
 
 SCHEMA_VERSION = 1
 FILE_NAME = "results.json"
@@ -65,10 +66,9 @@ class Results:
                 )
             case {"schema_version": int(), "runs": [_, *_] as runs, "records": dict(records)}:
                 for place, run in enumerate(runs):
-                    _require(run, ["environment"], f"{path}: runs[{place}]")
-                    _require(run["environment"], ["hardware", "timer"], f"{path}: runs[{place}]")
+                    check_run(run, f"{path}: runs[{place}]")
                 for key, record in records.items():
-                    _require(record, ["experiment", "backend", "status", "run"], f"{path}: {key}")
+                    check_record(record, f"{path}: {key}")
                 return cls(list(runs), records)
         raise UsageError(f"{path} is not a results file: it needs schema_version, runs and records")
 
@@ -108,12 +108,6 @@ class Results:
     @property
     def where(self) -> str:
         return "Triton's interpreter" if self.interpreted else self.environment["hardware"]
-
-
-def _require(entry: object, names: Iterable[str], where: str) -> None:
-    for name in names:
-        if not isinstance(entry, dict) or name not in entry:
-            raise UsageError(f"{where} lacks {name!r}")
 
 
 def require_writable(folder: Path) -> None:

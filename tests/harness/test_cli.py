@@ -91,6 +91,23 @@ def test_a_results_file_that_an_editor_saved_reads_the_same(encoding, tmp_path):
     assert Results.load(tmp_path) == gpu_results()
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"max": 0.0005', '"max": "n/a"', "plain: error holds 'n/a' in place of a number"),
+        ('"host_seconds": 3e-05', '"host_seconds": NaN', "plain: host_seconds holds nan"),
+        ('"d_model": 512', '"d_model": null', "dense: d_model holds None"),
+        ('"label"', '"name"', "plain lacks 'label'"),
+        ('"samples"', '"times"', "plain lacks 'samples'"),
+    ],
+)
+def test_a_damaged_record_is_named(old, new, message, capsys, tmp_path):
+    gpu_results().save(tmp_path)
+    path = tmp_path / "results.json"
+    path.write_text(path.read_text().replace(old, new, 1))
+    assert message in refusal(capsys, "report", ".")
+
+
 def test_code_prints_latex(capsys):
     assert main(["code", "--ops", "mm"]) == 0
     assert "mm & NineToothed & " in capsys.readouterr().out

@@ -1,4 +1,8 @@
-"""Positions that are read from memory. `.source[...]` masks whatever lies outside a tensor."""
+"""Positions that are read from memory. `.source[...]` masks whatever lies outside a tensor.
+
+The chunked kernels take their `places` from the offsets of the output's tile. Those only number the
+programs, and may run past the output's end.
+"""
 
 import ninetoothed.language as ntl
 

@@ -1,0 +1,52 @@
+"""What the report needs of a record, so that a damaged one is named when its file is read."""
+
+import math
+from collections.abc import Iterable
+
+from dslbench.errors import UsageError
+
+# The fields of every record of an experiment, and those that it gains by passing.
+_FIELDS = {
+    "code": ("operator variant", "counted metrics radon"),
+    "ops": ("task operator size dtype core variant", "samples error limits"),
+    "generate": ("model dtype random_weights max_new_tokens", "samples logits num_output_tokens"),
+    "gather": ("batch features neurons active dtype variant", "samples"),
+    "train": (
+        "task recipe dtype d_model seed",
+        "samples parameters active_share training_loss validation_steps validation_loss",
+    ),
+}
+# These hold nothing but numbers, at any depth.
+_NUMERIC = (
+    "run samples error limits metrics logits ceilings flops bytes peak_bytes host_seconds "
+    "first_call_seconds max_new_tokens num_output_tokens batch features neurons active d_model "
+    "seed parameters active_share training_loss validation_steps validation_loss"
+)
+
+
+def check_run(run: dict, where: str) -> None:
+    _require(run, ["environment"], where)
+    _require(run["environment"], ["hardware", "timer", "collect_env"], where)
+
+
+def check_record(record: dict, where: str) -> None:
+    _require(record, ["experiment", "backend", "label", "status", "run"], where)
+    always, once_passed = _FIELDS.get(str(record["experiment"]), ("", ""))
+    _require(record, always.split(), where)
+    _require(record, once_passed.split() if record["status"] == "ok" else (), where)
+    for name in _NUMERIC.split():
+        _require_numbers(record.get(name, 0), f"{where}: {name}")
+
+
+def _require(entry: object, names: Iterable[str], where: str) -> None:
+    for name in names:
+        if not isinstance(entry, dict) or name not in entry:
+            raise UsageError(f"{where} lacks {name!r}")
+
+
+def _require_numbers(value: object, where: str) -> None:
+    if isinstance(value, (dict, list)) and value:
+        for part in value.values() if isinstance(value, dict) else value:
+            _require_numbers(part, where)
+    elif not (isinstance(value, (int, float)) and math.isfinite(value)):
+        raise UsageError(f"{where} holds {value!r} in place of a number")
