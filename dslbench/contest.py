@@ -110,16 +110,16 @@ def long_turns(
     """Call `run(backend)` in turns. Yield the records that never failed, with their outcomes."""
     entrants = {record["backend"]: record for record in records if passed(record)}
 
-    def turn(record: Record) -> list[Outcome]:
-        outcome = []
+    outcomes: dict[str, list[Outcome]] = {backend: [] for backend in entrants}
+
+    def turn(record: Record) -> None:
         if passed(record):
             with failing_alone(record):
-                outcome.append(run(record["backend"]))
+                outcomes[record["backend"]].append(run(record["backend"]))
         bar.update()
-        return outcome
 
     with tqdm(total=rounds * len(entrants), unit="turn", leave=False, position=1) as bar:
-        turns = take_turns(entrants, turn, rounds)
+        take_turns(entrants, turn, rounds)
     for backend, record in entrants.items():
         if passed(record):
-            yield record, [outcome for (outcome,) in turns[backend]]
+            yield record, outcomes[backend]

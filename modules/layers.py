@@ -6,6 +6,7 @@ from torch import Tensor
 from transformers.cache_utils import Cache
 
 from ops import Backend
+from ops.shared.layout import as_rows
 
 
 def linear(backend: Backend, module: Any, input: Tensor) -> Tensor:
@@ -18,10 +19,9 @@ def transposed_linear(backend: Backend, module: Any, x: Tensor) -> Tensor:
 
 
 def _affine(backend: Backend, input: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-    leading = input.shape[:-1]
-    rows = input.reshape(leading.numel(), input.shape[-1])
+    rows = as_rows(input)
     output = backend.mm(rows, matrix) if bias is None else backend.addmm(bias, rows, matrix)
-    return output.view(*leading, matrix.shape[1])
+    return output.view(*input.shape[:-1], matrix.shape[1])
 
 
 def rms_norm(backend: Backend, module: Any, hidden_states: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from modules.backends import as_backend
 from ops import Backend
+from ops.shared.layout import as_rows
 
 _ACTIVATIONS = {nn.ReLU: "relu", nn.GELU: "gelu", nn.SiLU: "silu", nn.Identity: None}
 
@@ -27,9 +28,8 @@ class SelectiveMLP(nn.Module):
 
     def forward(self, x: Tensor, index: Tensor) -> Tensor:
         """The dense MLP with the other neurons zeroed. A neuron listed twice counts twice."""
-        rows = x.reshape(x.shape[:-1].numel(), x.shape[-1])
         hidden = self.backend.gather_matmul_col(
-            rows, self.up_weight, index, self.up_bias, self.activation
+            as_rows(x), self.up_weight, index, self.up_bias, self.activation
         )
         output = self.backend.gather_matmul_row(hidden, self.down_weight, index, self.down_bias)
         return output.view(*x.shape[:-1], output.shape[1])

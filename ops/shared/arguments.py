@@ -16,13 +16,17 @@ def check_tensor(
     ndim: Collection[int] | None = None,
     like: Tensor | None = None,
     also: Collection[torch.dtype] = (),
+    dtypes: Collection[torch.dtype] = (),
 ) -> None:
-    """Require a dense tensor on the device of `like`, with its dtype or one of `also`."""
+    """Require a dense tensor on the device of `like`, with its dtype or one of `also`.
+
+    `dtypes` replaces those.
+    """
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
     if tensor.layout != torch.strided:
         raise TypeError(f"{name} must be dense, not {tensor.layout}")
-    dtypes = DTYPES if like is None else (like.dtype, *also)
+    dtypes = dtypes or (DTYPES if like is None else (like.dtype, *also))
     if tensor.dtype not in dtypes:
         raise TypeError(f"{name} must be {_either(dtypes)}, not {tensor.dtype}")
     if like is not None and tensor.device != like.device:

@@ -5,20 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-Chunks = Tensor | Sequence[int]
+from ops.shared.arguments import check_tensor
 
-_DTYPES = (torch.int32, torch.int64)
+Chunks = Tensor | Sequence[int]
 
 
 def check_index(name: str, index: object, like: Tensor) -> None:
-    if not isinstance(index, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(index).__name__}")
-    if index.layout != torch.strided or index.dtype not in _DTYPES:
-        raise TypeError(f"{name} must be dense, and torch.int32 or torch.int64, not {index.dtype}")
-    if index.device != like.device:
-        raise ValueError(f"{name} must be on {like.device} like the others, not {index.device}")
-    if index.ndim != 1:
-        raise ValueError(f"{name} must have 1 dimension, not shape {tuple(index.shape)}")
+    check_tensor(name, index, ndim=[1], like=like, dtypes=(torch.int32, torch.int64))
 
 
 def check_chunks(active_chunks: Chunks, chunk_size: int, rows: int, like: Tensor) -> None:

@@ -28,6 +28,11 @@ def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
     return [tensor.view(*(merged or [1]), *shape[leading:]) for tensor in tensors]
 
 
+def as_rows(tensor: Tensor) -> Tensor:
+    """A matrix with all leading dimensions as its rows. It is a copy if no view can say that."""
+    return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])  # -1 fails on no elements.
+
+
 def elementwise(*inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
     """Allocate an elementwise result. Also return views of the inputs and of it, for a kernel."""
     if any(input.shape != inputs[0].shape for input in inputs):

@@ -15,6 +15,7 @@ from torch.autograd.function import once_differentiable
 from ops.shared import indices
 from ops.shared.arguments import DTYPES, check_flag, check_shape, check_tensor
 from ops.shared.indices import Chunks
+from ops.shared.layout import as_rows
 
 PARTS = ("sparse_bwd_dx", "sparse_bwd_dw", "sparse_bwd_dbias")
 
@@ -56,8 +57,9 @@ def forward(
         dtype = torch.get_autocast_dtype(input.device.type)
         input, weight = input.to(dtype), weight.to(dtype)
         bias = None if bias is None else bias.to(dtype)
-    rows = input.reshape(input.shape[:-1].numel(), input.shape[-1])
-    output = _Linear.apply(rows, weight, bias, active_chunks, chunk_size, sparse_dx, parts)
+    output = _Linear.apply(
+        as_rows(input), weight, bias, active_chunks, chunk_size, sparse_dx, parts
+    )
     return output.view(*input.shape[:-1], len(weight))
 
 

@@ -22,9 +22,7 @@ def forward(
     output = input.new_empty(grad_output.shape[1], input.shape[1])
     if not (output.numel() and len(input) and len(active_chunks)):
         return output.zero_()
-    chunks, chunk_size = (
-        indices.as_tensor(active_chunks, input.device),
-        min(chunk_size, len(output)),
-    )
+    chunks = indices.as_tensor(active_chunks, input.device)
+    chunk_size = min(chunk_size, len(output))
     launch(input, grad_output, chunks, output, chunk_size, dot_precision(input.dtype))
     return output
