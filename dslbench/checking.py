@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from dslbench.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
+from ops.shared.binding import written_arguments
 from ops.torch import functional
 
 _ALLOCATORS = {
@@ -37,15 +38,19 @@ class Checker:
     ) -> None:
         self.args, self._kwargs = args, kwargs or {}
         self._dtype = args[0].dtype
+        self._written = written_arguments(operator) if isinstance(operator, str) else ()
         pytorch = getattr(functional, operator) if isinstance(operator, str) else operator
+        wide_args = [self._upcast(value) for value in args]
         wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
         # The fused attention kernels have faults of their own, such as NaN for a negative scale.
         with sdpa_kernel(SDPBackend.MATH):
-            self.reference = pytorch(*map(self._upcast, args), **wide_kwargs)
+            self.reference = pytorch(*wide_args, **wide_kwargs)
+        self._expected = self._results(self.reference, wide_args)
         self.limits = limits_for(self._dtype)
         if stacked_roundings:
-            narrow = pytorch(*args, **self._kwargs)
-            self.limits = limits_for(self._dtype, measure_error(narrow, self.reference))
+            narrow_args, narrow_kwargs = self.fresh_arguments()
+            narrow = pytorch(*narrow_args, **narrow_kwargs)
+            self.limits = limits_for(self._dtype, self._error(narrow, narrow_args))
 
     def given(self, args: Sequence[Any]) -> "Checker":
         """The same check, of a function that takes the arguments in another form."""
@@ -57,30 +62,53 @@ class Checker:
         """Copies with the same strides, which a wrong kernel is free to spoil."""
         return copy.deepcopy((self.args, self._kwargs))
 
-    def run(self, function: Callable[..., Tensor], compiled: bool = False) -> tuple[Tensor, Error]:
+    def run(self, function: Callable[..., Any], compiled: bool = False) -> tuple[Any, Error]:
         """Return the output and its error, or raise `CheckError`."""
         args, kwargs = self.fresh_arguments()
         if compiled:
-            # Watching its allocations would compile it anew. Instead spoil the block that the
+            # Watching its allocations would compile it anew. Instead spoil the blocks that the
             # allocator hands out next.
-            function(*args, **kwargs).fill_(torch.nan)
+            _spoil(function, *self.fresh_arguments())
         with contextlib.nullcontext() if compiled else _Poison():
             output = function(*args, **kwargs)
 
         originals = (*enumerate(self.args), *self._kwargs.items())
         for (name, before), after in zip(originals, (*args, *kwargs.values()), strict=True):
-            if isinstance(before, Tensor) and not torch.equal(_bytes(before), _bytes(after)):
+            must_stay = isinstance(before, Tensor) and name not in self._written
+            if must_stay and not torch.equal(_bytes(before), _bytes(after)):
                 raise CheckError(f"argument {name} was overwritten")
-        if output.dtype != self._dtype:
-            raise CheckError(f"output is {output.dtype}, not {self._dtype}")
-        error = measure_error(output, self.reference)
+        for tensor in tensors_of(output):
+            if tensor.dtype != self._dtype:
+                raise CheckError(f"output is {tensor.dtype}, not {self._dtype}")
+        error = self._error(output, args)
         error.require(self.limits)
         return output, error
+
+    def _results(self, output: Any, args: Sequence[Any]) -> list[Tensor]:
+        return [*tensors_of(output), *(args[place] for place in self._written)]
+
+    def _error(self, output: Any, args: Sequence[Any]) -> Error:
+        """The worst of each kind, over the outputs and the arguments that the operator writes."""
+        results = self._results(output, args)
+        if len(results) != len(self._expected):
+            raise CheckError(f"there are {len(results)} results, not {len(self._expected)}")
+        errors = list(map(measure_error, results, self._expected))
+        worst = max(errors, key=lambda error: error.max)
+        return Error(worst.max, max(error.rms for error in errors), worst.worst)
 
     def _upcast(self, value: Any) -> Any:
         if isinstance(value, Tensor) and value.is_floating_point():
             return value.to(reference_dtype(self._dtype))
         return value
+
+
+def tensors_of(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return output if isinstance(output, tuple) else (output,)
+
+
+def _spoil(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    for tensor in tensors_of(function(*args, **kwargs)):
+        tensor.fill_(torch.nan)
 
 
 class _Poison(TorchFunctionMode):

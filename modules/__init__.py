@@ -1,6 +1,7 @@
 """Models and layers that run on any backend of `ops`."""
 
 from modules.chunk_sparse import ChunkSparseLinear
+from modules.decoding import Decoder
 from modules.selective import SelectiveMLP
 from modules.swapping import Coverage, restore, set_backend
 from ops.torch.functional import rotary_position_embedding as torch_rotary_position_embedding
@@ -8,6 +9,7 @@ from ops.torch.functional import rotary_position_embedding as torch_rotary_posit
 __all__ = [
     "ChunkSparseLinear",
     "Coverage",
+    "Decoder",
     "SelectiveMLP",
     "restore",
     "set_backend",

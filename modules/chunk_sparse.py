@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from modules.backends import as_backend
 from ops import Backend
-from ops.shared.indices import Chunks, check_chunk_size, count_chunks
+from ops.shared.arguments import check_count
+from ops.shared.indices import Chunks, count_chunks
 
 
 class ChunkSparseLinear(nn.Linear):
@@ -26,7 +27,7 @@ class ChunkSparseLinear(nn.Linear):
         sparse_dx: bool = False,
         backend: str | Backend = "triton",
     ) -> None:
-        check_chunk_size(chunk_size)
+        check_count("chunk_size", chunk_size)
         super().__init__(in_features, out_features, bias, device, dtype)
         self.chunk_size = chunk_size
         self.sparse_dx = sparse_dx

@@ -6,22 +6,15 @@ from torch import Tensor
 from transformers.cache_utils import Cache
 
 from ops import Backend
-from ops.shared.layout import as_rows
 
 
 def linear(backend: Backend, module: Any, input: Tensor) -> Tensor:
-    return _affine(backend, input, module.weight.T, module.bias)
+    return backend.linear(input, module.weight, module.bias)
 
 
 def transposed_linear(backend: Backend, module: Any, x: Tensor) -> Tensor:
     """GPT-2's `Conv1D`, whose weight is (inputs, outputs)."""
-    return _affine(backend, x, module.weight, module.bias)
-
-
-def _affine(backend: Backend, input: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-    rows = as_rows(input)
-    output = backend.mm(rows, matrix) if bias is None else backend.addmm(bias, rows, matrix)
-    return output.view(*input.shape[:-1], matrix.shape[1])
+    return backend.linear(x, module.weight.T, module.bias)
 
 
 def rms_norm(backend: Backend, module: Any, hidden_states: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ops.shared.internals import attention_implementation
 from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 
 FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
+SILUS = (nn.SiLU, SiLUActivation)
 
 
 class Rule(NamedTuple):
@@ -31,15 +32,15 @@ def _attention_applies(module: Any) -> bool:
 
 
 _BY_TYPE = {
-    nn.Linear: Rule(layers.linear, ("mm", "addmm")),
-    Conv1D: Rule(layers.transposed_linear, ("addmm",)),
+    nn.Linear: Rule(layers.linear, ("linear",)),
+    Conv1D: Rule(layers.transposed_linear, ("linear",)),
 }
 _BY_PART = {
     "RMSNorm": Rule(layers.rms_norm, ("rms_norm",)),
     "MLP": Rule(
         layers.gated_mlp,
         ("swiglu",),
-        applies=lambda module: type(module.act_fn) in (nn.SiLU, SiLUActivation),
+        applies=lambda module: type(module.act_fn) in SILUS,
         absorbs=("act_fn",),
     ),
     "Attention": Rule(
@@ -52,7 +53,7 @@ _BY_PART = {
 
 def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
     """Types must match exactly: a subclass may compute something else."""
-    rule = _BY_TYPE.get(type(module)) or _BY_PART.get(_part(module))
+    rule = _BY_TYPE.get(type(module)) or _BY_PART.get(family_part(module))
     if rule is None or not rule.applies(module):
         return None
     offered = all(operator in backend.operators for operator in rule.operators)
@@ -62,10 +63,13 @@ def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
 
 def always_stays(module: nn.Module) -> bool:
     """The token lookup, the rotary tables and the residual sums are PyTorch's on every backend."""
-    return type(module) is nn.Embedding or _part(module) in ("RotaryEmbedding", "DecoderLayer")
+    return type(module) is nn.Embedding or family_part(module) in (
+        "RotaryEmbedding",
+        "DecoderLayer",
+    )
 
 
-def _part(module: nn.Module) -> str:
+def family_part(module: nn.Module) -> str:
     """Such as "MLP" for transformers' own `Qwen2MLP`. Empty outside the known families."""
     kind = type(module)
     for family in FAMILIES:

@@ -48,8 +48,7 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     for module in model.modules():
         if isinstance(module, _CONTAINERS) or module in absorbed:
             continue
-        # A module with a `forward` of its own, as offloading gives it, needs that one to run.
-        if "forward" not in vars(module) and (rule := rule_for(module, backend)):
+        if not has_foreign_forward(module) and (rule := rule_for(module, backend)):
             module.forward = _Forward(rule.forward, backend, module)
             absorbed.update(map(module.get_submodule, rule.absorbs))
             swapped.append(module)
@@ -66,6 +65,11 @@ def restore(model: nn.Module) -> None:
     for module in model.modules():
         if isinstance(vars(module).get("forward"), _Forward):
             del module.forward
+
+
+def has_foreign_forward(module: nn.Module) -> bool:
+    """A module with a `forward` of its own, as offloading gives it, needs that one to run."""
+    return "forward" in vars(module) and not isinstance(module.forward, _Forward)
 
 
 def _by_class(modules: list[nn.Module]) -> dict[str, int]:

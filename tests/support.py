@@ -15,6 +15,7 @@ DTYPES = [torch.float16, torch.bfloat16, torch.float32]
 BACKENDS = ops.available_backends()
 DSLS = [name for name in BACKENDS if name != ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
+CACHE_WRITE = "rotary_cache_write"
 ROTARY = "rotary_position_embedding"
 
 
@@ -28,7 +29,7 @@ def integers(values, dtype=torch.int64):
 
 def check(backend, operator, *args, **kwargs):
     """Hold one call against the reference, on poisoned memory, and return its output."""
-    stacked = operator == ATTENTION and args[0].dtype == torch.bfloat16
+    stacked = operator.endswith("attention") and args[0].dtype == torch.bfloat16
     output, _ = Checker(operator, args, kwargs, stacked).run(getattr(backend, operator))
     return output
 
@@ -37,11 +38,13 @@ def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():
-        spans_a_row = dim == "D" or (dim == "N" and tuner.space is spaces.WHOLE_ROWS)
+        spans_a_row = dim in "DG" or (dim == "N" and tuner.space is spaces.WHOLE_ROWS)
         if f"BLOCK_{dim}" in config and not spans_a_row:
             config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
             if size > 100:  # Or the interpreter would take hundreds of steps.
                 config[f"BLOCK_{dim}"] = max(64, 1 << (size.bit_length() - 3))
+    if tuner.space is spaces.THIN:
+        config["SPLIT_K"] = 4
     if tuner.space is spaces.ATTENTION:
         config["BLOCK_N"] = 32
     return config

@@ -51,11 +51,13 @@ class Case:
         shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
         return f"{self.operator}({', '.join(shapes)})"
 
-    def least_bytes(self, shape: tuple[int, ...], inputs: tuple[Any, ...], output: Tensor) -> int:
-        """Each input read once, and the output written once."""
+    def least_bytes(
+        self, shape: tuple[int, ...], inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]
+    ) -> int:
+        """Each input read once, and each output written once."""
         if self.touched:
-            return self.touched(*shape) * output.itemsize
-        return sum(tensor.nbytes for tensor in (*inputs, output) if isinstance(tensor, Tensor))
+            return self.touched(*shape) * outputs[0].itemsize
+        return sum(tensor.nbytes for tensor in (*inputs, *outputs) if isinstance(tensor, Tensor))
 
 
 def all_cases() -> dict[str, Case]:

@@ -9,7 +9,7 @@ import ops
 from dslbench import timing
 from dslbench.accuracy import CheckError
 from dslbench.cases import Case, all_cases
-from dslbench.checking import Checker
+from dslbench.checking import Checker, tensors_of
 from dslbench.contest import Contest, Entrant, failing_alone, line_up
 from dslbench.experiments import Job, failure, lacking
 from dslbench.results import DENSE, Record
@@ -60,7 +60,7 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
 
     contest.time()
     for entrant in rivals:
-        least_bytes = case.least_bytes(shape, inputs, entrant.output)
+        least_bytes = case.least_bytes(shape, inputs, tensors_of(entrant.output))
         entrant.note({"flops": case.flops(*shape), "bytes": least_bytes})
         if not settings.interpreted:
             entrant.note({"ceilings": timing.ceilings(dtype)})
@@ -85,7 +85,8 @@ def _cross_check(entrants: list[Entrant], binding: bool) -> None:
     for entrant in entrants:
         entrant.note({"allclose": {}})
     for one, other in itertools.permutations(entrants, 2):
-        close = torch.allclose(one.output, other.output, rtol=0.01, atol=0.01)
+        pairs = zip(tensors_of(one.output), tensors_of(other.output), strict=True)
+        close = all(torch.allclose(*pair, rtol=0.01, atol=0.01) for pair in pairs)
         one.records[0]["allclose"][other.name] = close
         if binding and not close and one.records[0]["backend"] != ops.BASELINE:
             one.note(failure(CheckError(f"not allclose(rtol=0.01, atol=0.01) to {other.name}")))

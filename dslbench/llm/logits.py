@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dslbench.accuracy import limits_for, measure_error, reference_dtype
 from dslbench.results import Record
+from modules import Decoder
 
 # It differs between architectures, and between releases of transformers.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
@@ -22,17 +23,29 @@ class LogitCheck:
         self._tokens: list[Tensor] = []
         with _upcast(stock, reference_dtype(stock.dtype)):
             self._reference = self._logits(stock)
-        self._limits = limits_for(stock.dtype, measure_error(self._logits(stock), self._reference))
+        self._stock = self._logits(stock)
 
     def run(self, model: Any) -> Record:
-        """Return the agreement, or raise `CheckError`."""
-        logits = self._logits(model)
-        error = measure_error(logits, self._reference)
-        error.require(self._limits)
-        same_token = logits.argmax(-1) == self._reference.argmax(-1)
+        """Return the agreement at every position, or raise `CheckError`."""
+        return self._compare(self._logits(model), slice(None))
+
+    def run_decoder(self, decoder: Decoder) -> Record:
+        """The same from each prompt's last position on. A decoder gives no earlier logits."""
+        logits = [decoder.prefill(self._ids, self._mask)]
+        logits += [decoder.step(tokens[:, 0]) for tokens in self._tokens[:-1]]
+        prompt_ends = self._mask.sum(1).cumsum(0) - 1
+        steps = torch.arange(int(self._mask.sum()), len(self._reference), device=self._mask.device)
+        return self._compare(torch.cat(logits), torch.cat([prompt_ends, steps]))
+
+    def _compare(self, logits: Tensor, positions: Tensor | slice) -> Record:
+        reference, stock = self._reference[positions], self._stock[positions]
+        limits = limits_for(stock.dtype, measure_error(stock, reference))
+        error = measure_error(logits, reference)
+        error.require(limits)
+        same_token = logits.argmax(-1) == reference.argmax(-1)
         return {
             "error": {"max": error.max, "rms": error.rms},
-            "limits": self._limits._asdict(),
+            "limits": limits._asdict(),
             "top_token_agreement": same_token.double().mean().item(),
             "positions": len(logits),
             "cached_steps": self._steps,

@@ -65,6 +65,13 @@ def check_number(name: str, value: object) -> None:
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
 
 
+def check_count(name: str, value: object) -> None:
+    if type(value) is not int:
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if value < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+
+
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise TypeError(f"{name} must be a bool, not {type(value).__name__}")

@@ -15,7 +15,7 @@ from ops.shared import composites, internals, operators
 from ops.shared.autograd import without_backward
 from ops.shared.operators import Launch
 
-Operator = Callable[..., Tensor]
+Operator = Callable[..., Any]
 
 
 def bind_functions(module: ModuleType) -> dict[str, Operator]:
@@ -32,6 +32,15 @@ def bind_kernels(package: str, tier: str) -> dict[str, Operator]:
     if tier == "tuned":
         bound |= {name: _tuned(package, name) for name in _files(f"{package}.tuned")}
     return _with_composites(bound)
+
+
+def written_arguments(name: str) -> list[int]:
+    """The places of the arguments that an operator writes to, which its `WRITES` names."""
+    if name not in _files(operators.__name__):  # A composite writes to none.
+        return []
+    shared = _shared(name)
+    parameters = list(inspect.signature(shared.check).parameters)
+    return [parameters.index(written) for written in getattr(shared, "WRITES", ())]
 
 
 def _with_composites(bound: dict[str, Operator]) -> dict[str, Operator]:
@@ -103,5 +112,6 @@ def _checked(shared: ModuleType, function: Operator) -> Operator:
 
     operator.__name__ = operator.__qualname__ = name
     operator.__doc__ = shared.__doc__
-    vars(operator)["__signature__"] = inspect.signature(check).replace(return_annotation=Tensor)
+    returns = inspect.signature(shared.forward).return_annotation
+    vars(operator)["__signature__"] = inspect.signature(check).replace(return_annotation=returns)
     return operator

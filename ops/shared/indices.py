@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ops.shared.arguments import check_tensor
+from ops.shared.arguments import check_count, check_tensor
 
 Chunks = Tensor | Sequence[int]
 
@@ -16,19 +16,12 @@ def check_index(name: str, index: object, like: Tensor) -> None:
 
 def check_chunks(active_chunks: Chunks, chunk_size: int, rows: int, like: Tensor) -> None:
     """`rows` are cut into chunks, of which the last may be short."""
-    check_chunk_size(chunk_size)
+    check_count("chunk_size", chunk_size)
     if not isinstance(active_chunks, (list, tuple, range)):
         check_index("active_chunks", active_chunks, like)
     elif any(type(chunk) is not int for chunk in active_chunks):
         raise TypeError(f"active_chunks must hold ints, not {active_chunks!r}")
     require_inside("active_chunks", active_chunks, count_chunks(rows, chunk_size))
-
-
-def check_chunk_size(chunk_size: int) -> None:
-    if type(chunk_size) is not int:
-        raise TypeError(f"chunk_size must be an int, not {type(chunk_size).__name__}")
-    if chunk_size < 1:
-        raise ValueError(f"chunk_size must be at least 1, not {chunk_size}")
 
 
 def require_inside(name: str, numbers: Chunks, size: int) -> None:

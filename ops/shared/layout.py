@@ -54,6 +54,12 @@ def nonempty(tensor: Tensor, dim: int) -> Tensor:
     return tensor.new_zeros(()).expand(shape)
 
 
+def overlaps_itself(tensor: Tensor) -> bool:
+    """Whether it is expanded, so that several of its elements are one in memory."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return tensor.numel() > 0 and any(size > 1 and stride == 0 for size, stride in steps)
+
+
 def fits_int32(*arguments: object) -> bool:
     """Whether 32 bits hold every index and offset of the tensors among `arguments`."""
     # Half the range, because a block's masked lanes reach past the end.

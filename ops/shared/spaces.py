@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops.shared.hardware import multiprocessors
 from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 from ops.shared.tuning import Sizes, Space
 from ops.shared.tuning_cache import Config
@@ -48,6 +49,14 @@ def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 LONGEST_WHOLE_ROW = 16384
 ROWS = Space(_row_sizes, _row_tiles, interpreted=_table(_MN, (256, 2048, 4, 1))[0])
 WHOLE_ROWS = Space(_row_sizes, _whole_rows, _table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
+_WHOLE_HEADS = {"BLOCK_G": 2**20, "BLOCK_D": MAX_HEAD_SIZE // 2}
+_CACHE_WRITES = _table("BLOCK_M", (1, 1, 1), (2, 2, 1), (4, 4, 1), (8, 4, 1), (1, 4, 1))
+CACHE_WRITE = Space(
+    lambda query, *_: {"M": query.shape[:3].numel(), "G": query.shape[3], "D": query.shape[4]},
+    lambda sizes, dtype: [config | _WHOLE_HEADS for config in _CACHE_WRITES],
+    _table("BLOCK_M", (64, 4, 1))[0] | _WHOLE_HEADS,
+    smallest_block=1,
+)
 ROTARY = Space(
     lambda input, sin, *_: _row_sizes(sin), _row_tiles, _table(_MN, (2048, 128, 4, 1))[0]
 )
@@ -87,17 +96,41 @@ MM = Space(_product_sizes, _products, _INTERPRETED_PRODUCT)
 ADDMM = Space(lambda input, *rest: _product_sizes(*rest), _products, _INTERPRETED_PRODUCT)
 
 _GROUPED = _table(
-    f"{_MNK} GROUP_M",
+    f"{_MNK} GROUP",
     (128, 256, 64, 8, 8, 3),
+    (128, 256, 64, 4, 8, 3),
     (128, 256, 64, 16, 8, 3),
     (128, 128, 64, 8, 8, 4),
     (128, 64, 64, 8, 4, 4),
     (64, 64, 64, 8, 4, 4),
 )
 _DEEPER = _GROUPED[0] | {"num_stages": 4}  # It leaves no shared memory for an addend.
-_INTERPRETED_GROUPS = _INTERPRETED_PRODUCT | {"GROUP_M": 8}
-GROUPED_MM = Space(MM.sizes, lambda sizes, dtype: [*_GROUPED, _DEEPER], _INTERPRETED_GROUPS)
-GROUPED_ADDMM = Space(ADDMM.sizes, lambda sizes, dtype: _GROUPED, _INTERPRETED_GROUPS)
+
+
+def _grouped_sizes(
+    input: Tensor, mat2: Tensor, output: Tensor, addend: Tensor | None = None, *_: object
+) -> Sizes:
+    return _product_sizes(input, mat2) | {"ADDEND": 1 + (addend is not None)}
+
+
+GROUPED = Space(
+    _grouped_sizes,
+    lambda sizes, dtype: _GROUPED if sizes["ADDEND"] > 1 else [*_GROUPED, _DEEPER],
+    _INTERPRETED_PRODUCT | {"GROUP": 8},
+)
+
+THIN_ROWS = 128
+_THIN = _table(
+    f"{_MNK} SPLIT_K", (128, 32, 256, 1, 4, 4), (128, 64, 128, 1, 4, 4), (128, 64, 128, 4, 4, 4)
+)
+
+
+def _thin_sizes(input: Tensor, mat2: Tensor, *_: object) -> Sizes:
+    # Up to 16 rows run the very same kernel.
+    return {"M": max(len(input), 16), "N": mat2.shape[1], "K": len(mat2)}
+
+
+THIN = Space(_thin_sizes, lambda sizes, dtype: _THIN, _INTERPRETED_PRODUCT | {"SPLIT_K": 1})
 
 
 def _convolution_sizes(
@@ -136,8 +169,8 @@ CHANNELS_LAST_CONV2D = Space(
     _convolution_sizes, lambda sizes, dtype: _CHANNELS_LAST_CONVOLUTIONS, _INTERPRETED_PRODUCT
 )
 
-_TRANSPOSES = _table(_MN, (16, 128, 4, 1), (32, 64, 4, 1))
-TRANSPOSE = Space(_row_sizes, lambda sizes, dtype: _TRANSPOSES, _table(_MN, (512, 512, 4, 1))[0])
+_COPIES = _table(_MN, (16, 128, 4, 1), (32, 64, 4, 1), (4, 512, 4, 1), (8, 512, 8, 1))
+COPY = Space(_row_sizes, lambda sizes, dtype: _COPIES, _table(_MN, (512, 512, 4, 1))[0])
 
 _FLOAT32_ATTENTION = _table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
 _DECODE_ATTENTION = _table(_MN, (16, 64, 4, 2), (16, 128, 4, 2), (16, 32, 4, 1))
@@ -171,6 +204,17 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 
 _WHOLE_HEAD = {"BLOCK_D": MAX_HEAD_SIZE}
 ATTENTION = Space(_attention_sizes, _attention, _table(_MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)
+
+
+def context_parts(query: Tensor, key_cache: Tensor) -> int:
+    """How many programs share a head's keys.
+
+    It is a rule, and no matter for the tuner, which would meet the cache while it is nearly empty.
+    """
+    batch, heads, length, group, _ = query.shape
+    programs = batch * heads * math.ceil(length * group / 16)
+    parts = min(2 * multiprocessors(query.device) // programs, key_cache.shape[2] // 128, 32)
+    return 1 << max(parts.bit_length() - 1, 0)
 
 
 def _gather_sizes(input: Tensor, weight: Tensor, index: Tensor, *rest: Any) -> Sizes:

@@ -22,7 +22,6 @@ Chooser = Callable[["Tuner", tuple[Any, ...]], Config]
 
 BUDGET_VARIABLE = "DSLBENCH_TUNING_BUDGET"
 DEFAULT_BUDGET = 8
-_SMALLEST_DOT = 16
 _ROUNDS, _SAMPLES = 4, 8
 
 _chooser: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
@@ -39,6 +38,12 @@ class Space:
     """The configurations to try on a GPU, the most promising first."""
     interpreted: Config
     """The interpreter pays for each program and loop step, so it gets large blocks."""
+    smallest_block: int = 16
+    """The default is the least that `dot` takes."""
+
+    def fit(self, config: Config, sizes: Sizes) -> Config:
+        limits = {f"BLOCK_{name}": max(size, self.smallest_block) for name, size in sizes.items()}
+        return {name: min(value, limits.get(name, value)) for name, value in config.items()}
 
 
 class Tuner:
@@ -49,9 +54,12 @@ class Tuner:
         self.space = space
         self._choices: dict[tuple[object, ...], Choice] = {}
 
-    def __call__(self, *arguments: Any) -> None:
-        if chooser := _chooser.get():
-            self.launch(*arguments, **chooser(self, arguments))
+    def __call__(self, *arguments: Any, **config: int) -> None:
+        """A tuned path that builds on this launch gives the configuration itself."""
+        if not config and (chooser := _chooser.get()):
+            config = chooser(self, arguments)
+        if config:
+            self.launch(*arguments, **config)
             return
         try:
             self.launch(*arguments, **self._best(arguments))
@@ -63,7 +71,8 @@ class Tuner:
     def candidates(self, arguments: tuple[Any, ...]) -> list[Config]:
         sizes = self._buckets(arguments)
         fitted = [
-            _fit(config, sizes) for config in self.space.candidates(sizes, arguments[0].dtype)
+            self.space.fit(config, sizes)
+            for config in self.space.candidates(sizes, arguments[0].dtype)
         ]
         return [config for place, config in enumerate(fitted) if config not in fitted[:place]]
 
@@ -74,7 +83,7 @@ class Tuner:
     def _best(self, arguments: tuple[Any, ...]) -> Config:
         sizes = self._buckets(arguments)
         if internals.interpreting():
-            return _fit(self.space.interpreted, sizes)
+            return self.space.fit(self.space.interpreted, sizes)
         key = (*sizes.values(), *map(_kind, arguments))
         choice = self._choices.get((arguments[0].device, key))
         if choice is None:
@@ -153,11 +162,6 @@ def recorded() -> Iterator[list[Choice]]:
         yield choices
     finally:
         _log.reset(token)
-
-
-def _fit(config: Config, sizes: Sizes) -> Config:
-    limits = {f"BLOCK_{name}": max(size, _SMALLEST_DOT) for name, size in sizes.items()}
-    return {name: min(value, limits.get(name, value)) for name, value in config.items()}
 
 
 def _kind(argument: object) -> object:

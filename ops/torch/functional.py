@@ -12,6 +12,7 @@ from ops.shared.precision import tf32_allowed
 
 add = torch.add
 bmm = torch.bmm
+linear = F.linear
 mm = torch.mm
 silu = F.silu
 
@@ -83,6 +84,63 @@ def softmax(input: Tensor, dim: int = -1) -> Tensor:
 
 def swiglu(a: Tensor, b: Tensor) -> Tensor:
     return a * F.silu(b)
+
+
+def fused_add_rms_norm(
+    input: Tensor, residual: Tensor, weight: Tensor | None = None, eps: float | None = None
+) -> tuple[Tensor, Tensor]:
+    total = input + residual
+    return rms_norm(total, weight, eps), total
+
+
+def rotary_cache_write(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sin_table: Tensor,
+    cos_table: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    ends: Tensor,
+    interleaved: bool = True,
+) -> Tensor:
+    # One rotation for both halves the number of kernels, which is what a decoding step pays for.
+    both = rotary_position_embedding(torch.cat([query, key], 2), sin_table, cos_table, interleaved)
+    query, key = both.split([query.shape[2], key.shape[2]], dim=2)
+    positions = _positions_below(ends, query.shape[1])[:, :, None, None].expand_as(key)
+    key_cache.transpose(1, 2).scatter_(1, positions, key)
+    value_cache.transpose(1, 2).scatter_(1, positions, value)
+    return query
+
+
+def cache_attention(
+    query: Tensor,
+    key_cache: Tensor,
+    value_cache: Tensor,
+    starts: Tensor,
+    ends: Tensor,
+    *,
+    scale: float | None = None,
+    window: int | None = None,
+) -> Tensor:
+    # Slicing the cache would wait for the GPU, so all of it is read, under a mask.
+    keys = torch.arange(key_cache.shape[2], device=query.device)
+    positions = _positions_below(ends, query.shape[2])[:, None, :, None]
+    visible = (keys >= starts[:, None, None, None]) & (keys <= positions)
+    if window is not None:
+        visible &= keys > positions - min(window, len(keys))
+    if query.shape[2] > 1:
+        return scaled_dot_product_attention(
+            query, key_cache, value_cache, visible, scale=scale, enable_gqa=True
+        )
+    # As the rows of one head, a group's queries read their keys once.
+    rows = query.unflatten(1, (key_cache.shape[1], -1)).flatten(2, 3)
+    output = scaled_dot_product_attention(rows, key_cache, value_cache, visible, scale=scale)
+    return output.reshape(query.shape)
+
+
+def _positions_below(ends: Tensor, count: int) -> Tensor:
+    return ends[:, None] + torch.arange(-count, 0, device=ends.device)
 
 
 def gather_matmul_col(

@@ -25,13 +25,13 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [64, 83, 4, 16, 4]
+    assert [len(results.of(name)) for name in NAMES] == [76, 98, 4, 16, 4]
     assert {record["status"] for record in results.records.values()} == {"ok"}
     assert results.environment["packages"]["torch"]
     for name in ("cc", "mi", "raw", "hal"):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
-    assert "Total of 16" in (tmp_path / "code_evaluation.tex").read_text()
+    assert "Total of 19" in (tmp_path / "code_evaluation.tex").read_text()
     assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 5
 
     # Interpreter times are marked, and make no claim.
@@ -43,7 +43,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "Python's language reference" in result.stderr
     assert "Python's language reference" in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
-    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 16
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 19
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
     assert [record["timer"] for record in generated] == ["interpreter"] * 4
     assert len({tuple(record["strings"]) for record in generated}) == 1

@@ -81,7 +81,7 @@ def test_each_kind_of_layer_calls_the_backend():
     coverage = modules.set_backend(model, ops.Backend("spy", "Spy", "tuned", operators))
     model(batch()[0])
     assert {name: called.count(name) for name in called} == {
-        "mm": 8,
+        "linear": 8,
         "rms_norm": 5,
         "rotary_position_embedding": 2,
         "scaled_dot_product_attention": 1,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 import ops
-from tests.support import ATTENTION, ROTARY, integers, random
+from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
 CHUNKS = {"active_chunks": integers([3, 0, 3, 1]), "chunk_size": 12}
@@ -29,7 +29,15 @@ class Call:
         return function(*tensors, **self.options)
 
 
+ENDS = {"ends": integers([7, 20]), "interleaved": False}
+PROJECTIONS = [(2, 7, 6, 24), (2, 7, 2, 24), (2, 7, 2, 24)]
+EXTENTS = {"starts": integers([0, 23], torch.int32), "ends": integers([45, 40])}
+LONG_EXTENTS = {"starts": integers([0, 23], torch.int32), "ends": integers([530, 26])}
+
 PLAIN_CALLS = [
+    Call("plain", "cache_attention", [(2, 6, 7, 24), *[(2, 2, 50, 24)] * 2], EXTENTS),
+    Call("plain", "fused_add_rms_norm", [(3, 7, 75), (3, 7, 75), (75,)], {"eps": 1e-5}),
+    Call("plain", CACHE_WRITE, [*PROJECTIONS, (7, 12), (7, 12), *[(2, 2, 20, 24)] * 2], ENDS),
     Call("plain", "add", [(5, 3, 21), (3, 1)]),
     Call("plain", "addmm", [(37,), (19, 45), (45, 37)], {"beta": -0.5, "alpha": 1.5}),
     Call("plain", "bmm", [(2, 19, 21), (2, 21, 37)]),
@@ -48,6 +56,10 @@ PLAIN_CALLS = [
     Call("plain", "sparse_bwd_dx", [(19, 45), (45, 37)], CHUNKS),
 ]
 TUNED_CALLS = [
+    Call("tuned", "cache_attention", [(2, 3, 2, 24), *[(2, 1, 530, 24)] * 2], LONG_EXTENTS),
+    Call("tuned", "fused_add_rms_norm", [(3, 7, 75), (3, 7, 75), (75,)], {"eps": 1e-5}),
+    Call("tuned", "addmm", [(37,), (5, 192), (192, 37)], {"beta": 2, "alpha": 0.25}),
+    Call("tuned", "mm", [(19, 96), (96, 300)]),
     Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
     Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
     Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),

@@ -12,6 +12,7 @@ from triton.runtime.interpreter import InterpretedFunction
 
 import ops
 from dslbench.cases import all_cases
+from dslbench.checking import tensors_of
 from ops.shared import tuning
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, python, random, small_blocks
@@ -35,7 +36,7 @@ def test_the_calls_cover_every_operator():
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
     module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
-    assert sorted(module.__all__) == sorted([*all_cases(), "chunk_sparse_linear"])
+    assert sorted(module.__all__) == sorted([*all_cases(), "chunk_sparse_linear", "linear"])
     for operator in module.__all__:
         function = getattr(module, operator)
         assert function is getattr(ops.get_backend(name), operator)
@@ -79,7 +80,8 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
-    assert {file.parent for file in launches} == homes[name]
+    borrowed = {ROOT / "ops/triton/kernels"} if name == "triton" else set()
+    assert homes[name] <= {file.parent for file in launches} <= homes[name] | borrowed
 
 
 @pytest.mark.parametrize("call", TUNED_CALLS, ids=str)
@@ -114,6 +116,8 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
         "plain-sparse_bwd_dbias": [{"new_zeros"}],
         "plain-sparse_bwd_dw": [{"new_empty", "zero_"}],
         "plain-sparse_bwd_dx": [{"new_empty", "sort", "eq", "masked_fill_"}],  # Of the chunks.
+        "plain-cache_attention": [{"new_empty", "empty_like"}],
+        "tuned-cache_attention": [{"new_empty", "empty_like"}],
     }
     assert others in expected.get(str(call), [{"new_empty"}, {"empty_like"}])
 
@@ -124,7 +128,7 @@ def test_backward_raises_instead_of_losing_gradients(name, call, launches):
     *constant, last = call.tensors()
     output = call(name, *constant, last.requires_grad_())
     with pytest.raises(NotImplementedError, match=f"{call.operator} has no backward"):
-        output.sum().backward()
+        tensors_of(output)[-1].sum().backward()
 
 
 def test_forward_runs_as_usual_on_inputs_that_require_gradients(backend):
@@ -163,7 +167,7 @@ def test_can_be_captured_in_a_graph(name, call):
         output = call(name, *tensors)
     tensors[0].normal_()
     graph.replay()
-    assert torch.equal(output, call(name, *tensors))
+    torch.testing.assert_close(output, call(name, *tensors), rtol=0, atol=0)
 
 
 @pytest.mark.gpu

@@ -73,7 +73,7 @@ def test_an_empty_product_is_zero(backend):
 
 @pytest.mark.parametrize("operator", ["mm", "bmm", "addmm"])
 def test_aligned_products_with_ragged_tiles_and_many_programs(dsl, operator, monkeypatch):
-    monkeypatch.setattr("ops.triton.tuned.mm.multiprocessors", lambda device: 5)
+    monkeypatch.setattr("ops.triton.tuned.persistent.multiprocessors", lambda device: 5)
     batch = (2,) if operator == "bmm" else ()
     operands = random(*batch, 131, 24), random(*batch, 24, 136)
     check(dsl, operator, *([random(131, 136)] if operator == "addmm" else []), *operands)

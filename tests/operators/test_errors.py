@@ -4,12 +4,15 @@ import pytest
 import torch
 
 import ops
-from tests.support import ATTENTION, BACKENDS, ROTARY, integers, random
+from tests.support import ATTENTION, BACKENDS, CACHE_WRITE, ROTARY, integers, random
 
 QKV = [(1, 4, 3, 8)] * 3
 CONV = [(1, 3, 5, 5), (2, 3, 3, 3)]
 COL, ROW, DW = "gather_matmul_col", "gather_matmul_row", "sparse_bwd_dw"
 TWO = integers([0, 1])
+CACHED, CACHES = "cache_attention", [(2, 2, 5, 8)] * 2
+NEW = [(2, 1, 4, 8), (2, 1, 2, 8), (2, 1, 2, 8), (1, 4), (1, 4)]
+EXPANDED = random(1, 2, 5, 8).expand(2, -1, -1, -1)
 
 # A tuple among the arguments is the shape of a float16 tensor.
 WRONG_CALLS = [
@@ -48,6 +51,21 @@ WRONG_CALLS = [
     (ATTENTION, [*QKV, (2, 3)], {}, ValueError, "attn_mask"),
     (ATTENTION, [*QKV, random(3, 3, dtype=torch.int64)], {}, TypeError, "attn_mask"),
     (ATTENTION, [*QKV, (3, 3)], {"is_causal": True}, ValueError, "attn_mask"),
+    ("linear", [(2, 3), (5, 4)], {}, ValueError, "weight"),
+    ("linear", [(2, 3), (5, 3), (3,)], {}, ValueError, "bias"),
+    ("linear", [(), (5, 3)], {}, ValueError, "input"),
+    ("fused_add_rms_norm", [(2, 3), (1, 3)], {}, ValueError, "residual"),
+    ("fused_add_rms_norm", [(2, 3), (2, 3), (2,)], {}, ValueError, "weight"),
+    (CACHE_WRITE, [(2, 1, 4, 7), *NEW[1:], *CACHES, TWO + 1], {}, ValueError, "query"),
+    (CACHE_WRITE, [*NEW[:2], (2, 1, 4, 8), *NEW[3:], *CACHES, TWO + 1], {}, ValueError, "value"),
+    (CACHE_WRITE, [*NEW, CACHES[0], (2, 2, 6, 8), TWO + 1], {}, ValueError, "value_cache"),
+    (CACHE_WRITE, [*NEW, EXPANDED, CACHES[1], TWO + 1], {}, ValueError, "key_cache"),
+    (CACHE_WRITE, [*NEW, *CACHES, 1], {}, TypeError, "ends"),
+    (CACHED, [(2, 3, 1, 8), *CACHES, TWO, TWO], {}, ValueError, "key_cache"),
+    (CACHED, [(1, 4, 1, 8), *CACHES, TWO, TWO], {}, ValueError, "key_cache"),
+    (CACHED, [(2, 4, 1, 8), *CACHES, TWO[:1], TWO], {}, ValueError, "starts"),
+    (CACHED, [(2, 4, 1, 8), *CACHES, TWO, TWO.float()], {}, TypeError, "ends"),
+    (CACHED, [(2, 4, 1, 8), *CACHES, TWO, TWO], {"window": 0}, ValueError, "window"),
     (COL, [(2, 3), (5, 4), TWO], {}, ValueError, "weight"),
     (COL, [(2, 3), (5, 3), [0, 1]], {}, TypeError, "index"),
     (COL, [(2, 3), (5, 3), TWO.bool()], {}, TypeError, "index"),

@@ -6,6 +6,7 @@ import torch
 import ops
 from dslbench.checking import Checker
 from ops.shared import tuning
+from ops.shared.binding import written_arguments
 from tests.operators.calls import CALLS
 from tests.support import DEVICE, DSLS, check, random
 
@@ -32,7 +33,11 @@ def test_offsets_past_int32(name, call, vast):
         strides[dim] = (2**31 // (tensor.shape[dim] - 1) // 8 + 1) * 8
         spread.append(vast.as_strided(tensor.shape, strides, start).copy_(tensor))
         start += 2**16
-    torch.testing.assert_close(call(name, *spread).float(), expected, rtol=1e-2, atol=1e-2)
+    limits = {"rtol": 1e-2, "atol": 1e-2, "check_dtype": False}
+    torch.testing.assert_close(call(name, *spread), expected, **limits)
+    for place in written_arguments(call.operator):
+        call(ops.BASELINE, *tensors)
+        torch.testing.assert_close(spread[place], tensors[place], **limits)
 
 
 @pytest.mark.gpu

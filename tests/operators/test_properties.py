@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ops
+from ops.shared.layout import overlaps_itself
 from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, integers, random
 
 sizes = st.sampled_from([0, 1, 2, 7, 16, 33, 50])
@@ -80,15 +81,16 @@ def test_rms_norm(backend, data, shape, dtype, eps):
     check(backend, "rms_norm", data.draw(strided(shape, dtype)), weight, eps)
 
 
-@every_backend
-@given(st.data(), sizes, sizes, sizes, dtypes)
-def test_mm(name, data, m, k, n, dtype):
-    check(
-        ops.get_backend(name),
-        "mm",
-        data.draw(strided([m, k], dtype)),
-        data.draw(strided([k, n], dtype)),
-    )
+@given(st.data(), rows(), dtypes, st.sampled_from([None, 0.5]))
+def test_fused_add_rms_norm(backend, data, shape, dtype, eps):
+    terms = (data.draw(strided(shape, dtype)) for _ in range(2))
+    weight = data.draw(st.none() | strided(shape[-1:], dtype))
+    check(backend, "fused_add_rms_norm", *terms, weight, eps)
+
+
+@given(st.data(), sizes, sizes | st.just(96), sizes, dtypes)
+def test_mm(backend, data, m, k, n, dtype):
+    check(backend, "mm", data.draw(strided([m, k], dtype)), data.draw(strided([k, n], dtype)))
 
 
 @every_backend
@@ -98,18 +100,11 @@ def test_bmm(name, data, b, m, k, n, dtype):
     check(ops.get_backend(name), "bmm", *operands)
 
 
-@every_backend
-@given(st.data(), sizes, sizes, sizes, dtypes, st.sampled_from([0, 1, -0.5]))
-def test_addmm(name, data, m, k, n, dtype, beta):
+@given(st.data(), sizes, sizes | st.just(96), sizes, dtypes, st.sampled_from([0, 1, -0.5]))
+def test_addmm(backend, data, m, k, n, dtype, beta):
     shapes = data.draw(broadcastable([m, n])), [m, k], [k, n]
     operands = (data.draw(strided(shape, dtype)) for shape in shapes)
-    check(
-        ops.get_backend(name),
-        "addmm",
-        *operands,
-        beta=beta,
-        alpha=data.draw(st.sampled_from([1, 0.75])),
-    )
+    check(backend, "addmm", *operands, beta=beta, alpha=data.draw(st.sampled_from([1, 0.75])))
 
 
 @given(st.data(), st.integers(0, 2), st.sampled_from([1, 3, 16]), few | st.just(33), dtypes)
@@ -129,6 +124,28 @@ def test_rotary(backend, data, batch, length, heads, half, dtype, interleaved):
     tables = strided([*leading, length, half], data.draw(st.sampled_from([dtype, torch.float32])))
     input = data.draw(strided([batch, length, heads, 2 * half], dtype))
     check(backend, ROTARY, input, data.draw(tables), data.draw(tables), interleaved)
+
+
+@every_backend
+@given(st.data(), few, few, few, few, positive, dtypes, st.booleans())
+def test_rotary_cache_write(name, data, batch, length, heads, group, half, dtype, interleaved):
+    shapes = ([batch, length, count, 2 * half] for count in (group * heads, heads, heads))
+    new = [data.draw(strided(shape, dtype)) for shape in shapes]
+    tables = [data.draw(strided([batch, length, half], torch.float32)) for _ in range(2)]
+    cache = strided([batch, heads, 7, 2 * half], dtype).filter(lambda t: not overlaps_itself(t))
+    ends = integers([data.draw(st.integers(length, 7)) for _ in range(batch)])
+    arguments = *new, *tables, data.draw(cache), data.draw(cache), ends, interleaved
+    check(ops.get_backend(name), "rotary_cache_write", *arguments)
+
+
+@given(st.data(), few, few, few, st.sampled_from([3, 40, 260]), positive, dtypes)
+def test_cache_attention(dsl, data, batch, length, group, capacity, head_size, dtype):
+    query = data.draw(strided([batch, 2 * group, length, head_size], dtype))
+    caches = [data.draw(strided([batch, 2, capacity, head_size], dtype)) for _ in range(2)]
+    positions = st.lists(st.integers(0, capacity), min_size=2, max_size=2).map(sorted)
+    extents = integers([data.draw(positions) for _ in range(batch)]).T
+    window = data.draw(st.sampled_from([None, 1, 20]))
+    check(dsl, "cache_attention", query, *caches, *extents, window=window)
 
 
 @pytest.mark.parametrize("name", DSLS)

@@ -1,11 +1,11 @@
 """Make a kernel on first use: one for each rank of its arguments and each configuration.
 
-`run` takes an application's arguments. `static` compiles their sizes in, `other` is what a load
-past an edge gives, and the remaining options go to the arrangement.
+`run` takes an application's arguments. `static` holds the sizes to compile in, `other` is what a
+load past an edge gives, and the remaining options go to the arrangement.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import ninetoothed
@@ -14,23 +14,27 @@ from ninetoothed import Symbol, Tensor
 
 from ops.shared.layout import fits_int32
 
+EVERY_SIZE = range(2**63)
+
 
 def run(
     arrangement: Callable,
     application: Callable,
     *arguments: Any,
-    static: Any = False,
+    static: Container[int] = (),
     **options: Any,
 ) -> None:
     wide = not fits_int32(*arguments)
-    shapes = tuple(symbolic_shape(argument, static or wide) for argument in arguments)
+    shapes = tuple(
+        symbolic_shape(argument, EVERY_SIZE if wide else static) for argument in arguments
+    )
     make(arrangement, application, shapes, wide, **options)(*arguments)
 
 
-def symbolic_shape(argument: Any, literal: bool) -> tuple | None:
+def symbolic_shape(argument: Any, static: Container[int]) -> tuple | None:
     """None stands for a constant. Sizes are literal where their products could overflow."""
     if isinstance(argument, torch.Tensor):
-        return argument.shape if literal else (None,) * argument.ndim
+        return tuple(size if size in static else None for size in argument.shape)
     return () if isinstance(argument, float) else None
 
 

@@ -1,20 +1,29 @@
-"""The plain kernel, in the tuned product's order and with its constant sizes."""
+"""The thin product, or the plain kernel in grouped order."""
 
 from torch import Tensor
 
 from ops.ninetoothed.kernels import addmm
-from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.tuned import mm
+from ops.ninetoothed.tuned import grouped, mm, thin
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
-arrangement = mm.in_groups(addmm.arrangement)
+
+@autotune(spaces.GROUPED)
+def multiply(
+    mat1: Tensor, mat2: Tensor, output: Tensor, input: Tensor, *scalars: float, **config: int
+) -> None:
+    arguments = input, mat1, mat2, output, *scalars, "ieee"
+    grouped.multiply(addmm.arrangement, addmm.application, output.shape[-1], *arguments, **config)
 
 
 def accepts(input: Tensor, *rest: Tensor) -> bool:
     return mm.accepts(*rest)
 
 
-@autotune(spaces.GROUPED_ADDMM)
-def launch(*arguments: Tensor | float | str, **config: int) -> None:
-    run(arrangement, addmm.application, *arguments, static=True, **config)
+def launch(
+    input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
+) -> None:
+    if thin.accepts(mat1):
+        thin.multiply(mat1, mat2, output, input, beta, alpha)
+    else:
+        multiply(*grouped.operands(mat1, mat2, output), output, input, beta, alpha)

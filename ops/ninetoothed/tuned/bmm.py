@@ -1,18 +1,22 @@
-"""The plain kernel, in the tuned product's order and with its constant sizes."""
+"""The plain kernel in grouped order."""
 
 from torch import Tensor
 
 from ops.ninetoothed.kernels import bmm, mm
-from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.tuned.mm import accepts, in_groups
+from ops.ninetoothed.tuned import grouped
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
-__all__ = ["accepts", "launch"]
 
-arrangement = in_groups(bmm.arrangement)
+@autotune(spaces.GROUPED)
+def multiply(input: Tensor, mat2: Tensor, output: Tensor, **config: int) -> None:
+    arguments = input, mat2, output, "ieee"
+    grouped.multiply(bmm.arrangement, mm.application, output.shape[-1], *arguments, **config)
 
 
-@autotune(spaces.GROUPED_MM)
-def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
-    run(arrangement, mm.application, input, mat2, output, precision, static=True, **config)
+def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
+    return grouped.accepts(input, output)
+
+
+def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
+    multiply(*grouped.operands(input, mat2, output), output)

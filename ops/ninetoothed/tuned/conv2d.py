@@ -3,30 +3,12 @@
 from torch import Tensor
 
 from ops.ninetoothed.kernels import conv2d
-from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.kernels.tiling import arrange_tiles
+from ops.ninetoothed.kernels.making import EVERY_SIZE, run
+from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
-from ops.shared.layout import coalesce
 from ops.shared.operators.conv2d import by_filter
+from ops.shared.relayout import channels_last
 from ops.shared.tuning import autotune
-
-
-def transpose_application(input, output):
-    output = input
-
-
-@autotune(spaces.TRANSPOSE)
-def transpose(input: Tensor, output: Tensor, **config: int) -> None:
-    run(arrange_tiles, transpose_application, input, output, static=True, **config)
-
-
-def channels_last(tensor: Tensor) -> Tensor:
-    view = tensor.permute(0, 2, 3, 1)
-    if view.is_contiguous():
-        return view
-    copy = view.new_empty(view.shape)
-    transpose(*coalesce(view, copy, keep=1))
-    return copy
 
 
 def arrangement(input, *rest, geometry, **blocks):
@@ -50,7 +32,7 @@ def convolve(
 ) -> None:
     arguments = input, by_filter(weight), bias, output, bias is not None, precision
     geometry = weight.shape[1:3], stride, padding, dilation
-    run(arrangement, conv2d.application, *arguments, static=True, geometry=geometry, **config)
+    run(arrangement, conv2d.application, *arguments, static=EVERY_SIZE, geometry=geometry, **config)
 
 
 def accepts(input: Tensor, *_: object) -> bool:
@@ -58,4 +40,4 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 def launch(input: Tensor, weight: Tensor, *rest: object) -> None:
-    convolve(channels_last(input), channels_last(weight), *rest)
+    convolve(channels_last(input, copy), channels_last(weight, copy), *rest)

@@ -25,7 +25,7 @@ def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, 
         peak = new_peak
 
 
-def application(query, key, value, attn_mask, output, scale, is_causal):
+def application(query, key, value, attn_mask, output, scale, is_causal, has_edge):
     q = query
     peak = ntl.full((query.shape[0],), float("-inf"), ntl.float32)
     total = ntl.zeros_like(peak)
@@ -40,7 +40,11 @@ def application(query, key, value, attn_mask, output, scale, is_causal):
         attend(q, key, value, accumulator, peak, total, 0, edge, limits, False, scale)
         attend(q, key, value, accumulator, peak, total, edge, end, limits, True, scale)
     else:
-        attend(q, key, value, accumulator, peak, total, 0, key.shape[0], 0, False, scale)
+        keys = key.source.shape[2]
+        edge = keys // key.dtype.shape[0]
+        attend(q, key, value, accumulator, peak, total, 0, edge, keys, False, scale)
+        if has_edge:
+            attend(q, key, value, accumulator, peak, total, edge, edge + 1, keys, True, scale)
     output = accumulator / total[:, None]
 
 
@@ -53,9 +57,7 @@ def accepts(
     scale: float,
     *_: object,
 ) -> bool:
-    # Each shape is compiled anew, which only pays where the tiles divide it.
-    tiled = query.shape[2] % 128 == 0 and key.shape[2] % 128 == 0
-    return attn_mask is None and scale > 0 and query.itemsize == 2 and tiled
+    return attn_mask is None and scale > 0 and query.itemsize == 2 and query.shape[2] >= 64
 
 
 @autotune(spaces.ATTENTION)
@@ -71,12 +73,8 @@ def launch(
     **config: int,
 ) -> None:
     tensors = query, key, value, attn_mask, output
-    run(
-        arrangement,
-        application,
-        *tensors,
-        scale * math.log2(math.e),
-        is_causal,
-        static=True,
-        **config,
-    )
+    scalars = scale * math.log2(math.e), is_causal, key.shape[2] % config["BLOCK_N"] != 0
+    # Each constant length is compiled anew, which only pays where the tiles divide it.
+    ragged = {length for length in (query.shape[2], key.shape[2]) if length % 128}
+    static = {*query.shape, *value.shape} - ragged
+    run(arrangement, application, *tensors, *scalars, static=static, **config)

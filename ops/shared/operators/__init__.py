@@ -1,7 +1,8 @@
 """The shared part of each operator, one file each.
 
 `check` has the operator's public signature and raises on a wrong call. `forward` takes a DSL's
-`launch` and the same arguments; it reshapes, allocates the output and calls `launch`.
+`launch` and the same arguments; it reshapes, allocates the output and calls `launch`. `WRITES`
+names the arguments that an operator changes, if there are any.
 """
 
 from collections.abc import Callable

@@ -11,14 +11,20 @@ from ops.shared.operators import Launch
 
 
 def check(input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool = True) -> None:
-    check_tensor("input", input, ndim=[4])
+    check_rotation("input", input, sin_table, cos_table, interleaved)
+
+
+def check_rotation(
+    name: str, input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool
+) -> None:
+    check_tensor(name, input, ndim=[4])
     batch, length, _, features = input.shape
     if features % 2:
-        raise ValueError(f"input must have an even last dimension, not {features}")
-    for name, table in (("sin_table", sin_table), ("cos_table", cos_table)):
-        check_tensor(name, table, ndim=[2, 3], like=input, also=[torch.float32])
+        raise ValueError(f"{name} must have an even last dimension, not {features}")
+    for table_name, table in (("sin_table", sin_table), ("cos_table", cos_table)):
+        check_tensor(table_name, table, ndim=[2, 3], like=input, also=[torch.float32])
         leading = () if table.ndim == 2 else (1 if table.shape[0] == 1 else batch,)
-        check_shape(name, table, (*leading, length, features // 2))
+        check_shape(table_name, table, (*leading, length, features // 2))
     check_flag("interleaved", interleaved)
 
 

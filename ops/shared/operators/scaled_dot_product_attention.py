@@ -66,23 +66,24 @@ def forward(
     shape = (*query.shape[:3], value.shape[3])
     # In the query's layout, a model's transpose back to (B, S, H, D) costs nothing.
     output = torch.empty_like(query) if query.shape == shape else query.new_empty(shape)
-    _, key_heads, keys, _ = key.shape
+    keys = key.shape[2]
     if not (output.numel() and keys):
         return output.zero_()
 
-    def by_key_head(tensor: Tensor) -> Tensor:
-        """(B, H, S, X) as (B, key heads, S, group, X), so that a group reads its keys once."""
-        return tensor.unflatten(1, (key_heads, -1)).transpose(2, 3)
-
     query, key = nonempty(query, 3), nonempty(key, 3)
     launch(
-        by_key_head(query),
+        by_key_head(query, key),
         key.expand(shape[0], -1, -1, -1),
         value.expand(shape[0], -1, -1, -1),
-        None if attn_mask is None else by_key_head(attn_mask.expand(*shape[:3], keys)),
-        by_key_head(output),
+        None if attn_mask is None else by_key_head(attn_mask.expand(*shape[:3], keys), key),
+        by_key_head(output, key),
         query.shape[3] ** -0.5 if scale is None else float(scale),
         is_causal,
         dot_precision(query.dtype),
     )
     return output
+
+
+def by_key_head(tensor: Tensor, key: Tensor) -> Tensor:
+    """(B, H, S, X) as (B, key heads, S, group, X), so that a group reads its keys once."""
+    return tensor.unflatten(1, (key.shape[1], -1)).transpose(2, 3)

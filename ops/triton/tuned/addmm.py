@@ -1,26 +1,17 @@
-"""The tuned product, with the sum in its epilogue."""
+"""The thin product or the persistent one, with the sum in its epilogue."""
 
 from torch import Tensor
 
-from ops.shared import spaces
-from ops.shared.tuning import autotune
-from ops.triton.tuned import mm
-from ops.triton.tuned.descriptors import describable
+from ops.shared.layout import fits_int32
+from ops.triton.tuned import mm, persistent, thin
 
 
-def accepts(input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
-    return mm.accepts(mat1, mat2, output) and describable(input)
+def accepts(input: Tensor, *rest: Tensor) -> bool:
+    return mm.accepts(*rest) and fits_int32(input)
 
 
-@autotune(spaces.GROUPED_ADDMM)
 def launch(
-    input: Tensor,
-    mat1: Tensor,
-    mat2: Tensor,
-    output: Tensor,
-    beta: float,
-    alpha: float,
-    _: str,
-    **config: int,
+    input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
 ) -> None:
-    mm.multiply(mat1, mat2, output, input, beta, alpha, **config)
+    multiply = thin.multiply if thin.accepts(mat1) else persistent.multiply
+    multiply(mat1, mat2, output, input, beta, alpha)

@@ -1,5 +1,13 @@
-"""The tuned product takes a batch as it is."""
+"""The persistent product takes a batch as it is."""
 
-from ops.triton.tuned.mm import accepts, launch
+from torch import Tensor
 
-__all__ = ["accepts", "launch"]
+from ops.triton.tuned import persistent
+
+
+def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
+    return persistent.accepts(input, mat2, output)
+
+
+def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
+    persistent.multiply(input, mat2, output, None, 0.0, 1.0)

@@ -5,39 +5,10 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
-from ops.shared.layout import coalesce, fits_int32
+from ops.shared.layout import fits_int32
+from ops.shared.relayout import channels_last
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets
-
-
-@triton.jit
-def transpose_kernel(
-    input, output, input_strides, shape, m, n, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr
-):
-    rows = (tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
-    cols = (tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
-    mask = (rows < m) & (cols < n)
-    tile = tl.load(
-        input + flat_offsets(rows, shape, input_strides) + cols * input_strides[-1], mask
-    )
-    tl.store(output + rows * n + cols, tile, mask)
-
-
-@autotune(spaces.TRANSPOSE)
-def transpose(input: Tensor, output: Tensor, **config: int) -> None:
-    shape, n = input.shape[:-1], input.shape[-1]
-    m = shape.numel()
-    grid = triton.cdiv(m, config["BLOCK_M"]), triton.cdiv(n, config["BLOCK_N"])
-    transpose_kernel[grid](input, output, input.stride(), tuple(shape), m, n, **config)
-
-
-def channels_last(tensor: Tensor) -> Tensor:
-    view = tensor.permute(0, 2, 3, 1)
-    if view.is_contiguous():
-        return view
-    copy = view.new_empty(view.shape)
-    transpose(*coalesce(view, copy, keep=1))
-    return copy
+from ops.triton.tuned.copying import copy
 
 
 @triton.jit
@@ -120,4 +91,5 @@ def launch(
     dilation: tuple,
     _: str,
 ) -> None:
-    convolve(channels_last(input), channels_last(weight), bias, output, stride, padding, dilation)
+    input, weight = channels_last(input, copy), channels_last(weight, copy)
+    convolve(input, weight, bias, output, stride, padding, dilation)

@@ -1,0 +1,138 @@
+"""The decode loop's public face: argument checks, the graphs, and greedy generation."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from modules.backends import as_backend
+from modules.decoding.graphs import Replayed
+from modules.decoding.network import Network
+from modules.decoding.support import OPERATORS, obstacle
+from ops import Backend
+from ops.shared.arguments import check_count, check_shape, check_tensor
+
+_TOKEN_DTYPES = (torch.int32, torch.int64)
+# PyTorch's attention would pad its mask for a capacity that is not aligned.
+_CAPACITY_STEP = 16
+
+
+@contextlib.contextmanager
+def _ordinary_tensors() -> Iterator[None]:
+    """No gradients. Nor inference tensors: weights that were fused as such could never train."""
+    with torch.inference_mode(False), torch.no_grad():
+        yield
+
+
+class Decoder:
+    """Runs a transformers model token by token on `backend`, over a preallocated KV cache.
+
+    It holds `batch_size` sequences of up to `max_length` positions, padding included. On a GPU its
+    steps are CUDA graphs. It shares the model's weights, and the model works as before.
+    """
+
+    @_ordinary_tensors()
+    def __init__(
+        self, model: nn.Module, backend: str | Backend, *, batch_size: int, max_length: int
+    ) -> None:
+        backend = as_backend(backend)
+        check_count("batch_size", batch_size)
+        check_count("max_length", max_length)
+        if reason := obstacle(model):
+            raise ValueError(f"the decode loop cannot run this model: {reason}")
+        if missing := [name for name in OPERATORS if name not in backend.operators]:
+            raise ValueError(f"the {backend.name} backend has no {' or '.join(missing)}")
+        self.batch_size, self.max_length = batch_size, max_length
+        self._model: Any = model
+        capacity = math.ceil(max_length / _CAPACITY_STEP) * _CAPACITY_STEP
+        self._network = Network(model, backend, batch_size, capacity)
+        self._prefill, self._step = Replayed(self._network), Replayed(self._network)
+        # A graph reads these addresses, so they must not be freed while it lives.
+        self._weights = [parameter.detach() for parameter in model.parameters()]
+        self._length = 0
+
+    @property
+    def cache_bytes(self) -> int:
+        return self._network.cache.nbytes
+
+    @_ordinary_tensors()
+    def prefill(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+        """Start anew from [B, S] prompts, padded on the left. Return the next token's logits."""
+        self._check_weights()
+        self._check_prompts(input_ids, attention_mask)
+        self._network.cache.zero_()  # PyTorch reads all of it, and would meet an old NaN.
+        self._network.ends.zero_()
+        self._network.starts[:] = 0 if attention_mask is None else (attention_mask == 0).sum(1)
+        self._length = 0
+        logits = self._prefill(input_ids.long())
+        self._length = input_ids.shape[1]
+        return logits
+
+    @_ordinary_tensors()
+    def step(self, tokens: Tensor) -> Tensor:
+        """Append [B] tokens, and return the next token's logits. It never waits for the GPU."""
+        check_tensor("tokens", tokens, like=self._network.ends, dtypes=_TOKEN_DTYPES)
+        check_shape("tokens", tokens, (self.batch_size,))
+        if not self._length:
+            raise RuntimeError("step needs a prefill before it")
+        self._require_room(self._length + 1)
+        self._length += 1
+        return self._step(tokens.long()[:, None])
+
+    def generate(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        *,
+        max_new_tokens: int,
+        eos_token_id: int | Sequence[int] | None = None,
+    ) -> Tensor:
+        """The prompts with their greedy continuations.
+
+        It stops once every row has met an end token. A row that ends sooner repeats the first one.
+        """
+        check_count("max_new_tokens", max_new_tokens)
+        check_tensor("input_ids", input_ids, ndim=[2], dtypes=_TOKEN_DTYPES)
+        self._require_room(input_ids.shape[1] + max_new_tokens)
+        ends = input_ids.new_tensor(() if eos_token_id is None else eos_token_id).flatten()
+        ended = input_ids.new_zeros(len(input_ids), dtype=torch.bool)
+        tokens = [self.prefill(input_ids, attention_mask).argmax(-1)]
+        while len(tokens) < max_new_tokens:
+            if len(ends):
+                ended |= torch.isin(tokens[-1], ends)
+                if ended.all():
+                    break
+            chosen = self.step(tokens[-1]).argmax(-1)
+            tokens.append(torch.where(ended, ends[0], chosen) if len(ends) else chosen)
+        return torch.cat([input_ids, torch.stack(tokens, dim=1)], dim=1)
+
+    def _require_room(self, length: int) -> None:
+        if length > self.max_length:
+            raise ValueError(f"{length} positions do not fit a max_length of {self.max_length}")
+
+    def _check_weights(self) -> None:
+        now, before = (
+            [tensor.data_ptr() for tensor in tensors]
+            for tensors in (self._model.parameters(), self._weights)
+        )
+        if now != before:
+            raise RuntimeError("the model's weights were moved or replaced; build a new Decoder")
+
+    def _check_prompts(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
+        like = self._network.ends
+        check_tensor("input_ids", input_ids, ndim=[2], like=like, dtypes=_TOKEN_DTYPES)
+        check_shape("input_ids", input_ids, (self.batch_size, max(input_ids.shape[1], 1)))
+        self._require_room(input_ids.shape[1])
+        vocabulary = len(self._model.model.embed_tokens.weight)
+        if ((input_ids < 0) | (input_ids >= vocabulary)).any():
+            raise IndexError(f"input_ids must be at least 0 and below {vocabulary}")
+        if attention_mask is not None:
+            dtypes = (*_TOKEN_DTYPES, torch.bool)
+            check_tensor("attention_mask", attention_mask, like=like, dtypes=dtypes)
+            check_shape("attention_mask", attention_mask, input_ids.shape)
+            present = attention_mask != 0
+            if (present[:, :-1] > present[:, 1:]).any() or not present[:, -1].all():
+                raise ValueError("attention_mask must pad on the left only, and leave no row empty")

@@ -1,0 +1,36 @@
+import ninetoothed.language as ntl
+from torch import Tensor
+
+from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.tiling import arrange_rows
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+
+
+def arrangement(input, residual, weight, output, total, eps, has_weight, BLOCK_M, BLOCK_N):
+    input, residual, output, total = (
+        arrange_rows(tensor, BLOCK_M, BLOCK_N) for tensor in (input, residual, output, total)
+    )
+    if weight.ndim:
+        weight = arrange_rows(weight.unsqueeze(0), 1, BLOCK_N).expand((input.shape[0], -1))
+    return input, residual, weight, output, total, eps, has_weight
+
+
+def application(input, residual, weight, output, total, eps, has_weight):
+    squares = ntl.zeros(input.dtype.shape, ntl.float32)
+    for block in range(input.shape[0]):
+        x = input[block].to(ntl.float32) + residual[block]
+        total[block] = x
+        squares += x * x
+    scale = ntl.rsqrt(ntl.sum(squares, 1) / input.source.shape[-1] + eps)[:, None]
+
+    for block in range(input.shape[0]):
+        y = (input[block].to(ntl.float32) + residual[block]) * scale
+        if has_weight:
+            y *= weight[block]
+        output[block] = y
+
+
+@autotune(spaces.ROWS)
+def launch(input: Tensor, residual: Tensor, weight: Tensor | None, *rest, **config: int) -> None:
+    run(arrangement, application, input, residual, weight, *rest, weight is not None, **config)

@@ -1,0 +1,52 @@
+"""A product with few rows has too few tiles to fill the GPU, so programs also split the sum."""
+
+import ninetoothed.language as ntl
+import torch
+from torch import Tensor
+
+from ops.ninetoothed.kernels import addmm, bmm, mm
+from ops.ninetoothed.kernels.making import run
+from ops.shared import spaces
+from ops.shared.relayout import split_inner
+from ops.shared.tuning import autotune
+
+
+def sum_arrangement(partials, addend, output, *scalars, PARTS, BLOCK_N):
+    if addend.ndim:
+        addend = addend.tile((1, BLOCK_N))
+    return partials.tile((PARTS, 1, BLOCK_N)), addend, output.tile((1, BLOCK_N)), *scalars
+
+
+def sum_application(partials, addend, output, beta, alpha, has_addend):
+    result = alpha * ntl.sum(partials, 0)
+    if has_addend:
+        result += beta * ntl.cast(addend, ntl.float32)
+    output = result
+
+
+def accepts(input: Tensor) -> bool:
+    return input.itemsize == 2 and len(input) <= spaces.THIN_ROWS
+
+
+@autotune(spaces.THIN)
+def multiply(
+    input: Tensor,
+    mat2: Tensor,
+    output: Tensor,
+    addend: Tensor | None,
+    beta: float,
+    alpha: float,
+    SPLIT_K: int,
+    **config: int,
+) -> None:
+    lefts, rights = split_inner(input, mat2, SPLIT_K)
+    if len(lefts) > 1:
+        partials = output.new_empty(len(lefts), *output.shape, dtype=torch.float32)
+        bmm.launch(lefts, rights, partials, "ieee", **config)
+        arguments = partials, addend, output, beta, alpha, addend is not None
+        blocks = {"PARTS": len(lefts), "BLOCK_N": 256, "num_warps": 4, "num_stages": 1}
+        run(sum_arrangement, sum_application, *arguments, **blocks)
+    elif addend is None:
+        mm.launch(input, mat2, output, "ieee", **config)
+    else:
+        addmm.launch(addend, input, mat2, output, beta, alpha, "ieee", **config)

@@ -1,0 +1,34 @@
+"""A KV cache is a (B, key heads, capacity, D) tensor for the keys, and one for the values.
+
+Row `b` holds a sequence from position `starts[b]` up to, but without, `ends[b]`.
+"""
+
+from torch import Tensor
+
+from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.indices import check_index
+from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+
+
+def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: int) -> None:
+    check_tensor("key_cache", key_cache, ndim=[4], like=query)
+    check_tensor("value_cache", value_cache, like=query)
+    _, key_heads, capacity, _ = key_cache.shape
+    check_shape("key_cache", key_cache, (len(query), key_heads, capacity, query.shape[3]))
+    check_shape("value_cache", value_cache, key_cache.shape)
+    if not key_heads or heads % key_heads:
+        raise ValueError(f"key_cache has {key_heads} heads, which must divide the query's {heads}")
+    if query.shape[3] > MAX_HEAD_SIZE:
+        raise ValueError(f"query has head size {query.shape[3]}, above {MAX_HEAD_SIZE}")
+
+
+def check_positions(name: str, positions: Tensor, cache: Tensor, least: int) -> None:
+    """Positions on a GPU pass: reading them would wait for it. Kernels stay inside the cache."""
+    check_index(name, positions, like=cache)
+    check_shape(name, positions, cache.shape[:1])
+    for position in positions.tolist() if positions.is_cpu else ():
+        if not least <= position <= cache.shape[2]:
+            raise IndexError(
+                f"{name} must be from {least} to the cache's {cache.shape[2]} positions, "
+                f"but holds {position}"
+            )

@@ -1,0 +1,30 @@
+"""`(rms_norm(total, weight, eps), total)` for `total = input + residual`."""
+
+from torch import Tensor
+
+from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.layout import coalesce
+from ops.shared.operators import Launch, rms_norm
+
+
+def check(
+    input: Tensor, residual: Tensor, weight: Tensor | None = None, eps: float | None = None
+) -> None:
+    rms_norm.check(input, weight, eps)
+    check_tensor("residual", residual, like=input)
+    check_shape("residual", residual, input.shape)
+
+
+def forward(
+    launch: Launch,
+    input: Tensor,
+    residual: Tensor,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    output, total = input.new_empty(input.shape), input.new_empty(input.shape)
+    if output.numel():
+        rows, residuals, *results = coalesce(input, residual, output, total, keep=1)
+        epsilon = rms_norm.DEFAULT_EPS if eps is None else float(eps)
+        launch(rows, residuals, weight, *results, epsilon)
+    return output, total

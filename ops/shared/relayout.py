@@ -1,0 +1,55 @@
+"""Views and buffers for the tuned paths. Where data must move, the DSL's own `copy` moves it."""
+
+import math
+from collections.abc import Callable
+
+from torch import Tensor
+
+from ops.shared.layout import coalesce, fits_int32
+from ops.shared.operators import Launch
+
+_ALIGNMENT = 16
+
+
+def column_major(matrix: Tensor) -> bool:
+    return matrix.stride(-2) == 1 and matrix.stride(-1) != 1
+
+
+def channels_last(tensor: Tensor, copy: Launch) -> Tensor:
+    view = tensor.permute(0, 2, 3, 1)
+    if view.is_contiguous():
+        return view
+    buffer = view.new_empty(view.shape)
+    copy(*coalesce(view, buffer, keep=1))
+    return buffer
+
+
+def worth_aligning(input: Tensor, mat2: Tensor, output: Tensor) -> bool:
+    """Whether a product reads each operand so often that a copy of it would pay."""
+    return min(*output.shape[-2:], input.shape[-1]) >= 256 and fits_int32(input, mat2, output)
+
+
+def empty_aligned(tensor: Tensor) -> Tensor:
+    """A buffer with longer rows, each of which starts where a wide load can."""
+    *leading, width = tensor.shape
+    return tensor.new_empty(*leading, math.ceil(width / _ALIGNMENT) * _ALIGNMENT)
+
+
+def padded(tensor: Tensor, copy: Launch) -> Tensor:
+    buffer = empty_aligned(tensor)
+    copy(tensor, buffer)
+    return buffer
+
+
+def realigned(matrix: Tensor, aligned: Callable[[Tensor], bool], copy: Launch) -> Tensor:
+    """`matrix` if it is `aligned` by rows or by columns, and otherwise a copy padded with zeros."""
+    if column_major(matrix):
+        return realigned(matrix.mT, aligned, copy).mT
+    return matrix if aligned(matrix) else padded(matrix, copy)
+
+
+def split_inner(input: Tensor, mat2: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """The operands as a batch of up to `most` aligned pairs, whose products add up to theirs."""
+    inner = len(mat2)
+    parts = 1 if inner % _ALIGNMENT else math.gcd(most, inner // _ALIGNMENT)
+    return input.unflatten(1, (parts, -1)).transpose(0, 1), mat2.unflatten(0, (parts, -1))

@@ -1,0 +1,63 @@
+"""A product with few rows has too few tiles to fill the GPU, so programs also split the sum."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ops.shared import spaces
+from ops.shared.relayout import split_inner
+from ops.shared.tuning import autotune
+from ops.triton.kernels import addmm, bmm, mm
+from ops.triton.kernels.indexing import span
+
+
+@triton.jit
+def sum_kernel(
+    partials,
+    addend,
+    output,
+    addend_strides,
+    n,
+    beta,
+    alpha,
+    PARTS: tl.constexpr,
+    BLOCK_N: tl.constexpr,
+):
+    row, cols = span(tl.program_id(1), 1), span(tl.program_id(0), BLOCK_N)
+    rows = span(0, PARTS)[:, None] * tl.num_programs(1) + row
+    result = alpha * tl.sum(tl.load(partials + rows * n + cols, cols[None, :] < n), 0)
+    if addend is not None:
+        addend += row * addend_strides[0] + cols * addend_strides[1]
+        result += beta * tl.load(addend, cols < n).to(tl.float32)
+    tl.store(output + row * n + cols, result, cols < n)
+
+
+def accepts(input: Tensor) -> bool:
+    return input.itemsize == 2 and len(input) <= spaces.THIN_ROWS
+
+
+@autotune(spaces.THIN)
+def multiply(
+    input: Tensor,
+    mat2: Tensor,
+    output: Tensor,
+    addend: Tensor | None,
+    beta: float,
+    alpha: float,
+    SPLIT_K: int,
+    **config: int,
+) -> None:
+    lefts, rights = split_inner(input, mat2, SPLIT_K)
+    if len(lefts) > 1:
+        m, n = output.shape
+        partials = output.new_empty(len(lefts), m, n, dtype=torch.float32)
+        bmm.launch(lefts, rights, partials, "ieee", **config)
+        strides = None if addend is None else addend.stride()
+        sum_kernel[triton.cdiv(n, 256), m](
+            partials, addend, output, strides, n, beta, alpha, len(lefts), 256
+        )
+    elif addend is None:
+        mm.launch(input, mat2, output, "ieee", **config)
+    else:
+        addmm.launch(addend, input, mat2, output, beta, alpha, "ieee", **config)
