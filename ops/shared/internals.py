@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import gc
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +48,9 @@ def compile_only() -> Iterator[list[Any]]:
 
     triton.JITFunction.run = compile_instead
     token = compiling.set(True)
+    # On Python 3.11.7, a collection inside `ast.parse` lets another thread's parse spoil it.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         # A kernel that does not compile raises again when it is launched.
         with (
@@ -56,6 +60,8 @@ def compile_only() -> Iterator[list[Any]]:
             yield kernels
         kernels[:] = [k.kernel if isinstance(k, triton.FutureKernel) else k for k in kernels]
     finally:
+        if collecting:
+            gc.enable()
         compiling.reset(token)
         triton.JITFunction.run = run
 
