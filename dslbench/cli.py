@@ -10,6 +10,7 @@ from typing import NoReturn
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
 from dslbench.options import GatherOptions, TrainOptions, count, positive
+from dslbench.results import LOOPS, SIZES
 from ops import available_backends
 
 DTYPES = ("float16", "bfloat16", "float32")
@@ -94,6 +95,8 @@ def _parser() -> _Parser:
         help="default: each operator's own; for models, bfloat16 on a GPU and float32 on the CPU",
     )
     add("--seed", type=count, default=0, help="of random inputs and weights (default: 0)")
+    add("--loop", choices=LOOPS, help="that generates (default: decoder, where the model allows)")
+    add("--retune", action="store_true", help="search again, whatever is cached or shipped")
 
     run = commands.add_parser(
         "run", parents=[narrowing, modelling], help="every experiment, then the report"
@@ -101,6 +104,7 @@ def _parser() -> _Parser:
     run.set_defaults(command=_run)
     add = run.add_argument
     add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(NAMES)}")
+    add("--sizes", nargs="+", metavar="SIZE", help=f"of ops: {', '.join(SIZES)} (default: paper)")
     add("--output-dir", type=Path, default=Path("results"), help="default: results")
     add("--max-new-tokens", nargs="+", type=positive, metavar="N", help="default: 128 512 2048")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")

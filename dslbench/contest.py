@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from dslbench.results import DENSE, Record, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
 from ops.shared.timer import take_turns
+from ops.shared.tuning_cache import Choice
 
 Outcome = TypeVar("Outcome")
 
@@ -30,13 +31,14 @@ class Entrant:
     args: Sequence[Any]
     output: Tensor
     records: list[Record]
+    kwargs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"{self.records[0]['backend']}/{self.records[0]['variant']}"
 
     def call(self) -> Tensor:
-        return self.function(*self.args)
+        return self.function(*self.args, **self.kwargs)
 
     def note(self, fields: Record) -> None:
         for record in self.records:
@@ -65,24 +67,39 @@ class Contest:
                 twin.records.append(record)
                 return
         # The checked call comes second, so that it sees no output that a tuning trial has left.
-        args, _ = checker.fresh_arguments()
+        args, kwargs = checker.fresh_arguments()
+        first_call = functools.partial(function, *args, **kwargs)
         with tuning.recorded() as choices:
-            seconds = timing.wall_seconds(functools.partial(function, *args), self._settings.device)
+            seconds = timing.wall_seconds(first_call, self._settings.device)
         output, error = checker.run(function, compiled)
         record.update(
             status="ok",
             error={"max": error.max, "rms": error.rms},
             limits=checker.limits._asdict(),
             first_call_seconds=seconds,
-            tuning=[dataclasses.asdict(choice) for choice in choices],
+            tuning=list(map(_describe, choices)),
         )
-        self._entrants.append(Entrant(function, checker.args, output, [record]))
+        self._entrants.append(Entrant(function, checker.args, output, [record], kwargs))
 
-    def time(self) -> None:
-        calls = {entrant.name: entrant.call for entrant in self.entrants}
-        times = timing.time_calls(calls, self._settings.device)
+    def time(self, copy: timing.Call | None = None) -> None:
+        """`copy` moves as many bytes as the case must, and takes its turns with the entrants."""
+        calls: dict[str, timing.Call] = {entrant.name: entrant.call for entrant in self.entrants}
+        times = timing.time_calls(calls | ({"copy": copy} if copy else {}), self._settings.device)
         for entrant in self.entrants:
             entrant.note(times[entrant.name])
+            if copy:
+                entrant.note({"copy_samples": times["copy"]["samples"]})
+
+
+def _describe(choice: Choice) -> Record:
+    return {
+        "kernel": choice.bucket.kernel,
+        "config": choice.config,
+        "candidates_tried": choice.candidates_tried,
+        "search_seconds": choice.search_seconds,
+        "from_cache": choice.origin != "search",
+        "shipped": choice.origin == "shipped",
+    }
 
 
 def line_up(settings: Settings, tiers: Sequence[str], dense: bool) -> list[Record]:

@@ -18,6 +18,10 @@ STOCK = "stock"
 DENSE = "dense"
 """Stands for the backend in the records of PyTorch's dense counterpart of a sparse case."""
 
+PAPER = "paper"
+SIZES = (PAPER, "prefill", "decode", "odd")
+DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")
+
 Record = dict[str, Any]
 
 # The fields that tell one record from another, as far as its experiment has them.
@@ -28,6 +32,7 @@ _IDENTITY = (
     "model",
     "dtype",
     "max_new_tokens",
+    "loop",
     "active",
     "d_model",
     "seed",
@@ -42,6 +47,13 @@ def key_of(record: Record) -> str:
 
 def passed(record: Record | None) -> bool:
     return record is not None and record["status"] == "ok"
+
+
+def memory_bound(record: Record) -> bool:
+    """Whether, at the ceilings, moving its bytes takes longer than its arithmetic."""
+    ceilings = record["ceilings"]
+    moving = record["bytes"] / ceilings["bytes_per_second"]
+    return moving > record["flops"] / ceilings["flops_per_second"]
 
 
 @dataclass

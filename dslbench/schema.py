@@ -20,7 +20,9 @@ _FIELDS = {
 _NUMERIC = (
     "run samples error limits metrics logits ceilings flops bytes peak_bytes host_seconds "
     "first_call_seconds max_new_tokens num_output_tokens batch features neurons active d_model "
-    "seed parameters active_share training_loss validation_steps validation_loss"
+    "seed parameters active_share training_loss validation_steps validation_loss copy_samples "
+    "startup_seconds prefill_seconds steps_per_second bytes_per_second share_of_ceiling "
+    "weight_bytes cache_bytes step_bytes"
 )
 
 

@@ -9,6 +9,7 @@ from dslbench import devices, experiments
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
 from dslbench.options import GatherOptions, TrainOptions
+from dslbench.results import PAPER, SIZES
 from ops.shared import tuning
 
 FULL_LENGTHS = (128, 512, 2048)
@@ -19,14 +20,17 @@ QUICK_LENGTHS = (2,)
 class Settings:
     experiments: tuple[str, ...]
     operators: tuple[str, ...]
+    sizes: tuple[str, ...]
     backends: tuple[str, ...]
     device: str
     dtype: str | None
     quick: bool
     model: str
     max_new_tokens: tuple[int, ...]
+    loop: str | None
     compile_mode: str
     tuning_budget: int
+    retune: bool
     seed: int
     gather: GatherOptions
     train: TrainOptions
@@ -40,21 +44,30 @@ def run_settings(options: argparse.Namespace) -> Settings:
     device = devices.choose(options.device)
     quick = options.quick or device == "cpu"
     lengths = options.max_new_tokens or (QUICK_LENGTHS if quick else FULL_LENGTHS)
+    sizes = _narrow("size", options.sizes or [PAPER], SIZES)
     settings = Settings(
         experiments=_narrow("experiment", options.experiments, experiments.NAMES),
         operators=choose_operators(options.ops),
+        sizes=(PAPER,) if quick else sizes,
         backends=choose_backends(options.backends),
         device=device,
         dtype=options.dtype,
         quick=quick,
         model=default_model(device) if options.model is None else options.model,
         max_new_tokens=tuple(sorted(set(lengths))),
+        loop=options.loop,
         compile_mode=options.compile_mode,
         tuning_budget=options.tuning_budget or default_budget(),
+        retune=choose_retune(options.retune),
         seed=options.seed,
         gather=GatherOptions.chosen(options, quick),
         train=TrainOptions.chosen(options, quick),
     )
+    measured = {operator for size in settings.sizes for operator in all_cases(size)}
+    if "ops" in settings.experiments and not measured & set(settings.operators):
+        raise UsageError(
+            f"--sizes {' '.join(sizes)} has cases only of {', '.join(sorted(measured))}"
+        )
     if options.model is not None:
         from dslbench.llm.models import check_model  # Importing transformers takes seconds.
 
@@ -85,6 +98,13 @@ def default_model_dtype(device: str) -> str:
 def default_budget() -> int:
     try:
         return tuning.budget()
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def choose_retune(asked: bool) -> bool:
+    try:
+        return asked or tuning.retuning()
     except ValueError as error:
         raise UsageError(str(error)) from error
 

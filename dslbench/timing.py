@@ -55,19 +55,30 @@ def peak_bytes(call: Call) -> int:
 def ceilings(dtype: torch.dtype) -> dict[str, float]:
     """The best that this GPU does on a large copy, and on a large product through cuBLAS."""
 
-    def seconds(call: Call) -> float:
-        call()
-        return statistics.median(device_times(call, SAMPLES))
-
     def flops_per_second(side: int) -> float:
         matrix = torch.randn(side, side, dtype=dtype, device="cuda")
-        return 2 * side**3 / seconds(lambda: matrix @ matrix)
+        return 2 * side**3 / _seconds(lambda: matrix @ matrix)
 
-    source = torch.randn(2**28, device="cuda")
     return {
-        "bytes_per_second": 2 * source.nbytes / seconds(source.clone),
+        "bytes_per_second": bandwidth(),
         "flops_per_second": max(map(flops_per_second, (4096, 8192))),
     }
+
+
+@functools.cache
+def bandwidth() -> float:
+    """The bytes per second that a 1 GiB copy reads and writes."""
+    return 2**31 / _seconds(copy_of(2**31))
+
+
+def copy_of(moved_bytes: int) -> Call:
+    """A copy that reads plus writes `moved_bytes`."""
+    return torch.randn(moved_bytes // 8, device="cuda").clone
+
+
+def _seconds(call: Call) -> float:
+    call()
+    return statistics.median(device_times(call, SAMPLES))
 
 
 def _host_seconds(call: Call) -> float:

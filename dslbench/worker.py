@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from dslbench import devices
 from dslbench.settings import Settings
-from ops.shared.tuning import BUDGET_VARIABLE
+from ops.shared.tuning import BUDGET_VARIABLE, RETUNE_VARIABLE
 
 Result = TypeVar("Result")
 
@@ -39,6 +39,7 @@ def _prepare(settings: Settings) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.dup2(2, 1)  # Whatever a library prints is a log.
     os.environ[BUDGET_VARIABLE] = str(settings.tuning_budget)
+    os.environ[RETUNE_VARIABLE] = str(int(settings.retune))
     devices.prepare(settings.device)
 
 

@@ -55,7 +55,7 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
         else:
             left.append(module)
     complete = bool(swapped) and all(map(always_stays, left))
-    return Coverage(backend.name, _by_class(swapped), _by_class(left), complete)
+    return Coverage(backend.name, by_class(swapped), by_class(left), complete)
 
 
 def restore(model: nn.Module) -> None:
@@ -72,5 +72,5 @@ def has_foreign_forward(module: nn.Module) -> bool:
     return "forward" in vars(module) and not isinstance(module.forward, _Forward)
 
 
-def _by_class(modules: list[nn.Module]) -> dict[str, int]:
+def by_class(modules: list[nn.Module]) -> dict[str, int]:
     return dict(Counter(type(module).__name__ for module in modules))

@@ -2,12 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from dslbench.results import PAPER
 
 Random = Callable[..., Tensor]
 
@@ -19,8 +21,12 @@ class Case:
     """The operator's arguments, from a maker of random tensors and the sizes of a shape."""
     flops: Callable[..., int]
     """From the sizes of a shape."""
-    paper: tuple[int, ...]
+    full: tuple[int, ...]
     quick: tuple[int, ...]
+    size: str = PAPER
+    """The set of sizes that `full` belongs to. Every operator has a case at the paper sizes."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The operator's keyword arguments."""
     dtype: str = "float16"
     core: bool = True
     """Whether it is one of the ten tasks of the headline geometric mean."""
@@ -54,13 +60,18 @@ class Case:
     def least_bytes(
         self, shape: tuple[int, ...], inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]
     ) -> int:
-        """Each input read once, and each output written once."""
+        """Each input read once, and each output written once, in the first input's dtype."""
+        itemsize = inputs[0].itemsize
         if self.touched:
-            return self.touched(*shape) * outputs[0].itemsize
-        return sum(tensor.nbytes for tensor in (*inputs, *outputs) if isinstance(tensor, Tensor))
+            return self.touched(*shape) * itemsize
+        read = sum(input.nbytes for input in inputs if isinstance(input, Tensor))
+        return read + sum(output.numel() for output in outputs) * itemsize
 
 
-def all_cases() -> dict[str, Case]:
+def all_cases(size: str = PAPER) -> dict[str, Case]:
     files = (module.name for module in pkgutil.iter_modules(__path__))
     modules = (importlib.import_module(f"{__name__}.{name}") for name in files)
-    return {case.operator: case for module in modules for case in module.CASES}
+    cases = {
+        case.operator: case for module in modules for case in module.CASES if case.size == size
+    }
+    return dict(sorted(cases.items()))

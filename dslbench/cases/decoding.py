@@ -19,9 +19,11 @@ def _cache_write(random: Random, b: int, s: int, h: int, key_heads: int, d: int)
     return *projections, angles.sin(), angles.cos(), *caches, _positions(caches[0], s + 5), False
 
 
-def _attention(random: Random, b: int, h: int, key_heads: int, keys: int, d: int) -> tuple:
+def _attention(
+    random: Random, b: int, h: int, key_heads: int, keys: int, d: int, s: int = 1
+) -> tuple:
     # The cache is full, because PyTorch reads all of it in any case.
-    query, *caches = random(b, h, 1, d), *(random(b, key_heads, keys, d) for _ in range(2))
+    query, *caches = random(b, h, s, d), *(random(b, key_heads, keys, d) for _ in range(2))
     return query, *caches, _positions(query, 0), _positions(query, keys)
 
 
@@ -30,7 +32,7 @@ CASES = [
         "cache_attention",
         _attention,
         flops=lambda b, h, key_heads, keys, d: 4 * b * h * keys * d,
-        paper=(8, 32, 8, 4096, 128),
+        full=(8, 32, 8, 4096, 128),
         quick=(2, 6, 2, 301, 48),
         dtype="bfloat16",
         core=False,
@@ -40,7 +42,7 @@ CASES = [
         "fused_add_rms_norm",
         lambda random, *shape: (random(*shape), random(*shape), random(shape[-1])),
         flops=lambda b, s, n: 5 * b * s * n,
-        paper=(4, 2048, 4096),
+        full=(4, 2048, 4096),
         quick=(2, 33, 2311),
         dtype="bfloat16",
         core=False,
@@ -50,7 +52,7 @@ CASES = [
         _cache_write,
         flops=lambda b, s, h, key_heads, d: 3 * b * s * (h + key_heads) * d,
         touched=lambda b, s, h, key_heads, d: (2 * b * (h + 2 * key_heads) + 2) * s * d,
-        paper=(2, 2048, 32, 8, 128),
+        full=(2, 2048, 32, 8, 128),
         quick=(2, 19, 6, 2, 48),
         dtype="bfloat16",
         core=False,

@@ -3,17 +3,20 @@
 import dataclasses
 import functools
 
-import modules
+from dslbench import timing
 from dslbench.contest import failing_alone, long_turns
 from dslbench.errors import UsageError
-from dslbench.experiments import Job, labelled, unsupported
+from dslbench.experiments import Job, labelled, lacking, unsupported
 from dslbench.llm.generation import Generator, Outcome
-from dslbench.llm.logits import LogitCheck
+from dslbench.llm.logits import MOST_CACHED_STEPS, LogitCheck
+from dslbench.llm.loops import choose_loop
 from dslbench.llm.models import LanguageModel, is_random, load_model
-from dslbench.results import STOCK, Record
+from dslbench.results import DECODER, STOCK, TRANSFORMERS, Record
 from dslbench.settings import Settings, default_model_dtype
+from modules.decoding.support import OPERATORS
 
 LEAVES_TRACES = True  # The model stays in memory.
+_WARM_UP_TOKENS = 128
 
 PROMPTS = (
     "A graphics processor runs thousands of threads at once, but it only reaches full speed when "
@@ -26,9 +29,9 @@ PROMPTS = (
 def plan(settings: Settings) -> list[Job]:
     jobs = []
     for length in settings.max_new_tokens:
-        rows = [labelled(name) for name in settings.backends]
+        rows = [labelled(name) | {"loop": settings.loop or DECODER} for name in settings.backends]
         if length == min(settings.max_new_tokens):
-            rows.append(labelled(STOCK))
+            rows.append(labelled(STOCK) | {"loop": TRANSFORMERS})
         identity = {
             "experiment": "generate",
             "model": settings.model,
@@ -47,42 +50,44 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
     loaded, check = _load(settings, dtype)
     try:
         generator = Generator(loaded, PROMPTS, length, stop_at_end_of_text=False)
+        loop = choose_loop(loaded.model, settings.loop)
     except UsageError as error:
         return [record | unsupported(str(error)) for record in records]
 
     for record in records:
+        if record["backend"] != STOCK:
+            record["loop"] = loop
         with failing_alone(record):
-            record.update(_check(loaded, check, record["backend"]), revision=loaded.revision)
+            record.update(_check(generator, check, record), revision=loaded.revision)
+    loops = {record["backend"]: record["loop"] for record in records}
 
     def generate(backend: str) -> Outcome:
-        _switch(loaded, backend)
-        return generator.run()
+        # Each turn starts anew, so that the peak holds no other backend's cache.
+        return generator.run(generator.start(loops[backend], backend)[0])
 
-    warmups, runs = (0, 1) if settings.interpreted else (1, 3)
-    for record, outcomes in long_turns(records, generate, warmups + runs):
-        record.update(generator.summary(outcomes[warmups:]))
+    for record, outcomes in long_turns(records, generate, 1 if settings.interpreted else 3):
+        record.update(generator.summary(outcomes))
     return records
 
 
 @functools.lru_cache(maxsize=1)
 def _load(settings: Settings, dtype: str) -> tuple[LanguageModel, LogitCheck]:
+    if not settings.interpreted:
+        timing.bandwidth()  # While there is room for it.
     loaded = load_model(settings.model, dtype, settings.device, settings.seed)
-    steps = 3 if settings.interpreted else 8
+    steps = 3 if settings.interpreted else MOST_CACHED_STEPS
     return loaded, LogitCheck(loaded.model, *loaded.encode(PROMPTS), cached_steps=steps)
 
 
-@functools.cache  # Once serves every length.
-def _check(loaded: LanguageModel, check: LogitCheck, backend: str) -> Record:
-    coverage = _switch(loaded, backend)
+def _check(generator: Generator, check: LogitCheck, record: Record) -> Record:
+    if record["loop"] == DECODER and (missing := lacking(record["backend"], OPERATORS)):
+        return missing
+    loop, seconds = generator.start(record["loop"], record["backend"])
+    logits = loop.check(check)
+    generator.warm_up(loop, _WARM_UP_TOKENS)
     return {
         "status": "ok",
-        "coverage": coverage and dataclasses.asdict(coverage),
-        "logits": check.run(loaded.model),
+        "coverage": loop.coverage and dataclasses.asdict(loop.coverage),
+        "logits": logits,
+        "startup_seconds": seconds,
     }
-
-
-def _switch(loaded: LanguageModel, backend: str) -> modules.Coverage | None:
-    if backend != STOCK:
-        return modules.set_backend(loaded.model, backend)
-    modules.restore(loaded.model)
-    return None

@@ -12,7 +12,7 @@ from dslbench.cases import Case, all_cases
 from dslbench.checking import Checker, tensors_of
 from dslbench.contest import Contest, Entrant, failing_alone, line_up
 from dslbench.experiments import Job, failure, lacking
-from dslbench.results import DENSE, Record
+from dslbench.results import DENSE, PAPER, Record, memory_bound
 from dslbench.settings import Settings
 
 # The profiler stays attached to the process, and slows every later launch.
@@ -20,10 +20,15 @@ LEAVES_TRACES = True
 
 
 def plan(settings: Settings) -> list[Job]:
-    cases = [all_cases()[operator] for operator in settings.operators]
+    cases = [case for size in settings.sizes for case in all_cases(size).values()]
     return [
-        Job(case.operator, _entries(case, settings), functools.partial(_measure, settings))
+        Job(
+            case.operator,
+            _entries(case, settings),
+            functools.partial(_measure, settings, case.size),
+        )
         for case in cases
+        if case.operator in settings.operators
     ]
 
 
@@ -32,7 +37,7 @@ def _entries(case: Case, settings: Settings) -> list[Record]:
         "experiment": "ops",
         "task": case.task(_shape(case, settings)),
         "operator": case.operator,
-        "size": "quick" if settings.quick else "paper",
+        "size": "quick" if settings.quick else case.size,
         "dtype": settings.dtype or case.dtype,
         "core": case.core,
         "compile_mode": settings.compile_mode,
@@ -42,28 +47,33 @@ def _entries(case: Case, settings: Settings) -> list[Record]:
 
 
 def _shape(case: Case, settings: Settings) -> tuple[int, ...]:
-    return case.quick if settings.quick else case.paper
+    return case.quick if settings.quick else case.full
 
 
-def _measure(settings: Settings, records: list[Record]) -> list[Record]:
-    case, dtype = all_cases()[records[0]["operator"]], getattr(torch, records[0]["dtype"])
+def _measure(settings: Settings, size: str, records: list[Record]) -> list[Record]:
+    case, dtype = all_cases(size)[records[0]["operator"]], getattr(torch, records[0]["dtype"])
     shape = _shape(case, settings)
     inputs = case.inputs(shape, dtype, settings.device, settings.seed)
-    checker = Checker(case.operator, inputs, stacked_roundings=dtype in case.stacked_roundings)
+    checker = Checker(case.operator, inputs, case.options, dtype in case.stacked_roundings)
 
     contest = Contest(settings)
     for record in records:
         with failing_alone(record):
             _enter(contest, record, case, checker)
     rivals = [entrant for entrant in contest.entrants if entrant.records[0]["backend"] != DENSE]
-    _cross_check(rivals, binding=dtype == torch.float16 and not (case.sparse or settings.quick))
+    at_paper_size = records[0]["size"] == PAPER
+    _cross_check(rivals, binding=dtype == torch.float16 and at_paper_size and not case.sparse)
 
-    contest.time()
+    work: Record = {
+        "flops": case.flops(*shape),
+        "bytes": case.least_bytes(shape, inputs, tensors_of(checker.reference)),
+    }
+    if not settings.interpreted:
+        work["ceilings"] = timing.ceilings(dtype)
+    copied = not settings.interpreted and memory_bound(work) and not case.sparse
+    contest.time(copy=timing.copy_of(work["bytes"]) if copied else None)
     for entrant in rivals:
-        least_bytes = case.least_bytes(shape, inputs, tensors_of(entrant.output))
-        entrant.note({"flops": case.flops(*shape), "bytes": least_bytes})
-        if not settings.interpreted:
-            entrant.note({"ceilings": timing.ceilings(dtype)})
+        entrant.note(work)
     return records
 
 

@@ -6,21 +6,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from transformers import GenerationConfig
 
-from dslbench import devices
+from dslbench import devices, timing
 from dslbench.errors import UsageError
+from dslbench.llm.footprint import footprint
+from dslbench.llm.logits import MOST_CACHED_STEPS
+from dslbench.llm.loops import DecodeLoop, TransformersLoop
 from dslbench.llm.models import LanguageModel
-from dslbench.results import Record
+from dslbench.results import DECODER, Record
+
+Loop = DecodeLoop | TransformersLoop
 
 
 class Outcome(NamedTuple):
     seconds: float
     continuations: list[list[int]]
+    prefill_seconds: float = 0
+    peak_bytes: int = 0
 
 
 class Generator:
-    """Continues a batch of prompts on whichever backend the model is on."""
+    """Continues a batch of prompts."""
 
     def __init__(
         self,
@@ -29,49 +35,80 @@ class Generator:
         max_new_tokens: int,
         stop_at_end_of_text: bool,
     ) -> None:
-        self._loaded, self._prompts = loaded, prompts
+        self._loaded, self._prompts, self._new_tokens = loaded, prompts, max_new_tokens
         self._ids, self._mask = loaded.encode(prompts)
+        self._device = self._ids.device.type
         _check_length(loaded.model.config, self._ids.shape[1] + max_new_tokens)
         ends = loaded.model.generation_config.eos_token_id if stop_at_end_of_text else None
-        self._ends = [ends] if isinstance(ends, int) else ends or []
-        self._config = GenerationConfig(
-            max_new_tokens=max_new_tokens,
-            do_sample=False,
-            use_cache=True,
-            eos_token_id=self._ends or None,
-            pad_token_id=self._ends[0] if self._ends else 0,
-        )
+        self._ends = [ends] if isinstance(ends, int) else list(ends or [])
 
-    def run(self) -> Outcome:
-        model, device = self._loaded.model, self._ids.device.type
-        # `generate` fills whatever is unset from the model's own settings: penalties, end tokens.
-        own_config, model.generation_config = model.generation_config, self._config
-        try:
-            devices.synchronize(device)
-            started = time.perf_counter()
-            with torch.inference_mode():
-                tokens = model.generate(self._ids, attention_mask=self._mask)
-            devices.synchronize(device)
-            seconds = time.perf_counter() - started
-        finally:
-            model.generation_config = own_config
-        return Outcome(seconds, tokens[:, self._ids.shape[1] :].tolist())
+    def start(self, loop: str, backend: str) -> tuple[Loop, float]:
+        """A loop that is ready to be timed, and the seconds that it took to get so.
+
+        On a GPU that takes two tokens, which compile, tune and capture a prefill and a step.
+        """
+        if self._device != "cpu":
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        started, model, (batch, length) = time.perf_counter(), self._loaded.model, self._ids.shape
+        ready: Loop
+        if loop == DECODER:
+            room = max(self._new_tokens, MOST_CACHED_STEPS)
+            ready = DecodeLoop(model, backend, batch, length + room)
+        else:
+            ready = TransformersLoop(model, backend)
+        self.warm_up(ready, 2)
+        return ready, time.perf_counter() - started
+
+    def warm_up(self, loop: Loop, most_tokens: int) -> None:
+        if self._device != "cpu":  # The interpreter gets no faster.
+            self._timed(loop, min(most_tokens, self._new_tokens), ends=[])
+
+    def run(self, loop: Loop) -> Outcome:
+        """The peak counts from `start`, and is what PyTorch reserves: a graph's memory is in it."""
+        outcome = self._timed(loop, self._new_tokens, self._ends)
+        if self._device == "cpu":
+            return outcome
+        prefill = self._timed(loop, 1, ends=[]).seconds
+        return outcome._replace(
+            prefill_seconds=prefill, peak_bytes=torch.cuda.max_memory_reserved()
+        )
 
     def summary(self, outcomes: Sequence[Outcome]) -> Record:
         """Token counts are for one sequence: the longest."""
         continuations = outcomes[-1].continuations
-        times = [outcome.seconds for outcome in outcomes]
+        times, tokens = [outcome.seconds for outcome in outcomes], len(continuations[0])
         return {
             "strings": list(
                 map(self._loaded.complete, self._prompts, map(self._cut, continuations))
             ),
             "average_time": statistics.mean(times),
             "num_input_tokens": self._ids.shape[1],
-            "num_output_tokens": len(continuations[0]),
-            "num_tokens_per_second": len(continuations[0]) / statistics.mean(times),
+            "num_output_tokens": tokens,
+            "num_tokens_per_second": tokens / statistics.mean(times),
             "samples": [[seconds] for seconds in times],
-            "timer": devices.timer_name(self._ids.device.type),
+            "timer": devices.timer_name(self._device),
+        } | ({} if self._device == "cpu" else self._phases(outcomes, tokens))
+
+    def _phases(self, outcomes: Sequence[Outcome], tokens: int) -> Record:
+        record = footprint(self._loaded.model, self._mask.sum(1).tolist(), tokens) | {
+            "prefill_seconds": statistics.median(outcome.prefill_seconds for outcome in outcomes),
+            "peak_bytes": max(outcome.peak_bytes for outcome in outcomes),
         }
+        decoding = statistics.median(run.seconds - run.prefill_seconds for run in outcomes)
+        if tokens > 1 and decoding > 0:
+            record["steps_per_second"] = (tokens - 1) / decoding
+            if "step_bytes" in record:
+                rate = record["step_bytes"] * record["steps_per_second"]
+                record.update(bytes_per_second=rate, share_of_ceiling=rate / timing.bandwidth())
+        return record
+
+    def _timed(self, loop: Loop, new_tokens: int, ends: list[int]) -> Outcome:
+        devices.synchronize(self._device)
+        started = time.perf_counter()
+        tokens = loop.generate(self._ids, self._mask, new_tokens, ends)
+        devices.synchronize(self._device)
+        return Outcome(time.perf_counter() - started, tokens[:, self._ids.shape[1] :].tolist())
 
     def _cut(self, tokens: list[int]) -> list[int]:
         """A sequence that ends early is padded, and its end token need not be a special one."""

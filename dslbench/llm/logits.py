@@ -11,6 +11,7 @@ from dslbench.accuracy import limits_for, measure_error, reference_dtype
 from dslbench.results import Record
 from modules import Decoder
 
+MOST_CACHED_STEPS = 8
 # It differs between architectures, and between releases of transformers.
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 

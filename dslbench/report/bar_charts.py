@@ -139,7 +139,7 @@ def _generation(run: ModelRun) -> Chart:
         for backend, label in run.labels.items()
     ]
     axis = f"Tokens/s. {INTERPRETER_NOTE}" if run.interpreted else "Tokens/s (more is better)"
-    name = f"generation_{slug(run.model)[-80:]}_{run.dtype}"
+    name = f"generation_{slug(run.model)[-80:]}_{run.dtype}_{run.loop}"
     lengths = [f"{length} new tokens" for length in run.lengths]
     return Chart(name, f"Greedy generation ({run.setting})", axis, lengths, series)
 

@@ -1,15 +1,26 @@
 """Generation throughput, beside the logits' agreement with the stock model."""
 
 import itertools
+from collections.abc import Callable
 
 from dslbench.report.latex import MISSING, RATIO_NOTE, Table, cell, escape, number, ratio_cell
-from dslbench.report.views import INTERPRETER_NOTE, ModelRun, compare, tokens_per_second
-from dslbench.results import Record
+from dslbench.report.views import (
+    INTERPRETER_NOTE,
+    ModelRun,
+    compare,
+    memory_overhead,
+    tokens_per_second,
+)
+from dslbench.results import STOCK, Record
 
 
 def generation_tables(run: ModelRun) -> list[Table]:
-    comparable = len(run.labels) > 1 and not run.interpreted
-    return [_throughput(run), _ratios(run)] if comparable else [_throughput(run)]
+    tables = [_throughput(run)]
+    if len(run.labels) > 1 and not run.interpreted:
+        tables.append(_ratios(run))
+    if any("prefill_seconds" in record for record in run.records.values()):
+        tables.append(_phases(run))
+    return tables
 
 
 def _throughput(run: ModelRun) -> Table:
@@ -32,8 +43,44 @@ def _throughput(run: ModelRun) -> Table:
         "Logits are compared with the stock model's in a wider dtype, through prefill and cached "
         "steps.",
         *_what_stays(run),
+        *(["The stock model runs in transformers' loop."] if STOCK in run.labels else []),
     ]
-    return Table(f"generation-{run.model}-{run.dtype}", " ".join(notes), headers, [rows])
+    return Table(f"generation-{run.name}", " ".join(notes), headers, [rows])
+
+
+def _phases(run: ModelRun) -> Table:
+    def figure(name: str, scale: float, spec: str, unit: str = "") -> Callable[[Record], str]:
+        return lambda record: f"{scale * record[name]:{spec}}{unit}" if name in record else MISSING
+
+    def overhead(record: Record) -> str:
+        return rf"{100 * memory_overhead(record):.1f}\%" if "weight_bytes" in record else MISSING
+
+    columns = {
+        ("", "Start-up, s"): figure("startup_seconds", 1, ".1f"),
+        ("", "Prefill, ms"): figure("prefill_seconds", 1e3, ".1f"),
+        ("Decoding", "steps/s"): figure("steps_per_second", 1, ".1f"),
+        ("Decoding", "GB/s"): figure("bytes_per_second", 1e-9, ".0f"),
+        ("Decoding", "of ceiling"): figure("share_of_ceiling", 100, ".0f", r"\%"),
+        ("Peak memory", "GB"): figure("peak_bytes", 1e-9, ".2f"),
+        ("Peak memory", "overhead"): overhead,
+    }
+    blocks = [
+        [
+            [escape(label), str(length), *(cell(record, show) for show in columns.values())]
+            for backend, label in run.labels.items()
+            if (record := run.records.get((backend, length)))
+        ]
+        for length in run.lengths
+    ]
+    caption = (
+        f"The phases of generation ({escape(run.setting)}). Start-up compiles, tunes and captures; "
+        "what a shorter length has compiled is not compiled again. GB/s counts the weights and the "
+        "cached keys and values that a step must read, and the ceiling is a 1 GiB copy. The "
+        "overhead is over the weights and the cache."
+    )
+    return Table(
+        f"phases-{run.name}", caption, [("", "Backend"), ("", "New tokens"), *columns], blocks
+    )
 
 
 def _agreement(record: Record | None) -> list[str]:
@@ -71,4 +118,4 @@ def _ratios(run: ModelRun) -> Table:
         for one, other in itertools.combinations(run.labels, 2)
     ]
     caption = f"Ratios of generation throughput ({escape(run.setting)}). {RATIO_NOTE}"
-    return Table(f"generation-ratios-{run.model}-{run.dtype}", caption, headers, [rows], left="ll")
+    return Table(f"generation-ratios-{run.name}", caption, headers, [rows], left="ll")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dslbench.report.latex import MISSING, RATIO_NOTE, Table, bold, cell, escape, number, ratio_cell
 from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
 from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare
-from dslbench.results import Record, passed
+from dslbench.results import Record, memory_bound, passed
 from ops import BASELINE, TIERS
 
 Show = Callable[[Task, Record], str]
@@ -23,6 +23,8 @@ def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
     comparisons = [_ratios(suite, tier, code) for tier in reversed(TIERS) if _pairs(suite)]
     if any(task.dense for task in suite.tasks):
         comparisons.append(_against_dense(suite))
+    if any(task.copy for task in suite.tasks):
+        comparisons.append(_against_copy(suite))
     overheads = [_host_times(suite), _first_calls(suite)]
     return [_times(suite), *comparisons, _rates(suite), *overheads, _errors(suite)]
 
@@ -77,10 +79,7 @@ def _interpreter_times(suite: Suite) -> Table:
 def _rates(suite: Suite) -> Table:
     def bound(record: Record) -> tuple[str, str, float]:
         """What takes longer at the ceilings, moving the bytes or the arithmetic, and its unit."""
-        ceilings = record["ceilings"]
-        moving = record["bytes"] / ceilings["bytes_per_second"]
-        computing = record["flops"] / ceilings["flops_per_second"]
-        return ("bytes", "GB/s", 1e9) if moving > computing else ("flops", "TFLOP/s", 1e12)
+        return ("bytes", "GB/s", 1e9) if memory_bound(record) else ("flops", "TFLOP/s", 1e12)
 
     def first(task: Task) -> Record | None:
         return next(filter(passed, task.records.values()), None)
@@ -117,12 +116,15 @@ def _first_calls(suite: Suite) -> Table:
         tried = "+".join(str(search["candidates_tried"]) for search in searches)
         spent = sum(search["search_seconds"] for search in searches)
         cached = "$^c$" if any(search["from_cache"] for search in searches) else ""
+        if all(search.get("shipped") for search in searches):
+            cached = "$^s$"
         return f"{text}{cached} ({tried}; {spent:.1f})"
 
     notes = (
         "In brackets are the candidates tried for each kernel, and the seconds of that search; "
-        "$^c$ marks a search that an earlier run made. A kernel that is already compiled, "
-        "by an earlier run or for another operator, is not compiled again."
+        "$^c$ marks a search that an earlier run made, and $^s$ one whose winner comes with "
+        "dslbench. A kernel that is already compiled, by an earlier run "
+        "or for another operator, is not compiled again."
     )
     return _grid(suite, "first-call", "First call in s, with compiling and tuning", notes, show)
 
@@ -185,7 +187,7 @@ def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
         f"divisor is faster. Best PyTorch is the faster of eager and compiled. {RATIO_NOTE} "
         "The means cover the rows that have every ratio."
     )
-    if others:
+    if core and others:
         caption += f" The core tasks leave out {others}."
     return Table(f"ratios-{tier}-{suite.dtype}-{suite.size}", caption, headers, [rows, means])
 
@@ -204,6 +206,22 @@ def _against_dense(suite: Suite) -> Table:
         f"with the zeros that they write. {RATIO_NOTE}"
     )
     return Table(f"against-dense-{suite.dtype}-{suite.size}", caption, headers, [rows])
+
+
+def _against_copy(suite: Suite) -> Table:
+    headers = [("", "Operator"), ("", r"Copy, in $\mu$s")]
+    headers += [(r"Copy $\div$", escape(label)) for label in suite.labels.values()]
+    rows = [
+        [escape(task.operator), f"{1e6 * seconds(task.copy):.1f}"]
+        + [ratio_cell(task.against_copy(backend)) for backend in suite.labels]
+        for task in suite.tasks
+        if task.copy
+    ]
+    caption = (
+        "The tuned memory-bound operators, and the best PyTorch, against a copy that reads plus "
+        f"writes as many bytes ({escape(suite.setting)}). {RATIO_NOTE}"
+    )
+    return Table(f"against-copy-{suite.dtype}-{suite.size}", caption, headers, [rows])
 
 
 def _tokens(record: Record) -> str:

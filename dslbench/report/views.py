@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dslbench.report.statistics import Ratio, seconds, time_ratio
-from dslbench.results import DENSE, STOCK, Record, Results, passed
+from dslbench.results import DECODER, DENSE, STOCK, TRANSFORMERS, Record, Results, passed
 from ops import BASELINE
 
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
@@ -41,6 +41,12 @@ def fastest(variants: Sequence[Record]) -> Record | None:
     return min(variants, key=lambda record: seconds(record) if passed(record) else -1, default=None)
 
 
+def _copy_beside(record: Record) -> Record | None:
+    if not passed(record) or "copy_samples" not in record:
+        return None
+    return {"status": "ok", "run": record["run"], "samples": record["copy_samples"]}
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -53,6 +59,16 @@ class Task:
     @property
     def best_pytorch(self) -> Record | None:
         return fastest([record for (name, _), record in self.records.items() if name == BASELINE])
+
+    @property
+    def copy(self) -> Record | None:
+        """The newest copy that was timed beside a memory-bound operator."""
+        copies = filter(None, map(_copy_beside, self.records.values()))
+        return max(copies, key=lambda copy: copy["run"], default=None)
+
+    def against_copy(self, backend: str) -> Ratio | None:
+        record = self.of(backend, "tuned")
+        return compare(_copy_beside(record), record) if record else None
 
     def of(self, backend: str, tier: str) -> Record | None:
         return self.best_pytorch if backend == BASELINE else self.records.get((backend, tier))
@@ -105,13 +121,18 @@ def suites(results: Results) -> list[Suite]:
 
 @dataclass(frozen=True)
 class ModelRun:
-    """One model's generation results in one dtype."""
+    """One model's generation results in one dtype and loop, and the stock model's beside them."""
 
     model: str
     dtype: str
+    loop: str
     where: str
     interpreted: bool
     records: dict[tuple[str, int], Record]
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.dtype}-{self.loop}"
 
     @property
     def lengths(self) -> list[int]:
@@ -128,7 +149,9 @@ class ModelRun:
     @property
     def setting(self) -> str:
         random = any(record["random_weights"] for record in self.records.values())
-        return f"{self.model}{' with random weights' if random else ''}, {self.dtype}, {self.where}"
+        model = f"{self.model} with random weights" if random else self.model
+        loop = "the decode loop" if self.loop == DECODER else "transformers' loop"
+        return f"{model}, {self.dtype}, {loop}, {self.where}"
 
     def checked(self, backend: str) -> Record | None:
         """The backend's newest record that passed."""
@@ -141,16 +164,19 @@ class ModelRun:
 
 
 def model_runs(results: Results) -> list[ModelRun]:
-    return [
-        ModelRun(
-            model,
-            dtype,
-            results.where,
-            results.interpreted,
-            {(record["backend"], record["max_new_tokens"]): record for record in records},
-        )
-        for (model, dtype), records in group(results.of("generate"), "model", "dtype").items()
-    ]
+    runs = []
+    for (model, dtype), records in group(results.of("generate"), "model", "dtype").items():
+        records.sort(key=lambda record: record["run"])
+        stock = [record for record in records if record["backend"] == STOCK]
+        others = [{"loop": TRANSFORMERS} | r for r in records if r["backend"] != STOCK]
+        for (loop,), rows in sorted(group(others, "loop").items()) or [((TRANSFORMERS,), [])]:
+            by_row = {(r["backend"], r["max_new_tokens"]): r for r in (*rows, *stock)}
+            runs.append(ModelRun(model, dtype, loop, results.where, results.interpreted, by_row))
+    return runs
+
+
+def memory_overhead(record: Record) -> float:
+    return record["peak_bytes"] / (record["weight_bytes"] + record["cache_bytes"]) - 1
 
 
 def tokens_per_second(record: Record) -> float:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from modules.backends import as_backend
 from modules.decoding.graphs import Replayed
 from modules.decoding.network import Network
-from modules.decoding.support import OPERATORS, obstacle
+from modules.decoding.support import OPERATORS, coverage, obstacle
 from ops import Backend
 from ops.shared.arguments import check_count, check_shape, check_tensor
 
@@ -46,6 +46,7 @@ class Decoder:
         if missing := [name for name in OPERATORS if name not in backend.operators]:
             raise ValueError(f"the {backend.name} backend has no {' or '.join(missing)}")
         self.batch_size, self.max_length = batch_size, max_length
+        self.coverage = coverage(model, backend)
         self._model: Any = model
         capacity = math.ceil(max_length / _CAPACITY_STEP) * _CAPACITY_STEP
         self._network = Network(model, backend, batch_size, capacity)
@@ -53,10 +54,6 @@ class Decoder:
         # A graph reads these addresses, so they must not be freed while it lives.
         self._weights = [parameter.detach() for parameter in model.parameters()]
         self._length = 0
-
-    @property
-    def cache_bytes(self) -> int:
-        return self._network.cache.nbytes
 
     @_ordinary_tensors()
     def prefill(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:

@@ -5,7 +5,8 @@ from typing import Any
 from torch import nn
 
 from modules.rules import FAMILIES, SILUS, family_part
-from modules.swapping import has_foreign_forward
+from modules.swapping import Coverage, by_class, has_foreign_forward
+from ops import Backend
 from ops.shared.arguments import DTYPES
 from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 
@@ -19,8 +20,20 @@ OPERATORS = (
 )
 
 _KNOWN_TYPES = (nn.Linear, nn.Embedding, nn.ModuleList, *SILUS)
+_LAYER_PARTS = ("DecoderLayer", "Attention", "MLP", "RMSNorm")
 # The others change their frequencies as the sequence grows.
 _FIXED_ROPES = ("default", "linear", "llama3", "yarn")
+
+
+def coverage(model: nn.Module, backend: Backend) -> Coverage:
+    """The token lookup and the rotary tables are PyTorch's on every backend."""
+    swapped, left = [], []
+    for module in model.modules():
+        if type(module) is nn.Embedding or family_part(module) == "RotaryEmbedding":
+            left.append(module)
+        elif type(module) is nn.Linear or family_part(module) in _LAYER_PARTS:
+            swapped.append(module)
+    return Coverage(backend.name, by_class(swapped), by_class(left), complete=True)
 
 
 def obstacle(model: Any) -> str | None:

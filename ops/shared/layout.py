@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ops.shared.operators import Launch
+
 
 def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
     """View equally shaped tensors with their leading dimensions merged, as far as all allow.
@@ -33,16 +35,24 @@ def as_rows(tensor: Tensor) -> Tensor:
     return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])  # -1 fails on no elements.
 
 
-def elementwise(*inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
-    """Allocate an elementwise result. Also return views of the inputs and of it, for a kernel."""
+def elementwise(launch: Launch, *inputs: Tensor) -> Tensor:
+    """Allocate an elementwise result, and call `launch` with views of the inputs and of it."""
     if any(input.shape != inputs[0].shape for input in inputs):
         inputs = torch.broadcast_tensors(*inputs)
     output = torch.empty_like(inputs[0])
+    if not output.numel():
+        return output
     tensors = [*inputs, output]
     if not output.is_contiguous():
         memory_order = sorted(range(output.ndim), key=output.stride, reverse=True)
         tensors = [tensor.permute(memory_order) for tensor in tensors]
-    return output, coalesce(*tensors)
+    views = coalesce(*tensors)
+    # Only a multiple of 16 gets wide loads, which on a large tensor is worth a second launch.
+    if views[0].ndim == 1 and len(views[0]) > 2**23 and (tail := len(views[0]) % 16):
+        launch(*(view[-tail:] for view in views))
+        views = [view[:-tail] for view in views]
+    launch(*views)
+    return output
 
 
 def nonempty(tensor: Tensor, dim: int) -> Tensor:

@@ -50,7 +50,7 @@ LONGEST_WHOLE_ROW = 16384
 ROWS = Space(_row_sizes, _row_tiles, interpreted=_table(_MN, (256, 2048, 4, 1))[0])
 WHOLE_ROWS = Space(_row_sizes, _whole_rows, _table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
 _WHOLE_HEADS = {"BLOCK_G": 2**20, "BLOCK_D": MAX_HEAD_SIZE // 2}
-_CACHE_WRITES = _table("BLOCK_M", (1, 1, 1), (2, 2, 1), (4, 4, 1), (8, 4, 1), (1, 4, 1))
+_CACHE_WRITES = _table("BLOCK_M", (1, 1, 1), (4, 2, 1), (4, 4, 1), (8, 4, 1), (16, 4, 1))
 CACHE_WRITE = Space(
     lambda query, *_: {"M": query.shape[:3].numel(), "G": query.shape[3], "D": query.shape[4]},
     lambda sizes, dtype: [config | _WHOLE_HEADS for config in _CACHE_WRITES],
@@ -99,7 +99,7 @@ _GROUPED = _table(
     f"{_MNK} GROUP",
     (128, 256, 64, 8, 8, 3),
     (128, 256, 64, 4, 8, 3),
-    (128, 256, 64, 16, 8, 3),
+    (128, 128, 64, 8, 4, 5),
     (128, 128, 64, 8, 8, 4),
     (128, 64, 64, 8, 4, 4),
     (64, 64, 64, 8, 4, 4),
@@ -120,8 +120,22 @@ GROUPED = Space(
 )
 
 THIN_ROWS = 128
+_THINNEST = _table(
+    f"{_MNK} SPLIT_K",
+    (32, 64, 128, 1, 4, 6),
+    (32, 64, 256, 1, 4, 4),
+    (32, 64, 128, 1, 4, 4),
+    (32, 64, 128, 1, 4, 8),
+    (32, 64, 128, 4, 4, 4),
+    (32, 64, 128, 8, 4, 4),
+)
 _THIN = _table(
-    f"{_MNK} SPLIT_K", (128, 32, 256, 1, 4, 4), (128, 64, 128, 1, 4, 4), (128, 64, 128, 4, 4, 4)
+    f"{_MNK} SPLIT_K",
+    (128, 64, 128, 1, 4, 4),
+    (128, 64, 64, 1, 4, 8),
+    (128, 128, 64, 1, 8, 6),
+    (128, 64, 64, 2, 4, 8),
+    (128, 64, 64, 4, 4, 4),
 )
 
 
@@ -130,7 +144,12 @@ def _thin_sizes(input: Tensor, mat2: Tensor, *_: object) -> Sizes:
     return {"M": max(len(input), 16), "N": mat2.shape[1], "K": len(mat2)}
 
 
-THIN = Space(_thin_sizes, lambda sizes, dtype: _THIN, _INTERPRETED_PRODUCT | {"SPLIT_K": 1})
+def _thin(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    configs = _THINNEST if sizes["M"] <= 32 else _THIN
+    return [config for config in configs if config["SPLIT_K"] == 1 or sizes["N"] <= 4096]
+
+
+THIN = Space(_thin_sizes, _thin, _INTERPRETED_PRODUCT | {"SPLIT_K": 1})
 
 
 def _convolution_sizes(
@@ -173,7 +192,7 @@ _COPIES = _table(_MN, (16, 128, 4, 1), (32, 64, 4, 1), (4, 512, 4, 1), (8, 512, 
 COPY = Space(_row_sizes, lambda sizes, dtype: _COPIES, _table(_MN, (512, 512, 4, 1))[0])
 
 _FLOAT32_ATTENTION = _table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
-_DECODE_ATTENTION = _table(_MN, (16, 64, 4, 2), (16, 128, 4, 2), (16, 32, 4, 1))
+_DECODE_ATTENTION = _table(_MN, (16, 64, 4, 3), (16, 128, 8, 2), (16, 64, 4, 4), (16, 32, 4, 2))
 _WIDE_ATTENTION = _table(_MN, (64, 32, 4, 2), (128, 64, 8, 2), (32, 32, 4, 1))
 _ATTENTION = _table(
     _MN,
@@ -213,7 +232,7 @@ def context_parts(query: Tensor, key_cache: Tensor) -> int:
     """
     batch, heads, length, group, _ = query.shape
     programs = batch * heads * math.ceil(length * group / 16)
-    parts = min(2 * multiprocessors(query.device) // programs, key_cache.shape[2] // 128, 32)
+    parts = min(multiprocessors(query.device) // programs, key_cache.shape[2] // 128, 32)
     return 1 << max(parts.bit_length() - 1, 0)
 
 

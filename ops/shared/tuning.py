@@ -1,6 +1,7 @@
 """One tuner for every DSL: the same budget, the same timer and the same cache."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import statistics
@@ -13,14 +14,15 @@ from typing import Any
 import torch
 from triton.runtime.errors import OutOfResources
 
-from ops.shared import internals, timer, tuning_cache
+from ops.shared import internals, shipped, timer, tuning_cache
 from ops.shared.operators import Launch
-from ops.shared.tuning_cache import Choice, Config
+from ops.shared.tuning_cache import Bucket, Choice, Config
 
 Sizes = dict[str, int]
 Chooser = Callable[["Tuner", tuple[Any, ...]], Config]
 
 BUDGET_VARIABLE = "DSLBENCH_TUNING_BUDGET"
+RETUNE_VARIABLE = "DSLBENCH_RETUNE"
 DEFAULT_BUDGET = 8
 _ROUNDS, _SAMPLES = 4, 8
 
@@ -54,7 +56,7 @@ class Tuner:
         self.space = space
         self._choices: dict[tuple[object, ...], Choice] = {}
 
-    def __call__(self, *arguments: Any, **config: int) -> None:
+    def __call__(self, *arguments: Any, **config: Any) -> None:
         """A tuned path that builds on this launch gives the configuration itself."""
         if not config and (chooser := _chooser.get()):
             config = chooser(self, arguments)
@@ -84,19 +86,27 @@ class Tuner:
         sizes = self._buckets(arguments)
         if internals.interpreting():
             return self.space.fit(self.space.interpreted, sizes)
-        key = (*sizes.values(), *map(_kind, arguments))
-        choice = self._choices.get((arguments[0].device, key))
-        if choice is None:
+        kinds = list(map(_kind, arguments))
+        key = (arguments[0].device, *sizes.values(), *kinds)
+        if (choice := self._choices.get(key)) is None:
             candidates = self.candidates(arguments)[: budget()]
-            entry = tuning_cache.Entry(self.launch, repr(key), candidates)
-            if (choice := entry.load()) is None:
+            bucket = Bucket(self.launch.__module__, sizes, list(map(str, kinds)))
+            entry = tuning_cache.Entry(bucket, candidates)
+            if retuning() or not (choice := entry.load() or self._shipped(bucket, candidates)):
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return next(self._runnable(candidates, arguments))
                 choice = entry.store(*self._search(candidates, arguments))
-            self._choices[arguments[0].device, key] = choice
+            self._choices[key] = choice
         if (log := _log.get()) is not None:
             log.append(choice)
         return choice.config
+
+    def _shipped(self, bucket: Bucket, candidates: list[Config]) -> Choice | None:
+        if budget() == DEFAULT_BUDGET:  # Another budget asks for another search.
+            for winner in shipped.near(bucket, torch.cuda.get_device_name()):
+                if (config := self.space.fit(winner.config, bucket.sizes)) in candidates:
+                    return dataclasses.replace(winner, config=config)
+        return None
 
     def _search(
         self, candidates: list[Config], arguments: tuple[Any, ...]
@@ -143,6 +153,14 @@ def budget() -> int:
     return int(value)
 
 
+def retuning() -> bool:
+    """Whether this process searches for itself, whatever is cached or shipped."""
+    value = os.environ.get(RETUNE_VARIABLE) or "0"
+    if value not in ("0", "1"):
+        raise ValueError(f"{RETUNE_VARIABLE} must be 0 or 1, not {value!r}")
+    return value == "1"
+
+
 @contextlib.contextmanager
 def forced(chooser: Chooser) -> Iterator[None]:
     """Let `chooser(tuner, arguments)` give the configuration of each launch."""
@@ -165,7 +183,6 @@ def recorded() -> Iterator[list[Choice]]:
 
 
 def _kind(argument: object) -> object:
-    """What of an argument, besides its size, can change the winner."""
     if isinstance(argument, torch.Tensor):
-        return argument.dtype, argument.stride(-1) == 1
-    return float if isinstance(argument, float) else argument
+        return f"{argument.itemsize} bytes" + " strided" * (argument.stride(-1) != 1)
+    return "float" if isinstance(argument, float) else argument

@@ -1,5 +1,6 @@
 """The tuner's winners on disk: a file for each GPU model, kernel source and bucket of sizes."""
 
+import dataclasses
 import functools
 import hashlib
 import json
@@ -9,43 +10,52 @@ import uuid
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import torch
 import triton
 
-from ops.shared.operators import Launch
-
 Config = dict[str, int]
+Origin = Literal["search", "cache", "shipped"]
 
 SCHEMA_VERSION = 1
 FOLDER_VARIABLE = "DSLBENCH_CACHE_DIR"
 
 
 @dataclass(frozen=True)
-class Choice:
+class Bucket:
+    """The calls of a kernel that share a winner."""
+
     kernel: str
+    sizes: dict[str, int]
+    kinds: list[str]
+    """What of each argument, besides its size, can change the winner."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    bucket: Bucket
     config: Config
     candidates_tried: int
     search_seconds: float
-    from_cache: bool
+    origin: Origin
 
 
 class Entry:
     """The place in the cache of one search."""
 
-    def __init__(self, launch: Launch, key: str, candidates: list[Config]) -> None:
-        self._kernel = launch.__module__
+    def __init__(self, bucket: Bucket, candidates: list[Config]) -> None:
+        self._bucket = bucket
         self._candidates = candidates
         self._identity = {
-            "kernel": self._kernel,
-            "source": _source_digest(self._kernel),
+            **dataclasses.asdict(bucket),
+            "source": _source_digest(bucket.kernel),
             "gpu": torch.cuda.get_device_name(),
             "triton": triton.__version__,
-            "key": key,
             "candidates": candidates,
         }
         digest = hashlib.sha256(json.dumps(self._identity).encode()).hexdigest()
-        self.path = cache_folder() / "tuning" / f"{self._kernel}-{digest[:16]}.json"
+        self.path = cache_folder() / "tuning" / f"{bucket.kernel}-{digest[:16]}.json"
 
     def load(self) -> Choice | None:
         """The stored winner. A missing or damaged file only costs a new search."""
@@ -53,7 +63,7 @@ class Entry:
             stored = json.loads(self.path.read_bytes())
             if stored["schema_version"] != SCHEMA_VERSION:
                 return None
-            return self._choice(stored["trials"], stored["search_seconds"], from_cache=True)
+            return self._choice(stored["trials"], stored["search_seconds"], "cache")
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -76,14 +86,14 @@ class Entry:
                 f"({error.strerror}); set {FOLDER_VARIABLE}",
                 stacklevel=1,
             )
-        return self._choice(trials, search_seconds, from_cache=False)
+        return self._choice(trials, search_seconds, "search")
 
     def _choice(
-        self, trials: list[tuple[Config, float]], search_seconds: float, from_cache: bool
+        self, trials: list[tuple[Config, float]], search_seconds: float, origin: Origin
     ) -> Choice:
         winner, _ = min(trials, key=lambda trial: float(trial[1]))
         config = self._candidates[self._candidates.index(winner)]  # Refuses a stranger.
-        return Choice(self._kernel, config, len(trials), float(search_seconds), from_cache)
+        return Choice(self._bucket, config, len(trials), float(search_seconds), origin)
 
 
 def cache_folder() -> Path:

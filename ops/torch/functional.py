@@ -129,14 +129,9 @@ def cache_attention(
     visible = (keys >= starts[:, None, None, None]) & (keys <= positions)
     if window is not None:
         visible &= keys > positions - min(window, len(keys))
-    if query.shape[2] > 1:
-        return scaled_dot_product_attention(
-            query, key_cache, value_cache, visible, scale=scale, enable_gqa=True
-        )
-    # As the rows of one head, a group's queries read their keys once.
-    rows = query.unflatten(1, (key_cache.shape[1], -1)).flatten(2, 3)
-    output = scaled_dot_product_attention(rows, key_cache, value_cache, visible, scale=scale)
-    return output.reshape(query.shape)
+    return scaled_dot_product_attention(
+        query, key_cache, value_cache, visible, scale=scale, enable_gqa=True
+    )
 
 
 def _positions_below(ends: Tensor, count: int) -> Tensor:

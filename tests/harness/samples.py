@@ -64,6 +64,15 @@ def generation_record(backend, seconds, model="some/model", complete=True):
             "top_token_agreement": 0.975,
         },
         "num_output_tokens": 128,
+        "loop": "transformers" if backend == "stock" else "decoder",
+        "startup_seconds": 12.0,
+        "prefill_seconds": 0.01,
+        "steps_per_second": 150.0,
+        "bytes_per_second": 2.25e12,
+        "share_of_ceiling": 0.75,
+        "peak_bytes": 21e9,
+        "weight_bytes": 16e9,
+        "cache_bytes": 4e9,
         "samples": [[seconds]] * 3,
     }
 

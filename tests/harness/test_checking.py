@@ -5,9 +5,11 @@ import math
 import pytest
 import torch
 
+import ops
 from dslbench.accuracy import CheckError, Error, limits_for, measure_error
+from dslbench.cases import all_cases
 from dslbench.checking import Checker
-from tests.support import DTYPES, random
+from tests.support import DEVICE, DTYPES, random
 
 
 def right(x):
@@ -107,3 +109,22 @@ def test_limits():
     assert limits_for(torch.float16) == limits_for(torch.bfloat16) == (2e-2, 4e-3)
     assert limits_for(torch.bfloat16, Error(0.05, 1e-3)) == (0.1, 4e-3)
     assert limits_for(torch.bfloat16, Error(math.inf, math.inf)) == (2e-2, 4e-3)
+
+
+def test_every_output_is_checked():
+    checker = Checker("fused_add_rms_norm", [random(4, 8), random(4, 8)])
+    right = ops.get_backend("torch").fused_add_rms_norm
+    checker.run(right)
+    with pytest.raises(CheckError, match="worst is element"):
+        checker.run(lambda input, residual: (right(input, residual)[0], input))
+    with pytest.raises(CheckError, match="1 results, not 2"):
+        checker.run(lambda input, residual: right(input, residual)[0])
+
+
+def test_a_cache_is_checked_like_an_output():
+    case = all_cases()["rotary_cache_write"]
+    checker = Checker(case.operator, case.inputs(case.quick, torch.float16, DEVICE))
+    right = ops.get_backend("torch").rotary_cache_write
+    checker.run(right)
+    with pytest.raises(CheckError, match="worst is element"):
+        checker.run(lambda *args: right(*args[:6], args[6].clone(), *args[7:]))

@@ -45,6 +45,8 @@ def refusal(capsys, *arguments):
         ("run --train-steps 3 --train-warmup-steps 3", "no step to time"),
         ("run --train-text nowhere.txt", "cannot read nowhere.txt"),
         ("run --train-tokenizer .", "cannot load tokenizer '.'"),
+        ("run --sizes huge", "size 'huge'; choose from paper, prefill"),
+        ("run --loop mine", "decoder"),
         ("infer", "--prompts"),
         ("infer --prompts x --backend cuda", "backend 'cuda'; choose from"),
         ("infer --prompts x --device mps", "device 'mps'; choose from"),
@@ -123,3 +125,10 @@ def test_infer_prints_one_json_object(capsys):
     assert len(result["samples"]) == 1
     assert result["random_weights"]
     assert result["coverage"]["complete"]
+    assert result["loop"] == "decoder"
+    assert main(["infer", "--prompts", "a b c", "d", *call.split(), "--loop", "transformers"]) == 0
+    other = json.loads(capsys.readouterr().out)
+    assert other["loop"] == "transformers"
+    assert [text.split()[:-1] for text in other["strings"]] == [
+        text.split()[:-1] for text in result["strings"]
+    ]

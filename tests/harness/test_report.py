@@ -62,6 +62,31 @@ def test_the_tables_hold_the_right_figures(report):
     assert row(latex, "generation-ratios", "NineToothed & Triton")[1] == "0.50 [0.50, 0.50]"
 
 
+def test_the_phases_of_generation(report):
+    phases = ["128", "12.0", "10.0", "150.0", "2250", r"75\%", "21.00", r"5.0\%"]
+    assert row(report(gpu_results()), "phases", "Triton") == phases
+
+
+def test_each_loop_has_its_own_tables_with_the_stock_model_in_both(report):
+    results = gpu_results()
+    without_phases = {"loop", "prefill_seconds", "weight_bytes"}
+    record = generation_record("triton", 16)
+    results.add([{name: record[name] for name in record.keys() - without_phases}])
+    latex = report(results)
+    for loop, speed in (("decoder", "64.0"), ("transformers", "8.00")):
+        table = f"generation-some-model-bfloat16-{loop}"
+        assert (row(latex, table, "Triton")[0], row(latex, table, "Stock")[0]) == (speed, "16.0")
+
+
+def test_a_copy_is_paired_with_the_run_that_timed_it(report):
+    results = gpu_results()
+    assert "against-copy" not in report(results)
+    results.begin_run(RUN)
+    record = operator_record("silu", "triton", "tuned", 10)
+    results.add([record | {"copy_samples": operator_record("silu", "torch", "", 9)["samples"]}])
+    assert row(report(results), "against-copy", "silu") == ["9.0", "--", "0.90 [0.90, 0.90]", "--"]
+
+
 def test_the_csv_is_in_milliseconds(report, tmp_path):
     report(gpu_results())
     header, mm, _ = csv.reader((tmp_path / "microbenchmark_data.csv").read_text().splitlines())
@@ -156,7 +181,7 @@ runpy.run_path("evaluate_performance.py", run_name="__main__")
     assert result.stdout == (tmp_path / "performance_evaluation.tex").read_text()
     for name in (
         "operator_speedups_float16_paper",
-        "generation_some-model_bfloat16",
+        "generation_some-model_bfloat16_decoder",
         "gather_speedups_4x8x1000_float16",
         "training_loss_gpt_float32",
     ):

@@ -32,11 +32,11 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
     assert "Total of 19" in (tmp_path / "code_evaluation.tex").read_text()
-    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 5
+    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 6
 
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()
-    assert latex.count("Interpreter times") == 4
+    assert latex.count("Interpreter times") == 5
     assert "with random weights" in latex
     assert r"\div" not in latex
     assert "Speed-up" not in latex

@@ -60,6 +60,47 @@ def test_a_faulty_operator_fails(model_and_check, operator, fault):
         check.run(model)
 
 
+def padding_seen(query, keys, values, starts, ends, **options):
+    return PYTORCH.cache_attention(query, keys, values, 0 * starts, ends, **options)
+
+
+def newest_cached_key_unseen(query, keys, values, starts, ends, **options):
+    ends = ends - int(query.shape[2] == 1)
+    return PYTORCH.cache_attention(query, keys, values, starts, ends, **options)
+
+
+def steps_write_no_key(*arguments, **options):
+    *new, keys, values, ends = arguments
+    keys = keys.clone() if new[0].shape[1] == 1 else keys
+    return PYTORCH.rotary_cache_write(*new, keys, values, ends, **options)
+
+
+def interleaved_write(*arguments, interleaved):
+    return PYTORCH.rotary_cache_write(*arguments, not interleaved)
+
+
+def residual_lost(input, residual, *rest):
+    return PYTORCH.fused_add_rms_norm(input, residual, *rest)[0], input
+
+
+@pytest.mark.parametrize(
+    ("operator", "fault"),
+    [
+        ("cache_attention", padding_seen),
+        ("cache_attention", newest_cached_key_unseen),
+        ("rotary_cache_write", steps_write_no_key),
+        ("rotary_cache_write", interleaved_write),
+        ("fused_add_rms_norm", residual_lost),
+    ],
+)
+def test_a_faulty_operator_fails_in_the_decode_loop(model_and_check, operator, fault):
+    model, check = model_and_check
+    check.run_decoder(modules.Decoder(model, PYTORCH, batch_size=2, max_length=48))
+    faulty = ops.Backend("faulty", "Faulty", "tuned", {**PYTORCH.operators, operator: fault})
+    with pytest.raises(CheckError, match="worst is element"):
+        check.run_decoder(modules.Decoder(model, faulty, batch_size=2, max_length=48))
+
+
 def test_a_cache_position_off_by_one_fails(model_and_check):
     model, check = model_and_check
 

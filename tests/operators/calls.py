@@ -72,6 +72,7 @@ TUNED_CALLS = [
         [(1, 2, 128, 32), (1, 1, 128, 32), (1, 1, 128, 32)],
         {"is_causal": True, "enable_gqa": True},
     ),
+    Call("tuned", ATTENTION, [(1, 2, 64, 32), (1, 2, 96, 32), (1, 2, 96, 32)]),
     Call("tuned", "softmax", [(3, 7, 75)]),
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]

@@ -16,7 +16,16 @@ from tests.support import ATTENTION
 
 # Beside each case's paper size in float16.
 OTHER_CALLS = {
-    "mm": [((2, 4096, 4096), torch.float16), ((256, 256, 256), torch.float32)],
+    "cache_attention": [
+        ((2, 8, 2, 256, 128, 40), torch.float16),
+        ((2, 8, 2, 256, 64), torch.float32),
+    ],
+    "mm": [
+        ((2, 4096, 4096), torch.float16),
+        ((100, 4096, 4096), torch.float16),
+        ((300, 257, 259), torch.float16),
+        ((256, 256, 256), torch.float32),
+    ],
     "conv2d": [((2, 32, 16, 128, 3), torch.float32)],
     "gather_matmul_row": [((16, 2048, 4096, 3277), torch.float16)],
     "sparse_bwd_dw": [((2048, 2048, 512, 1, 64), torch.float32)],
@@ -32,7 +41,7 @@ def calls(name, operator):
     """Each tier's function with a shape and a dtype."""
     case = all_cases()[operator]
     functions = dict.fromkeys(getattr(ops.get_backend(name, tier), operator) for tier in ops.TIERS)
-    shapes = [(case.paper, torch.float16), *OTHER_CALLS.get(operator, [])]
+    shapes = [(case.full, torch.float16), *OTHER_CALLS.get(operator, [])]
     for (shape, dtype), function in itertools.product(shapes, functions):
         yield function, shape, dtype
 
@@ -66,6 +75,7 @@ def compile_all(name, operator):
                 "dtype": str(dtype),
                 "arch": kernel.metadata.target.arch,
                 "shared": kernel.metadata.shared,
+                "dot": "tt.dot" in kernel.asm["ttir"],
                 "tensor_cores": "mma" in kernel.asm["ptx"],
             }
 

@@ -32,13 +32,15 @@ def test_every_candidate_compiles_for_sm_90(name, operator):
         "addmm",
         "bmm",
         ATTENTION,
+        "cache_attention",
         "gather_matmul_col",
         "gather_matmul_row",
         "sparse_bwd_dw",
         "sparse_bwd_dx",
     ):
+        assert any(kernel["tensor_cores"] for kernel in kernels)
         for kernel in kernels:
-            assert kernel["tensor_cores"] == (kernel["dtype"] == "torch.float16")
+            assert kernel["tensor_cores"] == (kernel["dtype"] == "torch.float16" and kernel["dot"])
 
 
 @pytest.mark.gpu

@@ -30,7 +30,7 @@ def test_matches_the_reference(name, call, dtype):
 
 
 def test_the_calls_cover_every_operator():
-    assert [call.operator for call in PLAIN_CALLS] == list(all_cases())
+    assert sorted(call.operator for call in PLAIN_CALLS) == list(all_cases())
 
 
 @every_backend

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ops
-from ops.shared import spaces, tuning
+from ops.shared import layout, spaces, tuning
 from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, random
 
 
@@ -145,3 +145,15 @@ def test_attention_broadcasts_keys(backend):
 def test_attention_takes_a_float32_mask(backend):
     mask = random(5, 8, dtype=torch.float32)
     check(backend, ATTENTION, random(1, 2, 5, 8), random(1, 2, 8, 8), random(1, 2, 8, 8), mask)
+
+
+def test_a_large_odd_tensor_is_launched_as_an_aligned_body_and_a_tail():
+    lengths = []
+
+    def launch(input, output):
+        lengths.append(len(input))
+        output.copy_(input)
+
+    input = random(2**23 + 21)
+    assert torch.equal(layout.elementwise(launch, input), input)
+    assert lengths == [5, 2**23 + 16]

@@ -1,5 +1,6 @@
 """The tuner and its cache, on a pretended GPU whose kernels take the time that they are told to."""
 
+import dataclasses
 import json
 
 import pytest
@@ -7,7 +8,7 @@ import torch
 from triton.runtime.errors import OutOfResources
 
 import ops
-from ops.shared import internals, spaces, timer, tuning, tuning_cache
+from ops.shared import internals, shipped, spaces, timer, tuning, tuning_cache
 from tests.support import ATTENTION, DSLS, check, random
 
 
@@ -60,20 +61,20 @@ def gpu(monkeypatch, tmp_path):
 
 def test_the_fastest_that_fits_wins_and_is_kept(gpu):
     first, second = gpu.choice(), gpu.choice()
-    assert (first.config, first.candidates_tried, first.from_cache) == ({"BLOCK_X": 64}, 3, False)
-    assert (second.config, second.candidates_tried, second.from_cache) == (first.config, 3, True)
+    assert (first.config, first.candidates_tried, first.origin) == ({"BLOCK_X": 64}, 3, "search")
+    assert (second.config, second.candidates_tried, second.origin) == (first.config, 3, "cache")
 
 
 def test_sizes_share_a_bucket_up_to_the_next_power_of_two(gpu):
-    assert [gpu.choice(size).from_cache for size in (65, 128, 129)] == [False, True, False]
+    assert [gpu.choice(size).origin for size in (65, 128, 129)] == ["search", "cache", "search"]
 
 
 def test_another_gpu_or_source_searches_again(gpu, monkeypatch):
     gpu.choice()
     gpu.gpu = "GPU B"
-    assert not gpu.choice().from_cache
+    assert gpu.choice().origin == "search"
     monkeypatch.setattr(tuning_cache, "_source_digest", lambda module: "edited")
-    assert not gpu.choice().from_cache
+    assert gpu.choice().origin == "search"
 
 
 def test_the_budget_limits_the_candidates(gpu, monkeypatch):
@@ -91,7 +92,7 @@ def test_a_damaged_cache_costs_one_search(gpu, tmp_path, damage):
     gpu.choice()
     (file,) = tmp_path.rglob("*.json")
     file.write_text(damage)
-    assert [gpu.choice().from_cache for _ in range(2)] == [False, True]
+    assert [gpu.choice().origin for _ in range(2)] == ["search", "cache"]
 
 
 def test_a_cache_of_format_1_opens(gpu, tmp_path):
@@ -99,7 +100,50 @@ def test_a_cache_of_format_1_opens(gpu, tmp_path):
     (file,) = tmp_path.rglob("*.json")
     trials = [[{"BLOCK_X": 16}, 2e-6], [{"BLOCK_X": 256}, 1e-6]]
     file.write_text(json.dumps({"schema_version": 1, "trials": trials, "search_seconds": 1.5}))
-    assert gpu.choice() == tuning_cache.Choice(__name__, {"BLOCK_X": 256}, 2, 1.5, True)
+    assert dataclasses.astuple(gpu.choice())[1:] == ({"BLOCK_X": 256}, 2, 1.5, "cache")
+
+
+@pytest.fixture
+def shipping(gpu, monkeypatch, tmp_path):
+    """Ships 16 for sizes up to 128, and 256 for those up to 1024. A search would find 64."""
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path)
+    found = (
+        dataclasses.replace(gpu.choice(size), config={"BLOCK_X": block})
+        for size, block in ((128, 16), (1024, 256))
+    )
+    shipped.write("U B", found)
+    gpu.gpu = "GPU B with more memory"
+    gpu.timed.clear()
+    yield gpu
+    shipped._load.cache_clear()
+
+
+def test_the_nearest_shipped_winner_spares_the_search(shipping):
+    choices = [shipping.choice(size) for size in (8, 128, 256, 512, 2**14)]
+    assert [choice.config["BLOCK_X"] for choice in choices] == [16, 16, 16, 256, 256]
+    assert {choice.origin for choice in choices} == {"shipped"}
+    assert not shipping.timed
+
+
+def test_what_no_shipped_winner_serves_is_searched(shipping, monkeypatch):
+    assert shipping.choice(2**15).origin == "search"
+    assert shipping.choice(128, blocks=(32, 64)).origin == "search"
+    monkeypatch.setenv(tuning.BUDGET_VARIABLE, "9")
+    assert shipping.choice(128).origin == "search"
+    monkeypatch.delenv(tuning.BUDGET_VARIABLE)
+    shipping.gpu = "GPU C"
+    assert shipping.choice(128).origin == "search"
+
+
+def test_retuning_searches_again_and_its_winner_is_kept(shipping, monkeypatch):
+    monkeypatch.setenv(tuning.RETUNE_VARIABLE, "1")
+    assert [shipping.choice().origin for _ in range(2)] == ["search"] * 2
+    monkeypatch.delenv(tuning.RETUNE_VARIABLE)
+    kept = shipping.choice()
+    assert (kept.origin, kept.config) == ("cache", {"BLOCK_X": 64})
+    monkeypatch.setenv(tuning.RETUNE_VARIABLE, "yes")
+    with pytest.raises(ValueError, match=tuning.RETUNE_VARIABLE):
+        shipping.choice()
 
 
 def test_an_unwritable_cache_only_warns(gpu, tmp_path):
@@ -135,7 +179,8 @@ def test_decoding_never_retunes_attention():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", DSLS)
-def test_a_real_search_leaves_a_right_result(name):
+def test_a_real_search_leaves_a_right_result(name, monkeypatch):
+    monkeypatch.setenv(tuning.RETUNE_VARIABLE, "1")
     inputs = [random(2, 4, 1, 64), random(2, 4, 40, 64), random(2, 4, 40, 64)]
     with tuning.recorded() as choices:
         first = check(ops.get_backend(name), ATTENTION, *inputs)

@@ -84,8 +84,9 @@ def attend(
     ends: Tensor,
     outputs: Tensor,
     log_totals: Tensor,
+    /,
     *scalars: float | str,
-    **config: int,
+    **config,
 ) -> None:
     """Each of `outputs` gets the attention over an equal part of the keys.
 

@@ -18,11 +18,7 @@ EVERY_SIZE = range(2**63)
 
 
 def run(
-    arrangement: Callable,
-    application: Callable,
-    *arguments: Any,
-    static: Container[int] = (),
-    **options: Any,
+    arrangement: Callable, application: Callable, *arguments: Any, static: Any = (), **options: Any
 ) -> None:
     wide = not fits_int32(*arguments)
     shapes = tuple(

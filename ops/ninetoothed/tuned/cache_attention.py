@@ -4,7 +4,7 @@ import ninetoothed.language as ntl
 import torch
 from torch import Tensor
 
-from ops.ninetoothed.kernels.cache_attention import attend
+from ops.ninetoothed.kernels import cache_attention
 from ops.ninetoothed.kernels.making import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
@@ -22,7 +22,7 @@ def merge_application(partials, log_totals, output):
 
 
 def accepts(query: Tensor, key_cache: Tensor, *_: object) -> bool:
-    return spaces.context_parts(query, key_cache) > 1
+    return query.shape[2] == 1 or spaces.context_parts(query, key_cache) > 1
 
 
 @autotune(spaces.ATTENTION)
@@ -38,10 +38,16 @@ def launch(
 ) -> None:
     shape, head_size = query.shape[:-1], query.shape[-1]
     parts = spaces.context_parts(query, key_cache)
+    static = {*query.shape, parts, 1}  # It spares the divisions that find a program's tiles.
+    context = key_cache, value_cache, starts, ends
+    if parts == 1:
+        cache_attention.launch(query, *context, output, *scalars, static=static, **config)
+        return
     partials, log_totals = (
         query.new_empty(*shape, parts, width, dtype=torch.float32) for width in (head_size, 1)
     )
     by_part = partials.movedim(-2, 0), log_totals.movedim(-2, 0)
-    attend(query, key_cache, value_cache, starts, ends, *by_part, *scalars, **config)
+    cache_attention.attend(query, *context, *by_part, *scalars, static=static, **config)
     blocks = {"PARTS": parts, "BLOCK_D": config["BLOCK_D"], "num_warps": 4, "num_stages": 1}
-    run(merge_arrangement, merge_application, partials, log_totals, output.unsqueeze(-2), **blocks)
+    tensors = partials, log_totals, output.unsqueeze(-2)
+    run(merge_arrangement, merge_application, *tensors, static=static, **blocks)

@@ -20,7 +20,10 @@ def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, 
         new_peak = ntl.maximum(peak, ntl.max(scores, 1) * scale)
         weights = ntl.exp2(scores * scale - new_peak[:, None])
         decay = ntl.exp2(peak - new_peak)
-        total = total * decay + ntl.sum(weights, 1)
+        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
+        total = total * decay[:, None] + ntl.sum(
+            weights.reshape(q.shape[0], scores.shape[1] // 8, 8), 1
+        )
         accumulator = ntl.dot(weights.to(q.dtype), value[block], accumulator * decay[:, None])
         peak = new_peak
 
@@ -28,7 +31,7 @@ def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, 
 def application(query, key, value, attn_mask, output, scale, is_causal, has_edge):
     q = query
     peak = ntl.full((query.shape[0],), float("-inf"), ntl.float32)
-    total = ntl.zeros_like(peak)
+    total = ntl.zeros((query.shape[0], 8), ntl.float32)
     accumulator = ntl.zeros(output.shape, ntl.float32)
     # `attend` is inlined, and so updates `accumulator`, `peak` and `total` in place.
     if is_causal:
@@ -45,7 +48,7 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_edge
         attend(q, key, value, accumulator, peak, total, 0, edge, keys, False, scale)
         if has_edge:
             attend(q, key, value, accumulator, peak, total, edge, edge + 1, keys, True, scale)
-    output = accumulator / total[:, None]
+    output = accumulator / ntl.sum(total, 1)[:, None]
 
 
 def accepts(

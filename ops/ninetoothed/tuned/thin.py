@@ -1,4 +1,8 @@
-"""A product with few rows has too few tiles to fill the GPU, so programs also split the sum."""
+"""A product with few rows.
+
+It is computed transposed, since Hopper's matrix instruction takes 64 rows but as few as 8 columns.
+Where it has too few tiles to fill the GPU, programs also split the sum.
+"""
 
 import ninetoothed.language as ntl
 import torch
@@ -39,14 +43,15 @@ def multiply(
     SPLIT_K: int,
     **config: int,
 ) -> None:
+    config["BLOCK_M"], config["BLOCK_N"] = config["BLOCK_N"], config["BLOCK_M"]
     lefts, rights = split_inner(input, mat2, SPLIT_K)
     if len(lefts) > 1:
         partials = output.new_empty(len(lefts), *output.shape, dtype=torch.float32)
-        bmm.launch(lefts, rights, partials, "ieee", **config)
+        bmm.launch(rights.mT, lefts.mT, partials.mT, "ieee", **config)
         arguments = partials, addend, output, beta, alpha, addend is not None
         blocks = {"PARTS": len(lefts), "BLOCK_N": 256, "num_warps": 4, "num_stages": 1}
         run(sum_arrangement, sum_application, *arguments, **blocks)
     elif addend is None:
-        mm.launch(input, mat2, output, "ieee", **config)
+        mm.launch(mat2.T, input.T, output.T, "ieee", **config)
     else:
-        addmm.launch(addend, input, mat2, output, beta, alpha, "ieee", **config)
+        addmm.launch(addend.T, mat2.T, input.T, output.T, beta, alpha, "ieee", **config)

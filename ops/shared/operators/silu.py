@@ -12,7 +12,4 @@ def check(input: Tensor) -> None:
 
 
 def forward(launch: Launch, input: Tensor) -> Tensor:
-    output, views = elementwise(input)
-    if output.numel():
-        launch(*views)
-    return output
+    return elementwise(launch, input)

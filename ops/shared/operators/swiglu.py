@@ -14,7 +14,4 @@ def check(a: Tensor, b: Tensor) -> None:
 
 
 def forward(launch: Launch, a: Tensor, b: Tensor) -> Tensor:
-    output, views = elementwise(a, b)
-    if output.numel():
-        launch(*views)
-    return output
+    return elementwise(launch, a, b)

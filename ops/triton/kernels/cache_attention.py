@@ -91,6 +91,7 @@ def attend(
     ends: Tensor,
     outputs: Tensor,
     log_totals: Tensor,
+    /,
     *scalars: float | str,
     **config: int,
 ) -> None:

@@ -56,6 +56,7 @@ def normalize(
     output: Tensor,
     total: Tensor,
     eps: float,
+    /,
     **config: int,
 ) -> None:
     shape, n = input.shape[:-1], input.shape[-1]

@@ -8,8 +8,21 @@ from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ops.shared import spaces
+from ops.shared.layout import fits_int32
 from ops.shared.tuning import autotune
 from ops.triton.tuned.descriptors import describable
+
+
+@triton.jit
+def load(source, strides, batch, head, start, BLOCK_N: tl.constexpr, BLOCK_D: tl.constexpr):
+    """`source` is a tensor with `strides`, or else a descriptor."""
+    if strides is None:
+        tile = source.load([batch, head, start, 0]).reshape(BLOCK_N, BLOCK_D)
+    else:
+        source += batch * strides[0] + head * strides[1]
+        offsets = tl.arange(0, BLOCK_N)[:, None] * strides[2] + tl.arange(0, BLOCK_D)
+        tile = tl.load(source + offsets + start * strides[2])
+    return tile
 
 
 @triton.jit
@@ -17,6 +30,7 @@ def attend(
     q,
     key,
     value,
+    strides,
     accumulator,
     peak,
     total,
@@ -30,7 +44,7 @@ def attend(
 ):
     """Fold the keys from `first` to `end` in. Given `limits`, a row sees those below its own."""
     for start in range(first, end, BLOCK_N):
-        k = key.load([batch, head, start, 0]).reshape(BLOCK_N, q.shape[1])
+        k = load(key, strides[0], batch, head, start, BLOCK_N, q.shape[1])
         scores = tl.dot(q, tl.trans(k))
         if limits is not None:
             scores = tl.where(
@@ -39,8 +53,9 @@ def attend(
         new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
         weights = tl.exp2(scores * scale - new_peak[:, None])
         decay = tl.exp2(peak - new_peak)
-        total = total * decay + tl.sum(weights, 1)
-        v = value.load([batch, head, start, 0]).reshape(BLOCK_N, q.shape[1])
+        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
+        total = total * decay[:, None] + tl.sum(weights.reshape(q.shape[0], BLOCK_N // 8, 8), 1)
+        v = load(value, strides[1], batch, head, start, BLOCK_N, q.shape[1])
         accumulator = tl.dot(weights.to(v.dtype), v, accumulator * decay[:, None])
         peak = new_peak
     return accumulator, peak, total
@@ -52,6 +67,7 @@ def attention_kernel(
     key,
     value,
     output,
+    strides,
     heads,
     group,
     length,
@@ -70,19 +86,32 @@ def attention_kernel(
     q = query.load([batch, head, member, row, 0]).reshape(BLOCK_M, BLOCK_D)
 
     peak = tl.full((BLOCK_M,), float("-inf"), tl.float32)
-    total = tl.zeros((BLOCK_M,), tl.float32)
+    total = tl.zeros((BLOCK_M, 8), tl.float32)
     accumulator = tl.zeros((BLOCK_M, BLOCK_D), tl.float32)
     edge = (tl.minimum(keys, row) if is_causal else keys) // BLOCK_N * BLOCK_N
     accumulator, peak, total = attend(
-        q, key, value, accumulator, peak, total, batch, head, 0, edge, None, scale, BLOCK_N
+        q, key, value, strides, accumulator, peak, total, batch, head, 0, edge, None, scale, BLOCK_N
     )
     if has_edge:
         limits = tl.minimum(keys, row + tl.arange(1, BLOCK_M + 1)[:, None]) if is_causal else keys
         end = tl.minimum(keys, row + BLOCK_M) if is_causal else keys
         accumulator, peak, total = attend(
-            q, key, value, accumulator, peak, total, batch, head, edge, end, limits, scale, BLOCK_N
+            q,
+            key,
+            value,
+            strides,
+            accumulator,
+            peak,
+            total,
+            batch,
+            head,
+            edge,
+            end,
+            limits,
+            scale,
+            BLOCK_N,
         )
-    result = (accumulator / total[:, None]).to(q.dtype)
+    result = (accumulator / tl.sum(total, 1)[:, None]).to(q.dtype)
     output.store([batch, head, member, row, 0], result.reshape(1, 1, 1, BLOCK_M, BLOCK_D))
 
 
@@ -118,18 +147,23 @@ def launch(
     batch, heads, length, group, _ = query.shape
     keys = key.shape[2]
     rows, cols, features = config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_D"]
+    has_edge = is_causal or keys % cols != 0
     describe = TensorDescriptor.from_tensor
+    # For a small tile that needs no mask, a descriptor's barriers cost more than it saves.
+    unmasked = not has_edge and key.shape[3] == value.shape[3] == features
+    direct = unmasked and cols * features <= 4096 and fits_int32(key, value)
     attention_kernel[(batch * heads * group * triton.cdiv(length, rows),)](
         describe(query.transpose(2, 3), [1, 1, 1, rows, features]),
-        describe(key, [1, 1, cols, features]),
-        describe(value, [1, 1, cols, features]),
+        key if direct else describe(key, [1, 1, cols, features]),
+        value if direct else describe(value, [1, 1, cols, features]),
         describe(output.transpose(2, 3), [1, 1, 1, rows, features]),
+        (key.stride(), value.stride()) if direct else (None, None),
         heads,
         group,
         length,
         keys,
         scale * math.log2(math.e),
         is_causal,
-        is_causal or keys % cols != 0,
+        has_edge,
         **config,
     )
