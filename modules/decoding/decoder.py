@@ -14,6 +14,7 @@ from modules.decoding.network import Network
 from modules.decoding.support import OPERATORS, coverage, obstacle
 from ops import Backend
 from ops.shared.arguments import check_count, check_shape, check_tensor
+from ops.shared.indices import require_inside
 
 _TOKEN_DTYPES = (torch.int32, torch.int64)
 # PyTorch's attention would pad its mask for a capacity that is not aligned.
@@ -76,6 +77,7 @@ class Decoder:
         if not self._length:
             raise RuntimeError("step needs a prefill before it")
         self._require_room(self._length + 1)
+        require_inside("tokens", tokens, len(self._model.model.embed_tokens.weight))
         self._length += 1
         return self._step(tokens.long()[:, None])
 

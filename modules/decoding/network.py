@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from modules.decoding.fusing import fuse
@@ -30,11 +31,11 @@ class Network:
     def __call__(self, tokens: Tensor) -> Tensor:
         """Append [B, S] tokens to the cache, and return the [B, vocabulary] logits of the last."""
         model, length = self._model, tokens.shape[1]
+        x, residual = F.embedding(tokens, model.model.embed_tokens.weight), None  # [B, S, hidden]
         positions = (self.ends - self.starts)[:, None] + torch.arange(length, device=tokens.device)
         sin, cos = self._tables[:, positions.clamp(min=0)]  # [B, S, D/2]
         self.ends += length
 
-        x, residual = model.model.embed_tokens.weight[tokens], None  # [B, S, hidden]
         for block, caches in zip(self._blocks, self.cache, strict=True):
             x, residual = block(x, residual, sin, cos, *caches, self.starts, self.ends)
         assert residual is not None

@@ -30,11 +30,7 @@ def write(name: str, choices: Iterable[Choice]) -> None:
     lines = {
         json.dumps(
             dataclasses.asdict(choice.bucket)
-            | {
-                "config": choice.config,
-                "candidates_tried": choice.candidates_tried,
-                "search_seconds": round(choice.search_seconds, 1),
-            },
+            | {"config": choice.config, "candidates_tried": choice.candidates_tried},
             separators=(",", ":"),
         )
         for choice in choices
@@ -46,7 +42,7 @@ def read(path: Path) -> list[Choice]:
     winners = []
     for entry in map(json.loads, path.read_text().splitlines()):
         bucket = Bucket(entry.pop("kernel"), entry.pop("sizes"), entry.pop("kinds"))
-        winners.append(Choice(bucket, **entry, origin="shipped"))
+        winners.append(Choice(bucket, **entry, search_seconds=0, origin="shipped"))
     return winners
 
 

@@ -157,3 +157,7 @@ def test_a_large_odd_tensor_is_launched_as_an_aligned_body_and_a_tail():
     input = random(2**23 + 21)
     assert torch.equal(layout.elementwise(launch, input), input)
     assert lengths == [5, 2**23 + 16]
+
+
+def test_conv2d_with_channels_that_no_block_divides(dsl):
+    check(dsl, "conv2d", random(1, 80, 4, 5), random(7, 80, 3, 2), padding=1)

@@ -4,6 +4,7 @@ from torch import Tensor
 
 from ops.ninetoothed.kernels.gathering import arrange_source
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.scaled_dot_product_attention import fold
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
@@ -61,16 +62,7 @@ def application(
         scores = ntl.dot(q, ntl.trans(k), input_precision=precision) * scale
         visible = (cols[None, :] >= firsts) & (cols[None, :] <= ntl.minimum(lasts, high - 1))
         scores = ntl.where(visible, scores, float("-inf"))
-
-        new_peak = ntl.maximum(peak, ntl.max(scores, 1))
-        shift = ntl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
-        weights = ntl.exp(scores - shift[:, None])
-        decay = ntl.exp(peak - shift)
-        total = total * decay + ntl.sum(weights, 1)
-        accumulator = ntl.dot(
-            weights.to(q.dtype), v, accumulator * decay[:, None], input_precision=precision
-        )
-        peak = new_peak
+        accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
 
     outputs = accumulator / ntl.where(total == 0, 1, total)[:, None]
     log_totals = (peak + ntl.log(total))[:, None]

@@ -27,6 +27,18 @@ def arrangement(query, key, value, attn_mask, output, *scalars, BLOCK_M, BLOCK_N
     return query, arrange_keys(key), arrange_keys(value), attn_mask, output, *scalars
 
 
+def fold(scores, v, accumulator, peak, total, precision):
+    """A step of the online softmax: take one block of keys into the running results."""
+    new_peak = ntl.maximum(peak, ntl.max(scores, 1))
+    shift = ntl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
+    weights = ntl.exp(scores - shift[:, None])
+    decay = ntl.exp(peak - shift)
+    result = ntl.dot(
+        weights.to(v.dtype), v, accumulator * decay[:, None], input_precision=precision
+    )
+    return result, new_peak, total * decay + ntl.sum(weights, 1)
+
+
 def application(query, key, value, attn_mask, output, scale, is_causal, has_mask, precision):
     q = query
     positions = query.offsets(2)[:, None]
@@ -49,19 +61,8 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_mask
             else:
                 scores += given
         scores = ntl.where(visible, scores, float("-inf"))
-
-        new_peak = ntl.maximum(peak, ntl.max(scores, 1))
-        shift = ntl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
-        weights = ntl.exp(scores - shift[:, None])
-        decay = ntl.exp(peak - shift)
-        total = total * decay + ntl.sum(weights, 1)
-        accumulator = ntl.dot(
-            weights.to(q.dtype),
-            value[block],
-            accumulator * decay[:, None],
-            input_precision=precision,
-        )
-        peak = new_peak
+        v = value[block]
+        accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
 
     output = accumulator / ntl.where(total == 0, 1, total)[:, None]
 

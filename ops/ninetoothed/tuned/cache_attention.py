@@ -1,4 +1,4 @@
-"""Too few queries to fill the GPU: programs share a head's keys, and a second kernel merges."""
+"""Few queries get constant sizes. If they cannot fill the GPU, programs share a head's keys."""
 
 import ninetoothed.language as ntl
 import torch
@@ -18,6 +18,7 @@ def merge_arrangement(partials, log_totals, output, PARTS, BLOCK_D):
 def merge_application(partials, log_totals, output):
     results, logs = partials, log_totals
     weights = ntl.where(logs == float("-inf"), 0, ntl.exp(logs - ntl.max(logs)))
+    # The largest weight is 1, unless no part saw a key.
     output = ntl.sum(results * weights, 1, keep_dims=True) / ntl.maximum(ntl.sum(weights), 1)
 
 

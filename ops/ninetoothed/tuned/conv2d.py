@@ -6,16 +6,18 @@ from ops.ninetoothed.kernels import conv2d
 from ops.ninetoothed.kernels.making import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
-from ops.shared.operators.conv2d import by_filter
 from ops.shared.relayout import channels_last
 from ops.shared.tuning import autotune
 
 
-def arrangement(input, *rest, geometry, **blocks):
+def arrangement(input, weight, *rest, geometry, **blocks):
     window, stride, padding, dilation = geometry
-    padded = input.pad(((0, 0), *padding, (0, 0)))
+    # A block that straddled two taps of the window would lose its wide loads.
+    channels = 0, -input.shape[3] % blocks["BLOCK_K"]
+    padded = input.pad(((0, 0), *padding, channels))
+    weight = weight.pad(((0, 0), channels, (0, 0)))
     patches = padded.tile((1, *window, -1), (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
-    return conv2d.arrange_product(patches, *rest, **blocks)
+    return conv2d.arrange_product(patches, weight, *rest, **blocks)
 
 
 @autotune(spaces.CHANNELS_LAST_CONV2D)
@@ -30,7 +32,8 @@ def convolve(
     precision: str,
     **config: int,
 ) -> None:
-    arguments = input, by_filter(weight), bias, output, bias is not None, precision
+    by_tap = weight.flatten(1, 2).movedim(0, -1)
+    arguments = input, by_tap, bias, output, bias is not None, precision
     geometry = weight.shape[1:3], stride, padding, dilation
     run(arrangement, conv2d.application, *arguments, static=EVERY_SIZE, geometry=geometry, **config)
 

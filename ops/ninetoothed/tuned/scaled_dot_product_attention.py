@@ -1,4 +1,4 @@
-"""Sizes are constant, and only the keys at an edge pay for a mask."""
+"""Sizes are constant where tiles divide them, and only the keys at an edge pay for a mask."""
 
 import math
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, tile_offsets
-from ops.triton.kernels.scaled_dot_product_attention import row_pointers
+from ops.triton.kernels.scaled_dot_product_attention import fold, row_pointers
 
 
 @triton.jit
@@ -65,16 +65,7 @@ def cache_attention_kernel(
         scores = tl.dot(q, tl.trans(k), input_precision=precision) * scale
         visible = (cols[None, :] >= firsts) & (cols[None, :] <= tl.minimum(lasts, high - 1))
         scores = tl.where(visible, scores, float("-inf"))
-
-        new_peak = tl.maximum(peak, tl.max(scores, 1))
-        shift = tl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
-        weights = tl.exp(scores - shift[:, None])
-        decay = tl.exp(peak - shift)
-        total = total * decay + tl.sum(weights, 1)
-        accumulator = tl.dot(
-            weights.to(q.dtype), v, accumulator * decay[:, None], input_precision=precision
-        )
-        peak = new_peak
+        accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
 
     outputs = row_pointers(outputs, output_strides[1:], shape, head, rows, features)
     result = accumulator / tl.where(total == 0, 1, total)[:, None]

@@ -15,6 +15,17 @@ def row_pointers(tensor, strides, shape, head, rows, cols):
 
 
 @triton.jit
+def fold(scores, v, accumulator, peak, total, precision: tl.constexpr):
+    """A step of the online softmax: take one block of keys into the running results."""
+    new_peak = tl.maximum(peak, tl.max(scores, 1))
+    shift = tl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
+    weights = tl.exp(scores - shift[:, None])
+    decay = tl.exp(peak - shift)
+    result = tl.dot(weights.to(v.dtype), v, accumulator * decay[:, None], input_precision=precision)
+    return result, new_peak, total * decay + tl.sum(weights, 1)
+
+
+@triton.jit
 def attention_kernel(
     query,
     key,
@@ -68,17 +79,8 @@ def attention_kernel(
             else:
                 scores += given
         scores = tl.where(visible, scores, float("-inf"))
-
-        new_peak = tl.maximum(peak, tl.max(scores, 1))
-        shift = tl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
-        weights = tl.exp(scores - shift[:, None])
-        decay = tl.exp(peak - shift)
-        total = total * decay + tl.sum(weights, 1)
         v = tl.load(value, present[:, None] & (features < value_size), other=0)
-        accumulator = tl.dot(
-            weights.to(q.dtype), v, accumulator * decay[:, None], input_precision=precision
-        )
-        peak = new_peak
+        accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
         key += tl.cast(key_strides[2], tl.int64) * BLOCK_N
         value += tl.cast(value_strides[2], tl.int64) * BLOCK_N
 

@@ -28,6 +28,7 @@ def merge_kernel(
     logs = tl.load(log_totals + parts)
     weights = tl.where(logs == float("-inf"), 0, tl.exp(logs - tl.max(logs)))
     output += flat_offsets(tl.program_id(0), shape, output_strides)
+    # The largest weight is 1, unless no part saw a key.
     result = tl.sum(results * weights, 0) / tl.maximum(tl.sum(weights), 1)
     tl.store(output + features * output_strides[-1], result, features < head_size)
 

@@ -14,14 +14,19 @@ from ops.triton.tuned.descriptors import describable
 
 
 @triton.jit
-def load(source, strides, batch, head, start, BLOCK_N: tl.constexpr, BLOCK_D: tl.constexpr):
+def pointers(tensor, strides, corner, ROWS: tl.constexpr, COLS: tl.constexpr):
+    for dim in tl.static_range(len(corner) - 1):
+        tensor += corner[dim] * strides[dim]
+    return tensor + (tl.arange(0, ROWS)[:, None] * strides[-2] + tl.arange(0, COLS))
+
+
+@triton.jit
+def load(source, strides, corner, ROWS: tl.constexpr, COLS: tl.constexpr):
     """`source` is a tensor with `strides`, or else a descriptor."""
     if strides is None:
-        tile = source.load([batch, head, start, 0]).reshape(BLOCK_N, BLOCK_D)
+        tile = source.load(corner).reshape(ROWS, COLS)
     else:
-        source += batch * strides[0] + head * strides[1]
-        offsets = tl.arange(0, BLOCK_N)[:, None] * strides[2] + tl.arange(0, BLOCK_D)
-        tile = tl.load(source + offsets + start * strides[2])
+        tile = tl.load(pointers(source, strides, corner, ROWS, COLS))
     return tile
 
 
@@ -44,7 +49,7 @@ def attend(
 ):
     """Fold the keys from `first` to `end` in. Given `limits`, a row sees those below its own."""
     for start in range(first, end, BLOCK_N):
-        k = load(key, strides[0], batch, head, start, BLOCK_N, q.shape[1])
+        k = load(key, strides[1], (batch, head, start, 0), BLOCK_N, q.shape[1])
         scores = tl.dot(q, tl.trans(k))
         if limits is not None:
             scores = tl.where(
@@ -55,7 +60,7 @@ def attend(
         decay = tl.exp2(peak - new_peak)
         # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
         total = total * decay[:, None] + tl.sum(weights.reshape(q.shape[0], BLOCK_N // 8, 8), 1)
-        v = load(value, strides[1], batch, head, start, BLOCK_N, q.shape[1])
+        v = load(value, strides[2], (batch, head, start, 0), BLOCK_N, q.shape[1])
         accumulator = tl.dot(weights.to(v.dtype), v, accumulator * decay[:, None])
         peak = new_peak
     return accumulator, peak, total
@@ -83,7 +88,8 @@ def attention_kernel(
     row = (blocks - 1 - tl.program_id(0) % blocks) * BLOCK_M  # The longest causal rows go first.
     member, flat_head = tl.program_id(0) // blocks % group, tl.program_id(0) // blocks // group
     batch, head = flat_head // heads, flat_head % heads
-    q = query.load([batch, head, member, row, 0]).reshape(BLOCK_M, BLOCK_D)
+    corner = batch, head, member, row, 0
+    q = load(query, strides[0], corner, BLOCK_M, BLOCK_D)
 
     peak = tl.full((BLOCK_M,), float("-inf"), tl.float32)
     total = tl.zeros((BLOCK_M, 8), tl.float32)
@@ -112,7 +118,10 @@ def attention_kernel(
             BLOCK_N,
         )
     result = (accumulator / tl.sum(total, 1)[:, None]).to(q.dtype)
-    output.store([batch, head, member, row, 0], result.reshape(1, 1, 1, BLOCK_M, BLOCK_D))
+    if strides[3] is None:
+        output.store(corner, result.reshape(1, 1, 1, BLOCK_M, BLOCK_D))
+    else:
+        tl.store(pointers(output, strides[3], corner, BLOCK_M, BLOCK_D), result)
 
 
 def accepts(
@@ -148,16 +157,14 @@ def launch(
     keys = key.shape[2]
     rows, cols, features = config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_D"]
     has_edge = is_causal or keys % cols != 0
-    describe = TensorDescriptor.from_tensor
-    # For a small tile that needs no mask, a descriptor's barriers cost more than it saves.
-    unmasked = not has_edge and key.shape[3] == value.shape[3] == features
-    direct = unmasked and cols * features <= 4096 and fits_int32(key, value)
+    tensors = query.transpose(2, 3), key, value, output.transpose(2, 3)
+    # For small tiles that need no mask, a descriptor's barriers cost more than it saves.
+    unmasked = not (has_edge or length % rows) and key.shape[3] == value.shape[3] == features
+    direct = unmasked and cols * features <= 4096 and fits_int32(*tensors)
+    blocks = [1, 1, 1, rows, features], [1, 1, cols, features]
     attention_kernel[(batch * heads * group * triton.cdiv(length, rows),)](
-        describe(query.transpose(2, 3), [1, 1, 1, rows, features]),
-        key if direct else describe(key, [1, 1, cols, features]),
-        value if direct else describe(value, [1, 1, cols, features]),
-        describe(output.transpose(2, 3), [1, 1, 1, rows, features]),
-        (key.stride(), value.stride()) if direct else (None, None),
+        *(tensors if direct else map(TensorDescriptor.from_tensor, tensors, blocks + blocks[::-1])),
+        tuple(tensor.stride() if direct else None for tensor in tensors),
         heads,
         group,
         length,

@@ -1,0 +1,57 @@
+"""The winners that come with the package still fit the kernels and their tables."""
+
+import importlib
+
+import pytest
+import torch
+
+import ops
+from dslbench.cases import all_cases
+from ops.shared import internals, shipped, tuning
+from tests.support import DSLS
+
+WINNERS = shipped.read(shipped.FOLDER / "H100.jsonl")
+
+
+def test_every_winner_is_a_candidate_of_its_kernel():
+    assert len(WINNERS) > 100
+    for winner in WINNERS:
+        kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
+        defined = vars(importlib.import_module(kernel)).values()
+        (space,) = (
+            tuner.space
+            for tuner in defined
+            if isinstance(tuner, tuning.Tuner) and tuner.launch.__module__ == kernel
+        )
+        candidates = [space.fit(config, sizes) for config in space.candidates(sizes, torch.float16)]
+        assert winner.config in candidates[: tuning.DEFAULT_BUDGET], winner
+
+
+@pytest.mark.parametrize("tier", ops.TIERS)
+@pytest.mark.parametrize("name", DSLS)
+def test_an_h100_searches_at_no_paper_size(name, tier, monkeypatch):
+    origins = {}
+
+    def choose_only(tuner, *arguments):
+        with tuning.recorded() as choices:
+            tuning.Tuner(tuner.launch, tuner.space)._best(arguments)
+        origins[tuner.launch.__module__] = choices[0].origin
+
+    backend = ops.get_backend(name, tier)
+    monkeypatch.setattr(tuning.Tuner, "__call__", choose_only)
+    monkeypatch.setattr(internals, "interpreting", lambda: False)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "NVIDIA H100 NVL")
+    monkeypatch.setattr("ops.shared.tuning_cache.Entry.load", lambda self: None)
+    token = internals.compiling.set(True)  # It admits CPU tensors, of which no page is touched.
+    try:
+        for case in all_cases().values():
+
+            def make(*size, case=case):
+                maker = torch.empty if len(size) > 1 else torch.ones
+                return maker(size, dtype=getattr(torch, case.dtype))
+
+            backend.operators[case.operator](*case.arguments(make, *case.full))
+    finally:
+        internals.compiling.reset(token)
+    assert len(origins) >= len(all_cases()) - 2  # Triton's tuned products are one kernel.
+    assert set(origins.values()) == {"shipped"}
