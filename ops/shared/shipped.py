@@ -14,7 +14,7 @@ from ops.shared.tuning_cache import Bucket, Choice
 
 FOLDER = Path(__file__).with_name("winners")
 # In doublings or halvings of a size, and in arguments of another kind.
-_FURTHEST = 4
+_FURTHEST = 5
 
 
 def near(bucket: Bucket, gpu: str) -> list[Choice]:

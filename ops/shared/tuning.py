@@ -92,7 +92,9 @@ class Tuner:
             candidates = self.candidates(arguments)[: budget()]
             bucket = Bucket(self.launch.__module__, sizes, list(map(str, kinds)))
             entry = tuning_cache.Entry(bucket, candidates)
-            if retuning() or not (choice := entry.load() or self._shipped(bucket, candidates)):
+            if not retuning():
+                choice = entry.load() or self._shipped(bucket, candidates, arguments[0].dtype)
+            if choice is None:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return next(self._runnable(candidates, arguments))
                 choice = entry.store(*self._search(candidates, arguments))
@@ -101,10 +103,16 @@ class Tuner:
             log.append(choice)
         return choice.config
 
-    def _shipped(self, bucket: Bucket, candidates: list[Config]) -> Choice | None:
-        if budget() == DEFAULT_BUDGET:  # Another budget asks for another search.
-            for winner in shipped.near(bucket, torch.cuda.get_device_name()):
-                if (config := self.space.fit(winner.config, bucket.sizes)) in candidates:
+    def _shipped(
+        self, bucket: Bucket, candidates: list[Config], dtype: torch.dtype
+    ) -> Choice | None:
+        """The nearest winner whose row of the table, fitted to this bucket, is a candidate."""
+        if budget() != DEFAULT_BUDGET:  # Another budget asks for another search.
+            return None
+        for winner in shipped.near(bucket, torch.cuda.get_device_name()):
+            for row in self.space.candidates(winner.bucket.sizes, dtype):
+                won = self.space.fit(row, winner.bucket.sizes) == winner.config
+                if won and (config := self.space.fit(row, bucket.sizes)) in candidates:
                     return dataclasses.replace(winner, config=config)
         return None
 

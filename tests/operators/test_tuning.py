@@ -125,8 +125,20 @@ def test_the_nearest_shipped_winner_spares_the_search(shipping):
     assert not shipping.timed
 
 
+def test_a_shipped_block_that_shrank_to_its_size_grows_back(shipping):
+    def choice(size):
+        space = tuning.Space(lambda input: {"N": size}, lambda *_: [{"BLOCK_N": 4096}], {})
+        with tuning.recorded() as choices:
+            tuning.autotune(space)(lambda input, BLOCK_N: shipping.launched.append(0))(random(1))
+        return choices[0]
+
+    shipped.write("GPU", [choice(32)])
+    shipped._load.cache_clear()
+    assert (choice(128).origin, choice(128).config) == ("shipped", {"BLOCK_N": 128})
+
+
 def test_what_no_shipped_winner_serves_is_searched(shipping, monkeypatch):
-    assert shipping.choice(2**15).origin == "search"
+    assert shipping.choice(2**16).origin == "search"
     assert shipping.choice(128, blocks=(32, 64)).origin == "search"
     monkeypatch.setenv(tuning.BUDGET_VARIABLE, "9")
     assert shipping.choice(128).origin == "search"
