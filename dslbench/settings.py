@@ -54,7 +54,7 @@ def run_settings(options: argparse.Namespace) -> Settings:
         dtype=options.dtype,
         quick=quick,
         model=default_model(device) if options.model is None else options.model,
-        max_new_tokens=tuple(sorted(set(lengths))),
+        max_new_tokens=tuple(dict.fromkeys(lengths)),
         loop=options.loop,
         compile_mode=options.compile_mode,
         tuning_budget=options.tuning_budget or default_budget(),
