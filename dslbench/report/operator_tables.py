@@ -50,9 +50,10 @@ def _grid(
 
 
 def _shapes(task: Task) -> str:
-    """Each distinct shape once."""
-    shapes = re.findall(r"\(([\d, ]*)\)", task.name)
-    return ", ".join(dict.fromkeys(r"$\times$".join(re.findall(r"\d+", shape)) for shape in shapes))
+    """Each distinct shape once, and no more of them than fit a page."""
+    found = dict.fromkeys(re.findall(r"\(([\d, ]*)\)", task.name))
+    shapes = [r"$\times$".join(re.findall(r"\d+", shape)) for shape in found]
+    return ", ".join(shapes if len(shapes) <= 4 else [*shapes[:3], r"\dots"])
 
 
 def _times(suite: Suite) -> Table:

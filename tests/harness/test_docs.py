@@ -8,13 +8,15 @@ from dslbench.metrics.measure import measure
 from dslbench.report import write_report
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
-from dslbench.report.views import compare, model_runs, suites, tokens_per_second
+from dslbench.report.views import compare, memory_overhead, model_runs, suites, tokens_per_second
 from dslbench.results import Results
 from ops import TIERS
 from tests.support import ROOT
 
 RESULTS = Results.load(ROOT / "docs/h100")
-(SUITE,) = suites(RESULTS)
+SUITES = suites(RESULTS)
+(SUITE,) = (suite for suite in SUITES if (suite.size, suite.dtype) == ("paper", "float16"))
+TASKS = {f"{suite.size}-{task.operator}": task for suite in SUITES for task in suite.tasks}
 PAGE, README = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
 
 
@@ -27,8 +29,11 @@ def test_every_check_passed_and_the_report_rebuilds(tmp_path):
     assert "H100" in write_report(RESULTS, tmp_path)
 
 
-@pytest.mark.parametrize("task", SUITE.tasks, ids=lambda task: task.operator)
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_an_operators_times_and_tokens(task):
+    if task.copy:
+        ratios = (f"{task.against_copy(backend).value:.2f}" for backend in SUITE.labels)
+        assert cells(f"{1e6 * seconds(task.copy):.1f}", *ratios) in PAGE
     assert cells(*(f"{1e6 * seconds(task.records[c]):.1f}" for c in SUITE.columns)) in PAGE
     keys = (f"code/{task.operator}/{dsl}/{tier}" for tier in TIERS for dsl in SUITE.dsls)
     counts = ("{tokens} ({own_tokens})".format(**RESULTS.records[key]["metrics"]) for key in keys)
@@ -53,8 +58,18 @@ def test_the_headlines(tier):
 def test_generation():
     (run,) = model_runs(RESULTS)
     for record in run.records.values():
-        speed, error = tokens_per_second(record), record["logits"]["error"]["rms"]
-        assert cells(record["label"], f"{speed:.1f}", f"{error:.3f}") in PAGE
+        figures = (
+            f"{tokens_per_second(record):.1f}",
+            f"{1e3 * record['prefill_seconds']:.1f}",
+            f"{record['steps_per_second']:.1f}",
+            f"{record['bytes_per_second'] / 1e9:.0f} ({record['share_of_ceiling']:.0%})",
+            f"{record['peak_bytes'] / 1e9:.2f} (+{memory_overhead(record):.1%})",
+            f"{record['startup_seconds']:.1f}",
+            f"{record['logits']['error']['rms']:.3f}",
+        )
+        assert cells(record["label"], *figures) in PAGE
+    speeds = (tokens_per_second(run.records[dsl, 128]) for dsl in SUITE.dsls)
+    assert cells(*(f"{speed:.0f}" for speed in speeds)) in README
 
 
 def test_the_selective_mlp():
