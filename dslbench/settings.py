@@ -72,11 +72,22 @@ def run_settings(options: argparse.Namespace) -> Settings:
         from dslbench.llm.models import check_model  # Importing transformers takes seconds.
 
         check_model(settings.model)
+        if "generate" in settings.experiments:
+            check_loop(settings.model, settings.loop)
     if "train" in settings.experiments and (settings.train.text or settings.train.tokenizer):
         from dslbench.training.corpus import load_corpus
 
         load_corpus(settings.train)
     return settings
+
+
+def check_loop(model: str, loop: str | None) -> None:
+    """Refuse a loop that cannot run the model's architecture, before its weights are read."""
+    from dslbench.llm.loops import choose_loop
+    from dslbench.llm.models import is_random, skeleton
+
+    if loop and not is_random(model):
+        choose_loop(skeleton(model), loop)
 
 
 def choose_operators(names: Sequence[str] | None) -> tuple[str, ...]:

@@ -50,14 +50,14 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
     loaded, check = _load(settings, dtype)
     try:
         generator = Generator(loaded, PROMPTS, length, stop_at_end_of_text=False)
-        loop = choose_loop(loaded.model, settings.loop)
     except UsageError as error:
         return [record | unsupported(str(error)) for record in records]
 
+    loop = functools.cache(lambda: choose_loop(loaded.model, settings.loop))
     for record in records:
-        if record["backend"] != STOCK:
-            record["loop"] = loop
         with failing_alone(record):
+            if record["backend"] != STOCK:
+                record["loop"] = loop()
             record.update(_check(generator, check, record), revision=loaded.revision)
     loops = {record["backend"]: record["loop"] for record in records}
 

@@ -28,6 +28,7 @@ def infer(options: argparse.Namespace) -> Record:
 
     name = settings.default_model(device) if options.model is None else options.model
     dtype = options.dtype or settings.default_model_dtype(device)
+    settings.check_loop(name, options.loop)
     if device != "cpu":
         timing.bandwidth()  # While there is room for it.
     loaded = load_model(name, dtype, device, options.seed)

@@ -99,6 +99,13 @@ def check_model(name: str) -> None:
             raise ValueError("the folder holds no weights")
 
 
+def skeleton(name: str) -> Any:
+    """The model's modules with no weights, which takes no time."""
+    with _loading(name), torch.device("meta"):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        return AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+
+
 def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
     check_model(name)
     torch.manual_seed(seed)

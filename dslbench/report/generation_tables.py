@@ -74,8 +74,8 @@ def _phases(run: ModelRun) -> Table:
     ]
     caption = (
         f"The phases of generation ({escape(run.setting)}). Start-up compiles, tunes and captures; "
-        "what an earlier length has compiled is not compiled again. GB/s counts the weights and the "
-        "cached keys and values that a step must read, and the ceiling is a 1 GiB copy. The "
+        "what an earlier length has compiled is not compiled again. GB/s counts the weights and "
+        "the cached keys and values that a step must read, and the ceiling is a 1 GiB copy. The "
         "overhead is over the weights and the cache."
     )
     return Table(

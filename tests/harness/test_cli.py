@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+import transformers
 
 from dslbench.cli import main
 from dslbench.results import Results
@@ -132,3 +133,14 @@ def test_infer_prints_one_json_object(capsys):
     assert [text.split()[:-1] for text in other["strings"]] == [
         text.split()[:-1] for text in result["strings"]
     ]
+
+
+def test_a_loop_that_cannot_run_the_model_is_refused_before_its_weights_are_read(capsys, tmp_path):
+    transformers.GPT2Config().save_pretrained(tmp_path / "model")
+    call = "infer --prompts x --model model --loop decoder"
+    assert "cannot run this model: it is a GPT2LMHeadModel" in refusal(capsys, *call.split())
+
+
+def test_a_wrong_retune_variable(capsys, monkeypatch):
+    monkeypatch.setenv("DSLBENCH_RETUNE", "yes")
+    assert "DSLBENCH_RETUNE must be 0 or 1" in refusal(capsys, "run")

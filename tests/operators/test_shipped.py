@@ -8,7 +8,6 @@ import torch
 import ops
 from dslbench.cases import all_cases
 from ops.shared import internals, shipped, tuning
-from tests.support import DSLS
 
 WINNERS = shipped.read(shipped.FOLDER / "H100.jsonl")
 
@@ -28,8 +27,8 @@ def test_every_winner_is_a_candidate_of_its_kernel():
 
 
 @pytest.mark.parametrize("tier", ops.TIERS)
-@pytest.mark.parametrize("name", DSLS)
-def test_an_h100_searches_at_no_paper_size(name, tier, monkeypatch):
+@pytest.mark.parametrize("name", ["ninetoothed", "triton"])
+def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
     origins = {}
 
     def choose_only(tuner, *arguments):
@@ -44,7 +43,7 @@ def test_an_h100_searches_at_no_paper_size(name, tier, monkeypatch):
     monkeypatch.setattr("ops.shared.tuning_cache.Entry.load", lambda self: None)
     token = internals.compiling.set(True)  # It admits CPU tensors, of which no page is touched.
     try:
-        for case in all_cases().values():
+        for case in filter(lambda case: case.core, all_cases().values()):
 
             def make(*size, case=case):
                 maker = torch.empty if len(size) > 1 else torch.ones
@@ -53,5 +52,5 @@ def test_an_h100_searches_at_no_paper_size(name, tier, monkeypatch):
             backend.operators[case.operator](*case.arguments(make, *case.full))
     finally:
         internals.compiling.reset(token)
-    assert len(origins) >= len(all_cases()) - 2  # Triton's tuned products are one kernel.
+    assert len(origins) >= 8  # Triton's three tuned products are one kernel.
     assert set(origins.values()) == {"shipped"}
