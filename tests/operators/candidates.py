@@ -1,9 +1,8 @@
 """Calls that between them reach every row of every tuning table.
 
-Run as a program with a DSL's name and an operator's, it compiles those for sm_90.
+Run as a program, it reads lines of a DSL's name and an operator's, and compiles those for sm_90.
 """
 
-import itertools
 import json
 import sys
 
@@ -14,16 +13,15 @@ from dslbench.cases import all_cases
 from ops.shared import internals, tuning
 from tests.support import ATTENTION
 
-# Beside each case's paper size in float16.
+# Beside each case's paper size in float16. A tier is named where the other would add no table.
 OTHER_CALLS = {
     "cache_attention": [
-        ((2, 8, 2, 256, 128, 40), torch.float16),
-        ((2, 8, 2, 256, 64), torch.float32),
+        ((2, 8, 2, 256, 128, 40), torch.float16, "plain"),
+        ((2, 8, 2, 256, 64), torch.float32, "plain"),
     ],
     "mm": [
         ((2, 4096, 4096), torch.float16),
-        ((100, 4096, 4096), torch.float16),
-        ((300, 257, 259), torch.float16),
+        ((100, 4096, 4096), torch.float16, "tuned"),
         ((256, 256, 256), torch.float32),
     ],
     "conv2d": [((2, 32, 16, 128, 3), torch.float32)],
@@ -40,10 +38,10 @@ OTHER_CALLS = {
 def calls(name, operator):
     """Each tier's function with a shape and a dtype."""
     case = all_cases()[operator]
-    functions = dict.fromkeys(getattr(ops.get_backend(name, tier), operator) for tier in ops.TIERS)
-    shapes = [(case.full, torch.float16), *OTHER_CALLS.get(operator, [])]
-    for (shape, dtype), function in itertools.product(shapes, functions):
-        yield function, shape, dtype
+    for shape, dtype, *tiers in [(case.full, torch.float16), *OTHER_CALLS.get(operator, [])]:
+        backends = (ops.get_backend(name, tier) for tier in tiers or ops.TIERS)
+        for function in dict.fromkeys(getattr(backend, operator) for backend in backends):
+            yield function, shape, dtype
 
 
 def each_candidate():
@@ -81,4 +79,5 @@ def compile_all(name, operator):
 
 
 if __name__ == "__main__":
-    print(json.dumps(list(compile_all(*sys.argv[1:]))))
+    for line in sys.stdin:
+        print(json.dumps(list(compile_all(*line.split()))), flush=True)

@@ -1,6 +1,9 @@
 """The tuner keeps only the fastest candidate, so each must be tested alone."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -8,7 +11,7 @@ import torch
 from dslbench.cases import all_cases
 from dslbench.checking import Checker
 from tests.operators.candidates import calls, each_candidate
-from tests.support import ATTENTION, DEVICE, DSLS, python
+from tests.support import ATTENTION, DEVICE, DSLS, ROOT
 
 H100_SHARED_BYTES = 232_448
 
@@ -18,11 +21,21 @@ pytestmark = [
 ]
 
 
-def test_every_candidate_compiles_for_sm_90(name, operator):
-    environment = {"TRITON_INTERPRET": "0", "CUDA_VISIBLE_DEVICES": ""}
-    result = python("-m", "tests.operators.candidates", name, operator, **environment)
-    assert result.returncode == 0, result.stderr
-    kernels = json.loads(result.stdout)
+@pytest.fixture(scope="module")
+def compiler():
+    """A process that does not interpret. One serves all tests, since starting it takes seconds."""
+    command = [sys.executable, "-m", "tests.operators.candidates"]
+    environment = os.environ | {"TRITON_INTERPRET": "0", "CUDA_VISIBLE_DEVICES": ""}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, **pipes) as process:
+        yield process
+
+
+def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
+    print(name, operator, file=compiler.stdin, flush=True)
+    reply = compiler.stdout.readline()
+    assert reply, "the compiling process has ended: see the first such failure's stderr"
+    kernels = json.loads(reply)
     assert len(kernels) > 1
     assert None not in kernels
     assert {kernel["arch"] for kernel in kernels} == {90}
