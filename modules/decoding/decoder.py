@@ -14,9 +14,8 @@ from modules.decoding.network import Network
 from modules.decoding.support import OPERATORS, coverage, obstacle
 from ops import Backend
 from ops.shared.arguments import check_count, check_shape, check_tensor
-from ops.shared.indices import require_inside
+from ops.shared.indices import INDEX_DTYPES, require_inside
 
-_TOKEN_DTYPES = (torch.int32, torch.int64)
 # PyTorch's attention would pad its mask for a capacity that is not aligned.
 _CAPACITY_STEP = 16
 
@@ -72,7 +71,7 @@ class Decoder:
     @_ordinary_tensors()
     def step(self, tokens: Tensor) -> Tensor:
         """Append [B] tokens, and return the next token's logits. It never waits for the GPU."""
-        check_tensor("tokens", tokens, like=self._network.ends, dtypes=_TOKEN_DTYPES)
+        check_tensor("tokens", tokens, like=self._network.ends, dtypes=INDEX_DTYPES)
         check_shape("tokens", tokens, (self.batch_size,))
         if not self._length:
             raise RuntimeError("step needs a prefill before it")
@@ -94,7 +93,7 @@ class Decoder:
         It stops once every row has met an end token. A row that ends sooner repeats the first one.
         """
         check_count("max_new_tokens", max_new_tokens)
-        check_tensor("input_ids", input_ids, ndim=[2], dtypes=_TOKEN_DTYPES)
+        check_tensor("input_ids", input_ids, ndim=[2], dtypes=INDEX_DTYPES)
         self._require_room(input_ids.shape[1] + max_new_tokens)
         ends = input_ids.new_tensor(() if eos_token_id is None else eos_token_id).flatten()
         ended = input_ids.new_zeros(len(input_ids), dtype=torch.bool)
@@ -122,14 +121,14 @@ class Decoder:
 
     def _check_prompts(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
         like = self._network.ends
-        check_tensor("input_ids", input_ids, ndim=[2], like=like, dtypes=_TOKEN_DTYPES)
+        check_tensor("input_ids", input_ids, ndim=[2], like=like, dtypes=INDEX_DTYPES)
         check_shape("input_ids", input_ids, (self.batch_size, max(input_ids.shape[1], 1)))
         self._require_room(input_ids.shape[1])
         vocabulary = len(self._model.model.embed_tokens.weight)
         if ((input_ids < 0) | (input_ids >= vocabulary)).any():
             raise IndexError(f"input_ids must be at least 0 and below {vocabulary}")
         if attention_mask is not None:
-            dtypes = (*_TOKEN_DTYPES, torch.bool)
+            dtypes = (*INDEX_DTYPES, torch.bool)
             check_tensor("attention_mask", attention_mask, like=like, dtypes=dtypes)
             check_shape("attention_mask", attention_mask, input_ids.shape)
             present = attention_mask != 0

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from modules.decoding.fusing import fuse
+from modules.layers import linear, rms_norm
 from ops import Backend
 
 
@@ -40,7 +41,7 @@ class Network:
             x, residual = block(x, residual, sin, cos, *caches, self.starts, self.ends)
         assert residual is not None
         x, _ = _add_norm(self._backend, model.model.norm, x[:, -1], residual[:, -1])
-        return self._backend.linear(x, model.lm_head.weight, model.lm_head.bias)
+        return linear(self._backend, model.lm_head, x)
 
 
 class _Block:
@@ -56,12 +57,12 @@ class _Block:
         self, x: Tensor, residual: Tensor | None, *context: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The sum of the two results is the layer's output. The next norm adds them up."""
-        backend, layer, down = self._backend, self._layer, self._layer.mlp.down_proj
+        backend, layer = self._backend, self._layer
         x, residual = _add_norm(backend, layer.input_layernorm, x, residual)
         x = self._attend(x, *context)
         x, residual = _add_norm(backend, layer.post_attention_layernorm, x, residual)
         gate, up = backend.linear(x, *self._gate_up).chunk(2, dim=-1)
-        return backend.linear(backend.swiglu(up, gate), down.weight, down.bias), residual
+        return linear(backend, layer.mlp.down_proj, backend.swiglu(up, gate)), residual
 
     def _attend(
         self,
@@ -77,16 +78,15 @@ class _Block:
         heads = backend.linear(x, *self._qkv).unflatten(-1, (-1, attention.head_dim))
         query, key, value = heads.split(self._heads, dim=2)  # [B, S, H, D]
         if hasattr(attention, "q_norm"):
-            query = _norm(backend, attention.q_norm, query)
-            key = _norm(backend, attention.k_norm, key)
+            query = rms_norm(backend, attention.q_norm, query)
+            key = rms_norm(backend, attention.k_norm, key)
         query = backend.rotary_cache_write(
             query, key, value, sin, cos, keys, values, ends, interleaved=False
         ).transpose(1, 2)  # [B, H, S, D]
         output = backend.cache_attention(
             query, keys, values, starts, ends, scale=attention.scaling, window=self._window
         )
-        out = attention.o_proj
-        return backend.linear(output.transpose(1, 2).flatten(2), out.weight, out.bias)
+        return linear(backend, attention.o_proj, output.transpose(1, 2).flatten(2))
 
 
 def sliding_window(attention: Any) -> int | None:
@@ -96,13 +96,9 @@ def sliding_window(attention: Any) -> int | None:
     return getattr(attention, "sliding_window", None)
 
 
-def _norm(backend: Backend, norm: Any, x: Tensor) -> Tensor:
-    return backend.rms_norm(x, norm.weight, norm.variance_epsilon)
-
-
 def _add_norm(
     backend: Backend, norm: Any, x: Tensor, residual: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     if residual is None:
-        return _norm(backend, norm, x), x
+        return rms_norm(backend, norm, x), x
     return backend.fused_add_rms_norm(x, residual, norm.weight, norm.variance_epsilon)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops.shared.arguments import check_shape, check_tensor
 from ops.shared.indices import check_index
-from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+from ops.shared.operators.scaled_dot_product_attention import check_head_size
 
 
 def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: int) -> None:
@@ -18,8 +18,7 @@ def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: i
     check_shape("value_cache", value_cache, key_cache.shape)
     if not key_heads or heads % key_heads:
         raise ValueError(f"key_cache has {key_heads} heads, which must divide the query's {heads}")
-    if query.shape[3] > MAX_HEAD_SIZE:
-        raise ValueError(f"query has head size {query.shape[3]}, above {MAX_HEAD_SIZE}")
+    check_head_size("query", query)
 
 
 def check_positions(name: str, positions: Tensor, cache: Tensor, least: int) -> None:

@@ -9,9 +9,11 @@ from ops.shared.arguments import check_count, check_tensor
 
 Chunks = Tensor | Sequence[int]
 
+INDEX_DTYPES = (torch.int32, torch.int64)
+
 
 def check_index(name: str, index: object, like: Tensor) -> None:
-    check_tensor(name, index, ndim=[1], like=like, dtypes=(torch.int32, torch.int64))
+    check_tensor(name, index, ndim=[1], like=like, dtypes=INDEX_DTYPES)
 
 
 def check_chunks(active_chunks: Chunks, chunk_size: int, rows: int, like: Tensor) -> None:

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ops.shared import indices
-from ops.shared.arguments import DTYPES, check_flag, check_shape, check_tensor
+from ops.shared.arguments import DTYPES, check_flag, check_tensor
+from ops.shared.composites.linear import check_layer
 from ops.shared.indices import Chunks
 from ops.shared.layout import as_rows
 
@@ -31,14 +32,7 @@ def check(
     sparse_dx: bool = False,
 ) -> None:
     check_tensor("input", input)
-    if input.ndim == 0:
-        raise ValueError("input must have a dimension of features, but is a scalar")
-    castable = DTYPES if _autocasting(input) else ()
-    check_tensor("weight", weight, ndim=[2], like=input, also=castable)
-    check_shape("weight", weight, (weight.shape[0], input.shape[-1]))
-    if bias is not None:
-        check_tensor("bias", bias, like=input, also=castable)
-        check_shape("bias", bias, weight.shape[:1])
+    check_layer(input, weight, bias, also=DTYPES if _autocasting(input) else ())
     indices.check_chunks(active_chunks, chunk_size, len(weight), like=input)
     check_flag("sparse_dx", sparse_dx)
 

@@ -40,9 +40,8 @@ def check(
             f"key must have the query's {heads} heads, or with enable_gqa a divisor of that, "
             f"not {key_heads}"
         )
-    for name, tensor in (("query", query), ("value", value)):
-        if tensor.shape[3] > MAX_HEAD_SIZE:
-            raise ValueError(f"{name} has head size {tensor.shape[3]}, above {MAX_HEAD_SIZE}")
+    check_head_size("query", query)
+    check_head_size("value", value)
     if attn_mask is not None:
         check_tensor("attn_mask", attn_mask, like=query, also=[torch.bool, torch.float32])
         check_expands("attn_mask", attn_mask, (batch, heads, queries, keys))
@@ -50,6 +49,11 @@ def check(
             raise ValueError("attn_mask cannot be combined with is_causal")
     if scale is not None:
         check_number("scale", scale)
+
+
+def check_head_size(name: str, tensor: Tensor) -> None:
+    if tensor.shape[3] > MAX_HEAD_SIZE:
+        raise ValueError(f"{name} has head size {tensor.shape[3]}, above {MAX_HEAD_SIZE}")
 
 
 def forward(
