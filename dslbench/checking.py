@@ -67,8 +67,9 @@ class Checker:
         args, kwargs = self.fresh_arguments()
         if compiled:
             # Watching its allocations would compile it anew. Instead spoil the blocks that the
-            # allocator hands out next.
-            _spoil(function, *self.fresh_arguments())
+            # allocator hands out next. The spare arguments stay alive, or theirs might be those.
+            spare = self.fresh_arguments()
+            _spoil(function, *spare)
         with contextlib.nullcontext() if compiled else _Poison():
             output = function(*args, **kwargs)
 

@@ -17,6 +17,8 @@ class Call:
     operator: str
     shapes: list
     options: dict = field(default_factory=dict)
+    merges_parts: bool = False
+    """Whether a plain kernel computes parts, and a tuned one merges them."""
 
     def __str__(self):
         return f"{self.tier}-{self.operator}"
@@ -56,10 +58,22 @@ PLAIN_CALLS = [
     Call("plain", "sparse_bwd_dx", [(19, 45), (45, 37)], CHUNKS),
 ]
 TUNED_CALLS = [
-    Call("tuned", "cache_attention", [(2, 3, 2, 24), *[(2, 1, 530, 24)] * 2], LONG_EXTENTS),
+    Call(
+        "tuned",
+        "cache_attention",
+        [(2, 3, 2, 24), *[(2, 1, 530, 24)] * 2],
+        LONG_EXTENTS,
+        merges_parts=True,
+    ),
     Call("tuned", "fused_add_rms_norm", [(3, 7, 75), (3, 7, 75), (75,)], {"eps": 1e-5}),
-    Call("tuned", "addmm", [(37,), (5, 192), (192, 37)], {"beta": 2, "alpha": 0.25}),
-    Call("tuned", "mm", [(19, 96), (96, 300)]),
+    Call(
+        "tuned",
+        "addmm",
+        [(37,), (5, 192), (192, 37)],
+        {"beta": 2, "alpha": 0.25},
+        merges_parts=True,
+    ),
+    Call("tuned", "mm", [(19, 96), (96, 300)], merges_parts=True),
     Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
     Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
     Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),

@@ -80,8 +80,9 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
-    borrowed = {ROOT / "ops/triton/kernels"} if name == "triton" else set()
-    assert homes[name] <= {file.parent for file in launches} <= homes[name] | borrowed
+    if call.merges_parts:
+        homes["triton"].add(ROOT / "ops/triton/kernels")
+    assert {file.parent for file in launches} == homes[name]
 
 
 @pytest.mark.parametrize("call", TUNED_CALLS, ids=str)
