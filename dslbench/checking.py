@@ -2,25 +2,22 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode
 
 from dslbench.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
-from ops.shared.binding import written_arguments
+from ops.shared.binding import written_names
+from ops.shared.internals import AfterEachOperator, keep_compiled_graphs
 from ops.torch import functional
 
-_ALLOCATORS = {
-    torch.empty,
-    torch.empty_like,
-    torch.empty_strided,
-    Tensor.new_empty,
-    Tensor.new_empty_strided,
-}
+_ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
+# Far from the seeds of inputs, or a gradient would be a copy of one.
+_GRADIENT_SEED = 0x9E3779B9
 
 
 class Checker:
@@ -38,19 +35,25 @@ class Checker:
     ) -> None:
         self.args, self._kwargs = args, kwargs or {}
         self._dtype = args[0].dtype
-        self._written = written_arguments(operator) if isinstance(operator, str) else ()
+        self._written = [*written_names(operator).values()] if isinstance(operator, str) else []
         pytorch = getattr(functional, operator) if isinstance(operator, str) else operator
         wide_args = [self._upcast(value) for value in args]
         wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
         # The fused attention kernels have faults of their own, such as NaN for a negative scale.
         with sdpa_kernel(SDPBackend.MATH):
-            self.reference = pytorch(*wide_args, **wide_kwargs)
+            self.reference = self.bind(pytorch, wide_args, wide_kwargs)()
         self._expected = self._results(self.reference, wide_args)
         self.limits = limits_for(self._dtype)
         if stacked_roundings:
             narrow_args, narrow_kwargs = self.fresh_arguments()
-            narrow = pytorch(*narrow_args, **narrow_kwargs)
+            narrow = self.bind(pytorch, narrow_args, narrow_kwargs)()
             self.limits = limits_for(self._dtype, self._error(narrow, narrow_args))
+
+    def bind(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Callable[[], Any]:
+        """The call that is checked and timed."""
+        return functools.partial(function, *args, **kwargs)
 
     def given(self, args: Sequence[Any]) -> "Checker":
         """The same check, of a function that takes the arguments in another form."""
@@ -69,9 +72,9 @@ class Checker:
             # Watching its allocations would compile it anew. Instead spoil the blocks that the
             # allocator hands out next. The spare arguments stay alive, or theirs might be those.
             spare = self.fresh_arguments()
-            _spoil(function, *spare)
-        with contextlib.nullcontext() if compiled else _Poison():
-            output = function(*args, **kwargs)
+            _spoil(self.bind(function, *spare))
+        with contextlib.nullcontext() if compiled else AfterEachOperator(_poison):
+            output = self.bind(function, args, kwargs)()
 
         originals = (*enumerate(self.args), *self._kwargs.items())
         for (name, before), after in zip(originals, (*args, *kwargs.values()), strict=True):
@@ -103,25 +106,67 @@ class Checker:
         return value
 
 
+class GradientChecker(Checker):
+    """The same for an operator's outputs and gradients. A gradient for each output joins `args`.
+
+    Each floating-point tensor among the arguments gets a gradient, unless its place is `constant`.
+    """
+
+    def __init__(
+        self,
+        operator: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any] | None = None,
+        stacked_roundings: bool = False,
+        constant: Collection[int] = (),
+        grad_outputs: Sequence[Tensor] | None = None,
+    ) -> None:
+        self._count = len(args)
+        self._learning = [
+            place
+            for place, value in enumerate(args)
+            if isinstance(value, Tensor) and value.is_floating_point() and place not in constant
+        ]
+        if grad_outputs is None:
+            outputs = tensors_of(getattr(functional, operator)(*args, **kwargs or {}))
+            generator = torch.Generator(args[0].device).manual_seed(_GRADIENT_SEED)
+            grad_outputs = [torch.empty_like(y).normal_(generator=generator) for y in outputs]
+        super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings)
+
+    def bind(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Callable[[], Any]:
+        """Run the forward pass. The call is the backward alone, on a graph that it retains."""
+        inputs, grad_outputs = list(args[: self._count]), args[self._count :]
+        for place in self._learning:
+            inputs[place] = inputs[place].detach().requires_grad_()
+        leaves = [inputs[place] for place in self._learning]
+        with keep_compiled_graphs():
+            outputs = tensors_of(function(*inputs, **kwargs))
+        results = tuple(output.detach() for output in outputs)
+
+        def backward() -> tuple[Tensor, ...]:
+            # In this thread, whose context holds the tuner's log.
+            with torch.autograd.set_multithreading_enabled(False):
+                gradients = torch.autograd.grad(outputs, leaves, grad_outputs, retain_graph=True)
+            return results + gradients
+
+        return backward
+
+
 def tensors_of(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return output if isinstance(output, tuple) else (output,)
 
 
-def _spoil(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-    for tensor in tensors_of(function(*args, **kwargs)):
+def _spoil(call: Callable[[], Any]) -> None:
+    for tensor in tensors_of(call()):
         tensor.fill_(torch.nan)
 
 
-class _Poison(TorchFunctionMode):
-    """Fills new tensors with NaN, so that an element which no kernel writes shows."""
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Any = (), kwargs: Any | None = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if func in _ALLOCATORS and result.is_floating_point():
-            result.fill_(torch.nan)
-        return result
+def _poison(operator: Any, result: Any) -> None:
+    """Fill a new tensor with NaN, so that an element which no kernel writes shows."""
+    if operator.overloadpacket.__name__ in _ALLOCATORS and result.is_floating_point():
+        result.fill_(torch.nan)
 
 
 def _bytes(tensor: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
-from dslbench.options import GatherOptions, TrainOptions, count, positive
-from dslbench.results import LOOPS, SIZES
+from dslbench.options import GatherOptions, SweepOptions, TrainOptions, count, positive
+from dslbench.results import DIRECTIONS, LOOPS, SIZES
 from ops import available_backends
 
 DTYPES = ("float16", "bfloat16", "float32")
@@ -47,9 +47,13 @@ def _infer(options: argparse.Namespace) -> int:
 def _code(options: argparse.Namespace) -> int:
     from dslbench.experiments.code import measure_all
     from dslbench.report.code_tables import code_document
-    from dslbench.settings import choose_backends, choose_operators
+    from dslbench.settings import choose_backends, choose_directions, choose_operators
 
-    records = measure_all(choose_operators(options.ops), choose_backends(options.backends))
+    records = measure_all(
+        choose_operators(options.ops),
+        choose_backends(options.backends),
+        choose_directions(options.directions, options.ops),
+    )
     if not records:
         raise UsageError("only a DSL has kernels to count; name one in --backends")
     print(code_document(records), end="")
@@ -78,7 +82,8 @@ def _parser() -> _Parser:
 
     narrowing = _Parser(add_help=False)
     add = narrowing.add_argument
-    add("--ops", nargs="+", metavar="OP", help="operators (default: all)")
+    add("--ops", nargs="+", metavar="OP", help="default: all, and for sweep the norm family")
+    add("--directions", nargs="+", metavar="DIRECTION", help=f"default: {' '.join(DIRECTIONS)}")
     add("--backends", nargs="+", metavar="BACKEND", help=f"default: {' '.join(backends)}")
 
     modelling = _Parser(add_help=False)
@@ -112,6 +117,7 @@ def _parser() -> _Parser:
     add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
     GatherOptions.add_to(run)
     TrainOptions.add_to(run)
+    SweepOptions.add_to(run)
 
     infer = commands.add_parser("infer", parents=[modelling], help="generation on one backend")
     infer.set_defaults(command=_infer)

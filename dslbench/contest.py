@@ -1,8 +1,7 @@
 """How backends meet on one case: each is checked, and those that pass take turns at the timer."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -14,7 +13,7 @@ import ops
 from dslbench import timing
 from dslbench.checking import Checker
 from dslbench.experiments import failure, labelled
-from dslbench.results import DENSE, Record, passed
+from dslbench.results import DENSE, FLASH, Record, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
 from ops.shared.timer import take_turns
@@ -29,16 +28,13 @@ class Entrant:
 
     function: Callable[..., Tensor]
     args: Sequence[Any]
+    call: timing.Call
     output: Tensor
     records: list[Record]
-    kwargs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"{self.records[0]['backend']}/{self.records[0]['variant']}"
-
-    def call(self) -> Tensor:
-        return self.function(*self.args, **self.kwargs)
 
     def note(self, fields: Record) -> None:
         for record in self.records:
@@ -68,7 +64,7 @@ class Contest:
                 return
         # The checked call comes second, so that it sees no output that a tuning trial has left.
         args, kwargs = checker.fresh_arguments()
-        first_call = functools.partial(function, *args, **kwargs)
+        first_call = checker.bind(function, args, kwargs)
         with tuning.recorded() as choices:
             seconds = timing.wall_seconds(first_call, self._settings.device)
         output, error = checker.run(function, compiled)
@@ -79,12 +75,14 @@ class Contest:
             first_call_seconds=seconds,
             tuning=list(map(_describe, choices)),
         )
-        self._entrants.append(Entrant(function, checker.args, output, [record], kwargs))
+        call = checker.bind(function, checker.args, kwargs)
+        self._entrants.append(Entrant(function, checker.args, call, output, [record]))
 
-    def time(self, copy: timing.Call | None = None) -> None:
+    def time(self, copy: timing.Call | None = None, overheads: bool = True) -> None:
         """`copy` moves as many bytes as the case must, and takes its turns with the entrants."""
         calls: dict[str, timing.Call] = {entrant.name: entrant.call for entrant in self.entrants}
-        times = timing.time_calls(calls | ({"copy": copy} if copy else {}), self._settings.device)
+        calls |= {"copy": copy} if copy else {}
+        times = timing.time_calls(calls, self._settings.device, overheads)
         for entrant in self.entrants:
             entrant.note(times[entrant.name])
             if copy:
@@ -102,13 +100,16 @@ def _describe(choice: Choice) -> Record:
     }
 
 
-def line_up(settings: Settings, tiers: Sequence[str], dense: bool) -> list[Record]:
-    """Each DSL in `tiers`, then PyTorch and perhaps its dense counterpart, eager and compiled."""
+def line_up(
+    settings: Settings, tiers: Sequence[str], yardsticks: Sequence[str] = ()
+) -> list[Record]:
+    """Each DSL in `tiers`, then PyTorch and the yardsticks, eager and compiled."""
     modes = ("eager",) if settings.interpreted else ("eager", "compiled")
+    variants = {ops.BASELINE: modes, DENSE: modes, FLASH: ("eager",)}
     return [
         labelled(name) | {"variant": variant}
-        for name in (*settings.backends, *[DENSE] * dense)
-        for variant in (modes if name in (ops.BASELINE, DENSE) else tiers)
+        for name in (*settings.backends, *yardsticks)
+        for variant in variants.get(name, tiers)
     ]
 
 

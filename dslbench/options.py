@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -20,6 +21,16 @@ def count(text: str, least: int = 0) -> int:
 
 def positive(text: str) -> int:
     return count(text, least=1)
+
+
+def shape(text: str) -> tuple[int, ...]:
+    sizes = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", text.lower().strip("()[] ").rstrip(","))
+    try:
+        return tuple(map(positive, sizes))
+    except argparse.ArgumentTypeError:
+        raise argparse.ArgumentTypeError(
+            f"must be sizes from 1 up, written like 4x1024x4096, not {text!r}"
+        ) from None
 
 
 def _real(allowed: Callable[[float], bool], description: str) -> Callable[[str], float]:
@@ -71,6 +82,19 @@ class GatherOptions(Options):
     features: int = _option(8192, "width of the input and the output", quick=136)
     neurons: int = _option(32768, "width of the hidden layer", quick=2048)
     step: int = _option(4096, "between counts of active neurons", quick=1024)
+
+
+@dataclass(frozen=True)
+class SweepOptions(Options):
+    EXPERIMENT = "sweep"
+
+    shapes: tuple[tuple[int, ...], ...] = _option(
+        (),
+        "such as 4x1024x4096, for the operators of --ops (default: each one's own grid)",
+        type=shape,
+        nargs="+",
+        metavar="SHAPE",
+    )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,11 @@ STOCK = "stock"
 """Stands for the backend in the records of a model that is left as it was loaded."""
 DENSE = "dense"
 """Stands for the backend in the records of PyTorch's dense counterpart of a sparse case."""
+FLASH = "flash"
+"""The same for PyTorch's attention, held to its FlashAttention-2 back end."""
+YARDSTICKS = (DENSE, FLASH)
 
+FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
 PAPER = "paper"
 SIZES = (PAPER, "prefill", "decode", "odd")
 DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")
@@ -29,6 +33,7 @@ _IDENTITY = (
     "experiment",
     "task",
     "operator",
+    "shape",
     "model",
     "dtype",
     "max_new_tokens",
@@ -43,6 +48,17 @@ _IDENTITY = (
 
 def key_of(record: Record) -> str:
     return "/".join(str(record[name]) for name in _IDENTITY if name in record)
+
+
+def row_name(operator: str, direction: str) -> str:
+    """A record's `operator`, such as `mm` or `mm_backward`."""
+    return operator if direction == FORWARD else f"{operator}_{BACKWARD}"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The operator and the direction of a `row_name`."""
+    operator = name.removesuffix(f"_{BACKWARD}")
+    return operator, FORWARD if operator == name else BACKWARD
 
 
 def passed(record: Record | None) -> bool:

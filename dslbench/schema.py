@@ -11,6 +11,7 @@ _FIELDS = {
     "ops": ("task operator size dtype core variant", "samples error limits"),
     "generate": ("model dtype random_weights max_new_tokens", "samples logits num_output_tokens"),
     "gather": ("batch features neurons active dtype variant", "samples"),
+    "sweep": ("operator axes shape dtype variant", "samples error"),
     "train": (
         "task recipe dtype d_model seed",
         "samples parameters active_share training_loss validation_steps validation_loss",
@@ -22,7 +23,7 @@ _NUMERIC = (
     "first_call_seconds max_new_tokens num_output_tokens batch features neurons active d_model "
     "seed parameters active_share training_loss validation_steps validation_loss copy_samples "
     "startup_seconds prefill_seconds steps_per_second bytes_per_second share_of_ceiling "
-    "weight_bytes cache_bytes step_bytes"
+    "weight_bytes cache_bytes step_bytes shape"
 )
 
 

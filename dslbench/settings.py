@@ -1,6 +1,7 @@
 """A command's options, checked and with their defaults filled in."""
 
 import argparse
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -8,18 +9,22 @@ import ops
 from dslbench import devices, experiments
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
-from dslbench.options import GatherOptions, TrainOptions
-from dslbench.results import PAPER, SIZES
+from dslbench.options import GatherOptions, SweepOptions, TrainOptions
+from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
 from ops.shared import tuning
 
 FULL_LENGTHS = (128, 512, 2048)
 QUICK_LENGTHS = (2,)
+NORM_FAMILY = ("fused_add_rms_norm", "poly_norm")
 
 
 @dataclass(frozen=True)
 class Settings:
     experiments: tuple[str, ...]
     operators: tuple[str, ...]
+    swept: tuple[str, ...]
+    """The operators of `sweep`."""
+    directions: tuple[str, ...]
     sizes: tuple[str, ...]
     backends: tuple[str, ...]
     device: str
@@ -34,6 +39,7 @@ class Settings:
     seed: int
     gather: GatherOptions
     train: TrainOptions
+    sweep: SweepOptions
 
     @property
     def interpreted(self) -> bool:
@@ -48,6 +54,8 @@ def run_settings(options: argparse.Namespace) -> Settings:
     settings = Settings(
         experiments=_narrow("experiment", options.experiments, experiments.NAMES),
         operators=choose_operators(options.ops),
+        swept=choose_operators(options.ops or NORM_FAMILY),
+        directions=choose_directions(options.directions, options.ops),
         sizes=(PAPER,) if quick else sizes,
         backends=choose_backends(options.backends),
         device=device,
@@ -62,12 +70,10 @@ def run_settings(options: argparse.Namespace) -> Settings:
         seed=options.seed,
         gather=GatherOptions.chosen(options, quick),
         train=TrainOptions.chosen(options, quick),
+        sweep=SweepOptions.chosen(options, quick),
     )
-    measured = {operator for size in settings.sizes for operator in all_cases(size)}
-    if "ops" in settings.experiments and not measured & set(settings.operators):
-        raise UsageError(
-            f"--sizes {' '.join(sizes)} has cases only of {', '.join(sorted(measured))}"
-        )
+    if "ops" in settings.experiments:
+        _require_cases(settings)
     if options.model is not None:
         from dslbench.llm.models import check_model  # Importing transformers takes seconds.
 
@@ -81,6 +87,15 @@ def run_settings(options: argparse.Namespace) -> Settings:
     return settings
 
 
+def _require_cases(settings: Settings) -> None:
+    kinds = itertools.product(settings.sizes, settings.directions)
+    measured = {operator for kind in kinds for operator in all_cases(*kind)}
+    if not measured & set(settings.operators):
+        cases = "backward cases" if settings.directions == (BACKWARD,) else "cases"
+        found = f"{cases} only of {', '.join(sorted(measured))}" if measured else f"no {cases}"
+        raise UsageError(f"--sizes {' '.join(settings.sizes)} has {found}")
+
+
 def check_loop(model: str, loop: str | None) -> None:
     """Refuse a loop that cannot run the model's architecture, before its weights are read."""
     from dslbench.llm.loops import choose_loop
@@ -92,6 +107,16 @@ def check_loop(model: str, loop: str | None) -> None:
 
 def choose_operators(names: Sequence[str] | None) -> tuple[str, ...]:
     return _narrow("operator", names, all_cases())
+
+
+def choose_directions(
+    names: Sequence[str] | None, operators: Sequence[str] | None
+) -> tuple[str, ...]:
+    directions = _narrow("direction", names, DIRECTIONS)
+    differentiable = all_cases(PAPER, BACKWARD)
+    if directions == (BACKWARD,) and operators and not differentiable.keys() & operators:
+        raise UsageError(f"--directions backward needs one of {', '.join(differentiable)} in --ops")
+    return directions
 
 
 def choose_backends(names: Sequence[str] | None) -> tuple[str, ...]:

@@ -18,21 +18,22 @@ ROUNDS, SAMPLES = 12, 15
 _HOST_CALLS = 20
 
 
-def time_calls(calls: Mapping[str, Call], device: str) -> dict[str, Record]:
-    """Each call's samples, in seconds by round. On a GPU also its host time and its kernels."""
+def time_calls(calls: Mapping[str, Call], device: str, overheads: bool = True) -> dict[str, Record]:
+    """Each call's samples, in seconds by round. A GPU's `overheads` are host time and kernels."""
     if device == "cpu":
         return {name: {"samples": [[wall_seconds(call, device)]]} for name, call in calls.items()}
     # The first round is the warm-up.
     rounds = take_turns(calls, lambda call: device_times(call, SAMPLES), 1 + ROUNDS)
-    host = take_turns(calls, _host_seconds, ROUNDS)
-    return {
-        name: {
-            "samples": [[round(sample, 9) for sample in turn] for turn in rounds[name][1:]],
-            "host_seconds": statistics.median(host[name]),
-            "kernels": _kernels(call),
-        }
-        for name, call in calls.items()
+    times: dict[str, Record] = {
+        name: {"samples": [[round(sample, 9) for sample in turn] for turn in turns[1:]]}
+        for name, turns in rounds.items()
     }
+    if overheads:
+        for name, seconds in take_turns(calls, _host_seconds, ROUNDS).items():
+            times[name]["host_seconds"] = statistics.median(seconds)
+        for name, call in calls.items():
+            times[name]["kernels"] = _kernels(call)
+    return times
 
 
 def wall_seconds(call: Call, device: str) -> float:

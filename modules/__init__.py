@@ -2,6 +2,7 @@
 
 from modules.chunk_sparse import ChunkSparseLinear
 from modules.decoding import Decoder
+from modules.norms import FusedAddRMSNorm, PolyNorm
 from modules.selective import SelectiveMLP
 from modules.swapping import Coverage, restore, set_backend
 from ops.torch.functional import rotary_position_embedding as torch_rotary_position_embedding
@@ -10,6 +11,8 @@ __all__ = [
     "ChunkSparseLinear",
     "Coverage",
     "Decoder",
+    "FusedAddRMSNorm",
+    "PolyNorm",
     "SelectiveMLP",
     "restore",
     "set_backend",

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import ops
-from dslbench.checking import Checker
+from dslbench.checking import Checker, GradientChecker
 from ops.shared import internals, spaces
 
 ROOT = Path(__file__).parents[1]
@@ -17,6 +17,7 @@ DSLS = [name for name in BACKENDS if name != ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"
 ROTARY = "rotary_position_embedding"
+CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 
 
 def random(*shape, dtype=torch.float16):
@@ -34,11 +35,22 @@ def check(backend, operator, *args, **kwargs):
     return output
 
 
+def check_gradients(backend, operator, *args, grad_outputs=None, **kwargs):
+    """The same for the backward. It returns the outputs, and then the gradients."""
+    stacked = operator == ATTENTION and args[0].dtype == torch.bfloat16
+    checker = GradientChecker(
+        operator, args, kwargs, stacked, CONSTANT.get(operator, ()), grad_outputs
+    )
+    return checker.run(getattr(backend, operator))[0]
+
+
 def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():
-        spans_a_row = dim in "DG" or (dim == "N" and tuner.space is spaces.WHOLE_ROWS)
+        spans_a_row = dim in "DG" or (
+            dim == "N" and tuner.space in (spaces.WHOLE_ROWS, spaces.BANDS)
+        )
         if f"BLOCK_{dim}" in config and not spans_a_row:
             config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
             if size > 100:  # Or the interpreter would take hundreds of steps.
@@ -47,6 +59,14 @@ def small_blocks(tuner, arguments):
         config["SPLIT_K"] = 4
     if tuner.space is spaces.ATTENTION:
         config["BLOCK_N"] = 32
+    if tuner.space in (spaces.GRAD_QUERY, spaces.GRAD_KEYS):
+        config |= (
+            {"BLOCK_M": 16, "BLOCK_N": 32}
+            if arguments[0].shape[2] < 64
+            else {"BLOCK_M": 32, "BLOCK_N": 64}
+        )
+    if tuner.space is spaces.BANDS:
+        config |= {"BLOCK_M": min(config["BLOCK_M"], 4), "STEPS": 4}
     return config
 
 

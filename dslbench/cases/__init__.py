@@ -1,6 +1,7 @@
 """Each operator's benchmark case. Every file here lists its own in `CASES`."""
 
 import importlib
+import itertools
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dslbench.results import PAPER
+from dslbench.checking import Checker, GradientChecker
+from dslbench.results import FORWARD, PAPER, row_name, split_name
 
 Random = Callable[..., Tensor]
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,17 @@ class Case:
     operator: str
     arguments: Callable[..., tuple[Any, ...]]
     """The operator's arguments, from a maker of random tensors and the sizes of a shape."""
+    axes: str
+    """The names of a shape's sizes, between spaces."""
     flops: Callable[..., int]
     """From the sizes of a shape."""
-    full: tuple[int, ...]
-    quick: tuple[int, ...]
+    full: Shape
+    quick: Shape
+    sweep: tuple[Shape, ...] = ()
+    """By default, `full` with its first size from a quarter to twice as large."""
+    direction: str = FORWARD
+    constant: tuple[int, ...] = ()
+    """The places of the floating-point arguments that get no gradient."""
     size: str = PAPER
     """The set of sizes that `full` belongs to. Every operator has a case at the paper sizes."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -38,8 +48,26 @@ class Case:
     """If not, the backends must also pass `allclose` against each other in float16."""
     dense_counterpart: Callable[..., Tensor] | None = None
     """The PyTorch call that a sparse operator is to beat, on the same inputs."""
+    flash: bool = False
+    """Whether FlashAttention-2 is timed beside it."""
     for_pytorch: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple
     """The same inputs in the form that suits the PyTorch backend best."""
+
+    @property
+    def name(self) -> str:
+        return row_name(self.operator, self.direction)
+
+    def sweep_shapes(self, quick: bool) -> tuple[Shape, ...]:
+        first, *rest = self.quick if quick else self.full
+        factors = (0.5, 1) if quick else (0.25, 0.5, 1, 2)
+        scaled = dict.fromkeys((max(round(first * factor), 1), *rest) for factor in factors)
+        return self.sweep if self.sweep and not quick else tuple(scaled)
+
+    def checker(self, shape: Shape, dtype: torch.dtype, device: str, seed: int = 0) -> Checker:
+        inputs, stacked = self.inputs(shape, dtype, device, seed), dtype in self.stacked_roundings
+        if self.direction == FORWARD:
+            return Checker(self.operator, inputs, self.options, stacked)
+        return GradientChecker(self.operator, inputs, self.options, stacked, self.constant)
 
     def inputs(
         self, shape: tuple[int, ...], dtype: torch.dtype, device: str, seed: int = 0
@@ -55,7 +83,7 @@ class Case:
         """A name such as `mm((4096, 4096), (4096, 4096))`."""
         inputs = self.arguments(lambda *size: torch.zeros(()).expand(size), *shape)
         shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
-        return f"{self.operator}({', '.join(shapes)})"
+        return f"{self.name}({', '.join(shapes)})"
 
     def least_bytes(
         self, shape: tuple[int, ...], inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]
@@ -68,10 +96,23 @@ class Case:
         return read + sum(output.numel() for output in outputs) * itemsize
 
 
-def all_cases(size: str = PAPER) -> dict[str, Case]:
+def grid(*axes: tuple[int, ...]) -> tuple[Shape, ...]:
+    return tuple(itertools.product(*axes))
+
+
+def all_cases(size: str = PAPER, direction: str = FORWARD) -> dict[str, Case]:
+    """By operator."""
     files = (module.name for module in pkgutil.iter_modules(__path__))
     modules = (importlib.import_module(f"{__name__}.{name}") for name in files)
     cases = {
-        case.operator: case for module in modules for case in module.CASES if case.size == size
+        case.operator: case
+        for module in modules
+        for case in module.CASES
+        if (case.size, case.direction) == (size, direction)
     }
     return dict(sorted(cases.items()))
+
+
+def case_named(name: str, size: str = PAPER) -> Case:
+    operator, direction = split_name(name)
+    return all_cases(size, direction)[operator]

@@ -31,6 +31,7 @@ CASES = [
     Case(
         "cache_attention",
         _attention,
+        axes="batch heads key_heads keys dimension",
         flops=lambda b, h, key_heads, keys, d: 4 * b * h * keys * d,
         full=(8, 32, 8, 4096, 128),
         quick=(2, 6, 2, 301, 48),
@@ -39,17 +40,9 @@ CASES = [
         stacked_roundings=(torch.bfloat16,),
     ),
     Case(
-        "fused_add_rms_norm",
-        lambda random, *shape: (random(*shape), random(*shape), random(shape[-1])),
-        flops=lambda b, s, n: 5 * b * s * n,
-        full=(4, 2048, 4096),
-        quick=(2, 33, 2311),
-        dtype="bfloat16",
-        core=False,
-    ),
-    Case(
         "rotary_cache_write",
         _cache_write,
+        axes="batch sequence heads key_heads dimension",
         flops=lambda b, s, h, key_heads, d: 3 * b * s * (h + key_heads) * d,
         touched=lambda b, s, h, key_heads, d: (2 * b * (h + 2 * key_heads) + 2) * s * d,
         full=(2, 2048, 32, 8, 128),

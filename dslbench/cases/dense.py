@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
-from dslbench.cases import Case, Random
+from dslbench.cases import Case, Random, grid
+
+_CUBES = tuple((side,) * 3 for side in (512, 1024, 2048, 4096, 8192))
+_MATRICES = grid((1024, 4096), (1024, 4096, 16384))
 
 
 def _addmm(random: Random, m: int, k: int, n: int) -> tuple[Tensor | float, ...]:
@@ -19,6 +22,7 @@ CASES = [
     Case(
         "add",
         lambda random, n: (random(n), random(n)),
+        axes="elements",
         flops=lambda n: n,
         full=(4096 * 4096,),
         quick=(98_431,),
@@ -26,13 +30,16 @@ CASES = [
     Case(
         "addmm",
         _addmm,
+        axes="M K N",
         flops=lambda m, k, n: 2 * m * k * n,
         full=(4096, 4096, 4096),
         quick=(131, 296, 136),
+        sweep=_CUBES,
     ),
     Case(
         "bmm",
         lambda random, b, m, k, n: (random(b, m, k), random(b, k, n)),
+        axes="batch M K N",
         flops=lambda b, m, k, n: 2 * b * m * k * n,
         full=(4, 2048, 2048, 2048),
         quick=(2, 131, 296, 136),
@@ -40,6 +47,7 @@ CASES = [
     Case(
         "conv2d",
         lambda random, n, c, side, k, r: (random(n, c, side, side), random(k, c, r, r)),
+        axes="batch channels side filters window",
         flops=lambda n, c, side, k, r: 2 * n * (side - r + 1) ** 2 * k * c * r * r,
         full=(4, 512, 14, 512, 3),
         quick=(2, 48, 11, 24, 3),
@@ -47,20 +55,25 @@ CASES = [
     Case(
         "mm",
         lambda random, m, k, n: (random(m, k), random(k, n)),
+        axes="M K N",
         flops=lambda m, k, n: 2 * m * k * n,
         full=(4096, 4096, 4096),
         quick=(131, 296, 136),
+        sweep=_CUBES,
     ),
     Case(
         "rms_norm",
         lambda random, m, n: (random(m, n),),
+        axes="rows columns",
         flops=lambda m, n: 3 * m * n,
         full=(4096, 4096),
         quick=(67, 2311),
+        sweep=_MATRICES,
     ),
     Case(
         "rotary_position_embedding",
         _rotary,
+        axes="batch sequence heads dimension",
         flops=lambda b, s, h, d: 3 * b * s * h * d,
         full=(4, 1024, 48, 64),
         quick=(2, 67, 6, 48),
@@ -68,14 +81,17 @@ CASES = [
     Case(
         "scaled_dot_product_attention",
         lambda random, *shape: (random(*shape), random(*shape), random(*shape)),
+        axes="batch heads sequence dimension",
         flops=lambda b, h, s, d: 4 * b * h * s * s * d,
         full=(4, 48, 1024, 64),
         quick=(2, 3, 131, 48),
+        sweep=grid((2,), (16,), (512, 1024, 2048, 4096), (64, 128)),
         stacked_roundings=(torch.bfloat16,),
     ),
     Case(
         "silu",
         lambda random, n: (random(n),),
+        axes="elements",
         flops=lambda n: 4 * n,
         full=(4096 * 4096,),
         quick=(98_431,),
@@ -83,13 +99,16 @@ CASES = [
     Case(
         "softmax",
         lambda random, m, n: (random(m, n),),
+        axes="rows columns",
         flops=lambda m, n: 5 * m * n,
         full=(4096, 4096),
         quick=(67, 2311),
+        sweep=_MATRICES,
     ),
     Case(
         "swiglu",
         lambda random, m, n: (random(m, n), random(m, n)),
+        axes="rows columns",
         flops=lambda m, n: 5 * m * n,
         full=(4096, 14336),
         quick=(67, 2311),

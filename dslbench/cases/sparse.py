@@ -35,6 +35,7 @@ def _gather_case(operator: str, arguments: Callable[..., tuple[Any, ...]]) -> Ca
     return Case(
         operator,
         arguments,
+        axes="rows features neurons active",
         flops=lambda m, features, neurons, s: 2 * m * features * s,
         touched=lambda m, features, neurons, s: (m + s) * features + m * s,
         full=(16, 8192, 32768, 8192),
@@ -58,6 +59,7 @@ def _chunk_case(
             *tensors(random, m, d_in, d_out),
             *_chunks(random, d_out, count, size),
         ),
+        axes="rows d_in d_out chunks chunk_size",
         flops=lambda m, d_in, d_out, count, size: flops(m, d_in, count * size),
         touched=lambda m, d_in, d_out, count, size: touched(m, d_in, d_out, count * size),
         full=(2048, 8192, 2048, 3, 64),

@@ -9,7 +9,7 @@ from types import ModuleType
 
 import ops
 from dslbench.errors import one_line
-from dslbench.results import DENSE, STOCK, Record
+from dslbench.results import DENSE, FLASH, STOCK, Record
 
 _MODULES = {
     "code": "code",
@@ -17,9 +17,10 @@ _MODULES = {
     "generate": "generation",
     "gather": "gather",
     "train": "training",
+    "sweep": "sweep",
 }
 NAMES = tuple(_MODULES)
-_LABELS = {DENSE: "Dense", STOCK: "Stock model"}
+_LABELS = {DENSE: "Dense", FLASH: "FlashAttention-2", STOCK: "Stock model"}
 
 
 @dataclass(frozen=True)

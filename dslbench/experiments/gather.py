@@ -47,7 +47,7 @@ def _entries(active: int, settings: Settings) -> list[Record]:
         "dtype": settings.dtype or "float16",
         "compile_mode": settings.compile_mode,
     }
-    return [identity | row for row in line_up(settings, ["tuned"], dense=True)]
+    return [identity | row for row in line_up(settings, ["tuned"], [DENSE])]
 
 
 @torch.no_grad()

@@ -3,7 +3,7 @@
 import ast
 import functools
 import importlib.util
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -26,10 +26,17 @@ class _Module(NamedTuple):
     imports: dict[str, str]
 
 
-def counted_code(package: str, operator: str, tier: str) -> list[Piece]:
-    """A tuned path leaves some inputs to the plain kernel, so its tier counts both."""
+def counted_code(package: str, operator: str, tier: str, parts: Sequence[str] = ()) -> list[Piece]:
+    """What the launches of `parts` reach, by default the operator's own. Nothing if one is missing.
+
+    A tuned path leaves some inputs to the plain kernel, so its tier counts both.
+    """
+    parts = parts or [operator]
+    if not all(_parse(package, f"{package}.kernels.{part}") for part in parts):
+        return []
     own = [f"{package}.{folder}.{operator}" for folder in _FOLDERS[tier]]
-    pending = [f"{module}.{name}" for module in own for name in _ENTRY_POINTS]
+    modules = [f"{package}.{folder}.{part}" for part in parts for folder in _FOLDERS[tier]]
+    pending = [f"{module}.{name}" for module in modules for name in _ENTRY_POINTS]
     pieces: dict[str, Piece] = {}
     while pending:
         name = pending.pop(0)

@@ -1,33 +1,98 @@
-"""How kernels meet autograd."""
+"""How kernels meet autograd. The formulas are in `gradients`."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from ops.shared.parts import REFUSAL, Part
 
-class _WithoutBackward(torch.autograd.Function):
+_ADVICE = "use the torch backend for that gradient"
+
+
+class Differentiable:
+    """An operator's forward part, which autograd records where a gradient is wanted.
+
+    With no `formula`, the result stays in the graph, so that `backward` raises and loses nothing.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        signature: inspect.Signature,
+        formula: ModuleType | None,
+        parts: Mapping[str, Part],
+    ) -> None:
+        self.name, self.signature, self.formula = name, signature, formula
+        self.forward, self.parts = parts[name], SimpleNamespace(**parts)
+        self.outputs: Sequence[str] = getattr(formula, "OUTPUTS", ["output"])
+        self.kept = inspect.getfullargspec(formula.backward).kwonlyargs if formula else []
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if torch.is_grad_enabled() and any(map(_requires_grad, (*args, *kwargs.values()))):
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            return _Operator.apply(self, *bound.arguments.values())
+        return self.forward(*args, **kwargs)
+
+    def gradients(
+        self, wanted: Mapping[str, torch.Size], grads: Sequence[Tensor | None], kept: dict[str, Any]
+    ) -> dict[str, Tensor | None]:
+        found = self.formula.backward(self.parts, wanted, *grads, **kept) if self.formula else {}
+        grad = next(grad for grad in grads if grad is not None)
+        for name in wanted.keys() - found.keys():
+            message = f"{self.name} has no backward kernel for {name}; {_ADVICE}"
+            found[name] = getattr(self.parts, REFUSAL)(message, grad.new_empty(wanted[name]), grad)
+        return found
+
+
+class _Operator(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, name: str, compute: Callable[[], Tensor], *inputs: Tensor) -> Tensor:
+    def forward(ctx: Any, operator: Differentiable, *values: Any) -> Any:
+        arguments = dict(zip(operator.signature.parameters, values, strict=True))
+        result = operator.forward(**arguments)
+        outputs = result if isinstance(result, tuple) else [result]
+        known = arguments | dict(zip(operator.outputs, outputs, strict=False))
+        ctx.operator = operator
+        ctx.shapes = {name: getattr(value, "shape", None) for name, value in arguments.items()}
+        ctx.saved_names = [name for name in operator.kept if isinstance(known[name], Tensor)]
+        ctx.constants = {name: known[name] for name in operator.kept if name not in ctx.saved_names}
+        ctx.save_for_backward(*(known[name] for name in ctx.saved_names))
+        ctx.set_materialize_grads(False)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        if all(grad is None for grad in grads):
+            return (None,) * len(ctx.needs_input_grad)
+        needs = zip(ctx.shapes.items(), ctx.needs_input_grad[1:], strict=True)
+        wanted = {name: shape for (name, shape), needed in needs if needed}
+        saved = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
+
+        def compute() -> tuple[Tensor | None, ...]:
+            found = ctx.operator.gradients(wanted, grads, saved | ctx.constants)
+            return None, *(found[name] if name in wanted else None for name in ctx.shapes)
+
+        if torch.is_grad_enabled():  # Under `create_graph`.
+            return _Gradients.apply(ctx.operator.name, compute, *grads, *saved.values())
+        return compute()
+
+
+class _Gradients(torch.autograd.Function):
+    """`once_differentiable` overlooks the saved tensors, and would drop their terms in silence."""
+
+    @staticmethod
+    def forward(ctx: Any, name: str, compute: Callable[[], Any], *inputs: Tensor | None) -> Any:
         ctx.operator = name
         return compute()
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> NoReturn:
-        raise NotImplementedError(
-            f"{ctx.operator} has no backward kernel; use the torch backend for gradients"
-        )
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        raise NotImplementedError(f"{ctx.operator} has no second derivative; {_ADVICE}")
 
 
-def without_backward(name: str, forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Keep the result in the autograd graph, so that `backward` raises and loses no gradient."""
-
-    def call(*args: Any, **kwargs: Any) -> Tensor:
-        if torch.is_grad_enabled():
-            values = (*args, *kwargs.values())
-            if inputs := [value for value in values if getattr(value, "requires_grad", False)]:
-                return _WithoutBackward.apply(name, lambda: forward(*args, **kwargs), *inputs)
-        return forward(*args, **kwargs)
-
-    return call
+def _requires_grad(value: object) -> bool:
+    return getattr(value, "requires_grad", False)

@@ -3,115 +3,148 @@
 import functools
 import importlib
 import inspect
-import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ops.shared import composites, internals, operators
-from ops.shared.autograd import without_backward
-from ops.shared.operators import Launch
+from ops.shared import autocast, composites, internals, operators, parts
+from ops.shared.autograd import Differentiable
+from ops.shared.parts import Part
 
 Operator = Callable[..., Any]
 
 
 def bind_functions(module: ModuleType) -> dict[str, Operator]:
     """Put the shared argument checks in front of the operators that `module` defines."""
-    names = [name for name in _files(operators.__name__) if hasattr(module, name)]
-    return _with_composites(
-        {name: _checked(_shared(name), getattr(module, name)) for name in names}
-    )
+    names = [name for name in parts.files(operators.__name__) if hasattr(module, name)]
+    bound = {name: _public(name, _checked(name, getattr(module, name))) for name in names}
+    for name in parts.files(composites.__name__):
+        if all(part in bound for part in _shared(name).PARTS):
+            bound[name] = _public(name, _composite(name, bound.__getitem__))
+    return bound
 
 
 def bind_kernels(package: str, tier: str) -> dict[str, Operator]:
     """Bind the files in a DSL's `kernels` folder, and for the tuned tier those in `tuned`."""
-    bound = {name: _plain(package, name) for name in _files(f"{package}.kernels")}
-    if tier == "tuned":
-        bound |= {name: _tuned(package, name) for name in _files(f"{package}.tuned")}
-    return _with_composites(bound)
-
-
-def written_arguments(name: str) -> list[int]:
-    """The places of the arguments that an operator writes to, which its `WRITES` names."""
-    if name not in _files(operators.__name__):  # A composite writes to none.
-        return []
-    shared = _shared(name)
-    parameters = list(inspect.signature(shared.check).parameters)
-    return [parameters.index(written) for written in getattr(shared, "WRITES", ())]
-
-
-def _with_composites(bound: dict[str, Operator]) -> dict[str, Operator]:
-    for module in pkgutil.iter_modules(composites.__path__):
-        composite = importlib.import_module(f"{composites.__name__}.{module.name}")
-        if all(part in bound for part in composite.PARTS):
-            parts = [bound[part] for part in composite.PARTS]
-            bound[module.name] = _checked(composite, functools.partial(composite.forward, parts))
+    bound = {}
+    for name in (*parts.files(operators.__name__), *parts.files(composites.__name__)):
+        forward = getattr(_shared(name), "PARTS", [name])
+        if all(parts.find(package, tier, part) for part in forward):
+            needed = [*forward, *(part for one in forward for part in backward_parts(one))]
+            found = (parts.find(package, tier, part) for part in dict.fromkeys(needed))
+            bound[name] = _bind(name, " ".join(filter(None, found)))
     return bound
 
 
-def _files(package: str) -> list[str]:
-    """The operators that have a file in `package`. Its other files are helpers."""
-    known = {module.name for module in pkgutil.iter_modules(operators.__path__)}
-    folder = importlib.import_module(package).__path__
-    return [module.name for module in pkgutil.iter_modules(folder) if module.name in known]
+def check_call(name: str, /, *args: Any, **kwargs: Any) -> None:
+    """Raise as the operator would on a wrong call, and compute nothing."""
+    _shared(name).check(*args, **kwargs)
 
 
-def _shared(name: str) -> ModuleType:
-    return importlib.import_module(f"{operators.__name__}.{name}")
+def backward_parts(name: str) -> Sequence[str]:
+    """The parts that an operator's autograd formula calls. None if it has no formula."""
+    return getattr(parts.formula_of(name), "PARTS", ())
 
 
-@functools.cache  # Where there is no tuned path, both tiers hold the very same function.
-def _plain(package: str, name: str) -> Operator:
-    return _bind(name, importlib.import_module(f"{package}.kernels.{name}").launch)
-
-
-def _tuned(package: str, name: str) -> Operator:
-    plain = importlib.import_module(f"{package}.kernels.{name}")
-    tuned = importlib.import_module(f"{package}.tuned.{name}")
-
-    def launch(*arguments: object) -> None:
-        (tuned if tuned.accepts(*arguments) else plain).launch(*arguments)
-
-    return _bind(name, launch)
-
-
-def _bind(name: str, launch: Launch) -> Operator:
+def written_names(name: str) -> dict[str, int]:
+    """The arguments that an operator writes to, which its `WRITES` names, with their places."""
+    if name not in parts.files(operators.__name__):
+        return {}
     shared = _shared(name)
-    first_parameter = next(iter(inspect.signature(shared.check).parameters))
-    forward = without_backward(name, functools.partial(shared.forward, launch))
+    parameters = list(inspect.signature(shared.check).parameters)
+    return {written: parameters.index(written) for written in getattr(shared, "WRITES", ())}
+
+
+@functools.cache
+def assemble(name: str, part_names: str, load: Callable[[str], Part]) -> Operator:
+    """An operator from the parts in `part_names`, between spaces, with its checks and casts."""
+    shared = _shared(name)
+    if hasattr(shared, "PARTS"):
+        return _composite(name, lambda operator: assemble(operator, part_names, load))
+    loaded = {part.rpartition(".")[2]: load(part) for part in (*part_names.split(), parts.REFUSAL)}
+    formula = parts.formula_of(name) if loaded.keys() >= set(backward_parts(name)) else None
+    signature = inspect.signature(shared.check)
+    forward = Differentiable(name, signature, formula, loaded)
+    first_parameter = next(iter(signature.parameters))
 
     def on_device(*args: Any, **kwargs: Any) -> Tensor:
-        if torch.compiler.is_compiling():  # Dynamo cannot trace the tuner, so break the graph.
-            return torch.compiler.disable(on_device)(*args, **kwargs)
-        device = (args[0] if args else kwargs[first_parameter]).device
-        if device.type == "cuda":
-            if device.index == torch.cuda.current_device():  # Switching costs microseconds.
-                return forward(*args, **kwargs)
-            with torch.cuda.device(device):
-                return forward(*args, **kwargs)
-        if device.type == "cpu" and (internals.interpreting() or internals.compiling.get()):
-            return forward(*args, **kwargs)
+        first = args[0] if args else kwargs[first_parameter]
+        if first.is_cuda or (
+            first.is_cpu and (internals.interpreting() or internals.compiling.get())
+        ):
+            return on_its_device(forward, first)(*args, **kwargs)
         raise ValueError(
-            f"{first_parameter} is on {device}, but kernels run on a CUDA device, "
+            f"{first_parameter} is on {first.device}, but kernels run on a CUDA device, "
             "or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
         )
 
-    return _checked(shared, on_device)
+    return _checked(name, on_device)
 
 
-def _checked(shared: ModuleType, function: Operator) -> Operator:
-    name, check = shared.__name__.rpartition(".")[2], shared.check
+def on_its_device(function: Operator, tensor: Tensor) -> Operator:
+    """`function`, with the GPU of `tensor` as the current one."""
+    if not tensor.is_cuda or tensor.get_device() == torch.cuda.current_device():
+        return function  # Switching costs microseconds.
+
+    def switching(*args: Any, **kwargs: Any) -> Any:
+        with torch.cuda.device(tensor.device):
+            return function(*args, **kwargs)
+
+    return switching
+
+
+@functools.cache  # Where there is no tuned path, both tiers hold the very same function.
+def _bind(name: str, part_names: str) -> Operator:
+    eager = assemble(name, part_names, parts.load)
+
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():
+            from ops.shared import tracing  # It imports the compiler, which takes seconds.
+
+            return tracing.call(name, part_names, *args, **kwargs)
+        return eager(*args, **kwargs)
+
+    return _public(name, operator)
+
+
+@functools.cache
+def _shared(name: str) -> ModuleType:
+    folder = operators if name in parts.files(operators.__name__) else composites
+    return importlib.import_module(f"{folder.__name__}.{name}")
+
+
+def _composite(name: str, operator_named: Callable[[str], Operator]) -> Operator:
+    shared = _shared(name)
+    return _checked(name, functools.partial(shared.forward, [*map(operator_named, shared.PARTS)]))
+
+
+def _checked(name: str, function: Operator) -> Operator:
+    shared = _shared(name)
+    check, rule = shared.check, getattr(shared, "AUTOCAST", autocast.widest)
     check.__qualname__ = name  # Python's own error for a missing argument quotes this.
+    names = tuple(inspect.signature(check).parameters)
 
-    def operator(*args: Any, **kwargs: Any) -> Tensor:
+    def after_casts(*args: Any, **kwargs: Any) -> Any:
         check(*args, **kwargs)
         return function(*args, **kwargs)
 
+    def operator(*args: Any, **kwargs: Any) -> Any:
+        if autocast.enabled():
+            return autocast.call(after_casts, rule, names, args, kwargs)
+        check(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return operator
+
+
+def _public(name: str, operator: Operator) -> Operator:
+    shared = _shared(name)
     operator.__name__ = operator.__qualname__ = name
     operator.__doc__ = shared.__doc__
     returns = inspect.signature(shared.forward).return_annotation
-    vars(operator)["__signature__"] = inspect.signature(check).replace(return_annotation=returns)
+    signature = inspect.signature(shared.check).replace(return_annotation=returns)
+    vars(operator)["__signature__"] = signature
     return operator

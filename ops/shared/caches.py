@@ -6,7 +6,7 @@ Row `b` holds a sequence from position `starts[b]` up to, but without, `ends[b]`
 from torch import Tensor
 
 from ops.shared.arguments import check_shape, check_tensor
-from ops.shared.indices import check_index
+from ops.shared.indices import at_hand, check_index
 from ops.shared.operators.scaled_dot_product_attention import check_head_size
 
 
@@ -22,10 +22,10 @@ def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: i
 
 
 def check_positions(name: str, positions: Tensor, cache: Tensor, least: int) -> None:
-    """Positions on a GPU pass: reading them would wait for it. Kernels stay inside the cache."""
+    """Positions that are not at hand pass. Kernels stay inside the cache."""
     check_index(name, positions, like=cache)
     check_shape(name, positions, cache.shape[:1])
-    for position in positions.tolist() if positions.is_cpu else ():
+    for position in at_hand(positions):
         if not least <= position <= cache.shape[2]:
             raise IndexError(
                 f"{name} must be from {least} to the cache's {cache.shape[2]} positions, "

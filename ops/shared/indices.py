@@ -27,12 +27,18 @@ def check_chunks(active_chunks: Chunks, chunk_size: int, rows: int, like: Tensor
 
 
 def require_inside(name: str, numbers: Chunks, size: int) -> None:
-    """Numbers on a GPU pass: reading them would wait for it. Kernels skip those outside."""
-    if isinstance(numbers, Tensor):
-        numbers = numbers.tolist() if numbers.is_cpu else ()
-    for number in numbers:
+    """Numbers that are not at hand pass. Kernels skip those outside."""
+    for number in at_hand(numbers):
         if not 0 <= number < size:
             raise IndexError(f"{name} must be at least 0 and below {size}, but holds {number}")
+
+
+def at_hand(numbers: Chunks) -> Sequence[int]:
+    """None on a GPU, where reading them would wait, or in a compiler's stand-in for a tensor."""
+    if not isinstance(numbers, Tensor):
+        return numbers
+    real = type(numbers) is Tensor and not torch.compiler.is_compiling()
+    return numbers.tolist() if real and numbers.is_cpu else ()
 
 
 def count_chunks(rows: int, chunk_size: int) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
+from torch.utils._python_dispatch import TorchDispatchMode
 from triton.backends.compiler import GPUTarget
 from triton.runtime import interpreter, jit
 
@@ -28,6 +29,26 @@ def delay_device(cycles: int) -> None:
 def attention_implementation(config: Any) -> str:
     """It decides the format of a transformers model's masks, and has no public getter."""
     return config._attn_implementation
+
+
+def keep_compiled_graphs() -> contextlib.AbstractContextManager[None]:
+    """A compiled backward writes over what it saved, and so refuses `retain_graph`, unless told."""
+    from torch._functorch import config
+
+    return config.patch(donated_buffer=False)
+
+
+class AfterEachOperator(TorchDispatchMode):
+    """The public `TorchFunctionMode` sees nothing of a backward pass."""
+
+    def __init__(self, callback: Callable[[Any, Any], None]) -> None:
+        super().__init__()
+        self._callback = callback
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self._callback(func, result)
+        return result
 
 
 @contextlib.contextmanager

@@ -35,24 +35,29 @@ def as_rows(tensor: Tensor) -> Tensor:
     return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])  # -1 fails on no elements.
 
 
-def elementwise(launch: Launch, *inputs: Tensor) -> Tensor:
-    """Allocate an elementwise result, and call `launch` with views of the inputs and of it."""
+def rows_along(dim: int, *tensors: Tensor) -> list[Tensor]:
+    """Views with `dim` last, and the others merged."""
+    return coalesce(*(torch.atleast_1d(tensor).movedim(dim, -1) for tensor in tensors), keep=1)
+
+
+def elementwise(launch: Launch, *inputs: Tensor, count: int = 1) -> tuple[Tensor, ...]:
+    """Allocate `count` results, and call `launch` with views of the inputs and of those."""
     if any(input.shape != inputs[0].shape for input in inputs):
         inputs = torch.broadcast_tensors(*inputs)
-    output = torch.empty_like(inputs[0])
-    if not output.numel():
-        return output
-    tensors = [*inputs, output]
-    if not output.is_contiguous():
-        memory_order = sorted(range(output.ndim), key=output.stride, reverse=True)
+    outputs = tuple(map(torch.empty_like, inputs[:1] * count))
+    if not outputs[0].numel():
+        return outputs
+    tensors = [*inputs, *outputs]
+    if not outputs[0].is_contiguous():
+        memory_order = sorted(range(outputs[0].ndim), key=outputs[0].stride, reverse=True)
         tensors = [tensor.permute(memory_order) for tensor in tensors]
     views = coalesce(*tensors)
     # Only a multiple of 16 gets wide loads, which on a large tensor is worth a second launch.
-    if views[0].ndim == 1 and len(views[0]) > 2**23 and (tail := len(views[0]) % 16):
+    if views[0].ndim == 1 and views[0].numel() > 2**23 and (tail := views[0].numel() % 16):
         launch(*(view[-tail:] for view in views))
         views = [view[:-tail] for view in views]
     launch(*views)
-    return output
+    return outputs
 
 
 def nonempty(tensor: Tensor, dim: int) -> Tensor:

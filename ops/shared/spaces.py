@@ -49,6 +49,47 @@ def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 LONGEST_WHOLE_ROW = 16384
 ROWS = Space(_row_sizes, _row_tiles, interpreted=_table(_MN, (256, 2048, 4, 1))[0])
 WHOLE_ROWS = Space(_row_sizes, _whole_rows, _table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
+
+
+def _bands(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    """A program takes `STEPS` tiles of rows, so that there are few programs' sums to add up."""
+    configs = []
+    for tile, per_thread, programs, stages in _BANDS:
+        rows = max(tile // sizes["N"], 1)
+        warps = min(max(tile, sizes["N"]) // (32 * per_thread), 32)
+        steps = max(sizes["M"] // (rows * programs), 1)
+        configs += _table(f"{_MN} STEPS", (rows, LONGEST_WHOLE_ROW, steps, warps, stages))
+    return configs
+
+
+# The elements of a tile and of a thread, the number of programs, and the stages.
+_BANDS = (
+    (4096, 16, 256, 3),
+    (8192, 16, 128, 3),
+    (4096, 16, 256, 1),
+    (4096, 32, 256, 3),
+    (2048, 16, 512, 1),
+    (4096, 8, 128, 4),
+)
+BANDS = Space(_row_sizes, _bands, _table(f"{_MN} STEPS", (32, LONGEST_WHOLE_ROW, 4, 4, 1))[0])
+_TALL_TILES = _table(_MN, (16, 512, 8, 1), (8, 1024, 8, 1), (32, 256, 8, 1), (4, 2048, 8, 1))
+TALL_ROWS = Space(_row_sizes, lambda sizes, dtype: _TALL_TILES, ROWS.interpreted)
+
+
+def _sums(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    if sizes["STRIDED"] > 1:
+        tiles = (32, 256, 8), (16, 512, 8), (32, 128, 4), (32, 1024, 16)
+    else:
+        tiles = (1, 8192, 16), (1, 4096, 8), (1, 1024, 4), (1, 16384, 32)
+    return _table(_MN, *((max(m, 2048 // sizes["N"]), n, warps, 1) for m, n, warps in tiles))
+
+
+SUMS = Space(
+    lambda input, *_: _row_sizes(input) | {"STRIDED": 1 + (input.stride(-1) != 1)},
+    _sums,
+    _table(_MN, (4096, 256, 4, 1))[0],
+    smallest_block=1,
+)
 _WHOLE_HEADS = {"BLOCK_G": 2**20, "BLOCK_D": MAX_HEAD_SIZE // 2}
 _CACHE_WRITES = _table("BLOCK_M", (1, 1, 1), (4, 2, 1), (4, 4, 1), (8, 4, 1), (16, 4, 1))
 CACHE_WRITE = Space(
@@ -223,6 +264,38 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 
 _WHOLE_HEAD = {"BLOCK_D": MAX_HEAD_SIZE}
 ATTENTION = Space(_attention_sizes, _attention, _table(_MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)
+
+
+def _attention_backward(
+    held: str, narrow: list[Config], middle: list[Config], wide: list[Config]
+) -> Space:
+    """A program holds a tile of the queries, M, or of the keys, N, and walks along the others."""
+
+    def sizes(query: Tensor, key: Tensor, value: Tensor, *_: object) -> Sizes:
+        of_queries = _attention_sizes(query, key, value)
+        length = of_queries.pop("M") if held == "M" else key.shape[2]
+        return {"B": of_queries["B"], held: length, "D": of_queries["D"]}
+
+    def candidates(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+        configs = narrow if sizes["D"] <= 64 else middle if sizes["D"] <= 128 else wide
+        configs = _FLOAT32_ATTENTION if dtype == torch.float32 else configs
+        return [config | _WHOLE_HEAD for config in configs]
+
+    return Space(sizes, candidates, ATTENTION.interpreted)
+
+
+GRAD_QUERY = _attention_backward(
+    "M",
+    _table(_MN, (64, 64, 4, 3), (128, 64, 8, 3), (64, 32, 4, 3), (128, 128, 8, 3)),
+    _table(_MN, (128, 64, 8, 3), (64, 64, 4, 2), (64, 32, 4, 3)),
+    _table(_MN, (64, 32, 4, 2), (32, 32, 4, 1)),
+)
+GRAD_KEYS = _attention_backward(
+    "N",
+    _table(_MN, (64, 64, 4, 3), (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 4, 3)),
+    _table(_MN, (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 8, 3)),
+    _table(_MN, (32, 64, 8, 2), (16, 32, 4, 1)),
+)
 
 
 def context_parts(query: Tensor, key_cache: Tensor) -> int:

@@ -60,6 +60,8 @@ class Tuner:
         """A tuned path that builds on this launch gives the configuration itself."""
         if not config and (chooser := _chooser.get()):
             config = chooser(self, arguments)
+        if not config and internals.compiling.get():  # Inside another launch's search.
+            config = self.candidates(arguments)[0]
         if config:
             self.launch(*arguments, **config)
             return
@@ -97,7 +99,8 @@ class Tuner:
             if choice is None:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return next(self._runnable(candidates, arguments))
-                choice = entry.store(*self._search(candidates, arguments))
+                with recorded():  # The choices of the launches inside a trial are not this call's.
+                    choice = entry.store(*self._search(candidates, arguments))
             self._choices[key] = choice
         if (log := _log.get()) is not None:
             log.append(choice)

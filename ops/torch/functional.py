@@ -93,6 +93,13 @@ def fused_add_rms_norm(
     return rms_norm(total, weight, eps), total
 
 
+def poly_norm(input: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-6) -> Tensor:
+    x = input.to(torch.promote_types(input.dtype, torch.float32))  # x ** 6 overflows float16.
+    cubic, quadratic, linear = (rms_norm(x**power, eps=eps) for power in (3, 2, 1))
+    w = weight.to(x.dtype)
+    return (w[0] * cubic + w[1] * quadratic + w[2] * linear + bias.to(x.dtype)).to(input.dtype)
+
+
 def rotary_cache_write(
     query: Tensor,
     key: Tensor,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 import ops
+from ops.shared.binding import backward_parts
 from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
@@ -45,6 +46,7 @@ PLAIN_CALLS = [
     Call("plain", "bmm", [(2, 19, 21), (2, 21, 37)]),
     Call("plain", "conv2d", [(2, 3, 7, 6), (5, 3, 3, 2), (5,)], {"stride": 2, "padding": 1}),
     Call("plain", "mm", [(19, 45), (45, 37)]),
+    Call("plain", "poly_norm", [(3, 7, 75), (3,), (1,)], {"eps": 1e-5}),
     Call("plain", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),
     Call("plain", ROTARY, [(2, 5, 3, 80), (2, 5, 40), (2, 5, 40)], {"interleaved": False}),
     Call("plain", ATTENTION, [(1, 2, 19, 24), (1, 2, 45, 24), (1, 2, 45, 24), (19, 45)]),
@@ -78,6 +80,7 @@ TUNED_CALLS = [
     Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
     Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),
     Call("tuned", "mm", [(384, 128), (128, 128)]),
+    Call("tuned", "poly_norm", [(3, 7, 75), (3,), (1,)], {"eps": 1e-5}),
     Call("tuned", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),
     Call("tuned", ROTARY, [(2, 5, 3, 80), (5, 40), (5, 40)]),
     Call(
@@ -91,3 +94,4 @@ TUNED_CALLS = [
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS
+BACKWARD_CALLS = [call for call in CALLS if backward_parts(call.operator)]

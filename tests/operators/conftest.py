@@ -1,4 +1,9 @@
+from pathlib import Path
+
 import pytest
+import torch
+import triton
+from triton.runtime.interpreter import InterpretedFunction
 
 import ops
 from ops.shared import tuning
@@ -9,7 +14,8 @@ KERNELS = [(name, tier) for name in DSLS for tier in ops.TIERS]
 
 @pytest.fixture(autouse=True)
 def _small_blocks():
-    with tuning.forced(small_blocks):
+    # A GPU's backward would run in a thread of its own, which `forced` does not reach.
+    with tuning.forced(small_blocks), torch.autograd.set_multithreading_enabled(False):
         yield
 
 
@@ -21,3 +27,16 @@ def dsl(request):
 @pytest.fixture(params=[*KERNELS, ("torch", "tuned")], ids="-".join)
 def backend(request):
     return ops.get_backend(*request.param)
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """The source file of each kernel that is launched. None of them runs."""
+    files = []
+
+    def record(kernel, *args, **kwargs):
+        files.append(Path(kernel.fn.__code__.co_filename))
+
+    monkeypatch.setattr(InterpretedFunction, "run", record)
+    monkeypatch.setattr(triton.JITFunction, "run", record)
+    return files

@@ -6,14 +6,11 @@ from pathlib import Path
 
 import pytest
 import torch
-import triton
-from torch.utils._python_dispatch import TorchDispatchMode
-from triton.runtime.interpreter import InterpretedFunction
 
 import ops
 from dslbench.cases import all_cases
-from dslbench.checking import tensors_of
 from ops.shared import tuning
+from ops.shared.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, python, random, small_blocks
 
@@ -58,19 +55,6 @@ def test_a_backend_survives_pickling():
     assert pickle.loads(pickle.dumps(backend)) is backend
 
 
-@pytest.fixture
-def launches(monkeypatch):
-    """The source file of each kernel that is launched. None of them runs."""
-    files = []
-
-    def record(kernel, *args, **kwargs):
-        files.append(Path(kernel.fn.__code__.co_filename))
-
-    monkeypatch.setattr(InterpretedFunction, "run", record)
-    monkeypatch.setattr(triton.JITFunction, "run", record)
-    return files
-
-
 @every_call
 @every_backend
 def test_each_label_launches_its_own_kernels(name, call, launches):
@@ -102,15 +86,9 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
 @every_dsl
 def test_pytorch_only_allocates_views_and_routes(name, call, launches):
     seen = []
-
-    class Record(TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            seen.append(func)
-            return func(*args, **(kwargs or {}))
-
     transposed = [random(*shape[::-1]).permute(*range(len(shape))[::-1]) for shape in call.shapes]
     for tensors in (call.tensors(), transposed):
-        with Record():
+        with AfterEachOperator(lambda func, _: seen.append(func)):
             call(name, *tensors)
     others = {func.overloadpacket.__name__ for func in seen if not func.is_view}
     expected = {
@@ -123,27 +101,11 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
     assert others in expected.get(str(call), [{"new_empty"}, {"empty_like"}])
 
 
-@pytest.mark.parametrize("call", PLAIN_CALLS, ids=str)
-@every_dsl
-def test_backward_raises_instead_of_losing_gradients(name, call, launches):
-    *constant, last = call.tensors()
-    output = call(name, *constant, last.requires_grad_())
-    with pytest.raises(NotImplementedError, match=f"{call.operator} has no backward"):
-        tensors_of(output)[-1].sum().backward()
-
-
 def test_forward_runs_as_usual_on_inputs_that_require_gradients(backend):
     x, weight = random(3, 20), random(20).requires_grad_()
     output = backend.rms_norm(input=x, weight=weight)
     assert output.requires_grad
     assert torch.equal(output, backend.rms_norm(x, weight.detach()))
-
-
-@every_dsl
-def test_a_compiled_function_can_call_an_operator(name):
-    x, softmax = random(3, 20), ops.get_backend(name).softmax
-    compiled = torch.compile(lambda x: 2 * softmax(x + 1), backend="eager")
-    assert torch.equal(compiled(x), 2 * softmax(x + 1))
 
 
 def test_kernels_run_when_triton_was_imported_first():

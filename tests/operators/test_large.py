@@ -6,7 +6,7 @@ import torch
 import ops
 from dslbench.checking import Checker
 from ops.shared import tuning
-from ops.shared.binding import written_arguments
+from ops.shared.binding import written_names
 from tests.operators.calls import CALLS
 from tests.support import DEVICE, DSLS, check, random
 
@@ -35,7 +35,7 @@ def test_offsets_past_int32(name, call, vast):
         start += 2**16
     limits = {"rtol": 1e-2, "atol": 1e-2, "check_dtype": False}
     torch.testing.assert_close(call(name, *spread), expected, **limits)
-    for place in written_arguments(call.operator):
+    for place in written_names(call.operator).values():
         call(ops.BASELINE, *tensors)
         torch.testing.assert_close(spread[place], tensors[place], **limits)
 

@@ -12,12 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ops.shared import indices
-from ops.shared.arguments import DTYPES, check_flag, check_tensor
-from ops.shared.composites.linear import check_layer
+from ops.shared import autocast, indices
+from ops.shared.arguments import check_flag
+from ops.shared.composites import linear
 from ops.shared.indices import Chunks
 from ops.shared.layout import as_rows
 
+AUTOCAST = autocast.lower
 PARTS = ("sparse_bwd_dx", "sparse_bwd_dw", "sparse_bwd_dbias")
 
 Parts = Sequence[Callable[..., Tensor]]
@@ -31,8 +32,7 @@ def check(
     chunk_size: int,
     sparse_dx: bool = False,
 ) -> None:
-    check_tensor("input", input)
-    check_layer(input, weight, bias, also=DTYPES if _autocasting(input) else ())
+    linear.check(input, weight, bias)
     indices.check_chunks(active_chunks, chunk_size, len(weight), like=input)
     check_flag("sparse_dx", sparse_dx)
 
@@ -46,20 +46,10 @@ def forward(
     chunk_size: int,
     sparse_dx: bool = False,
 ) -> Tensor:
-    if _autocasting(input):
-        # As autocast does for `F.linear`, but here, so that the backward sees one dtype.
-        dtype = torch.get_autocast_dtype(input.device.type)
-        input, weight = input.to(dtype), weight.to(dtype)
-        bias = None if bias is None else bias.to(dtype)
     output = _Linear.apply(
         as_rows(input), weight, bias, active_chunks, chunk_size, sparse_dx, parts
     )
     return output.view(*input.shape[:-1], len(weight))
-
-
-def _autocasting(input: Tensor) -> bool:
-    kind = input.device.type
-    return torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
 
 
 class _Linear(torch.autograd.Function):

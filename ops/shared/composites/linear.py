@@ -1,31 +1,25 @@
 """`input @ weight.T + bias`, over the last dimension of `input`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_shape, check_tensor
 from ops.shared.layout import as_rows
 
+AUTOCAST = autocast.lower
 PARTS = ("mm", "addmm")
 
 
 def check(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> None:
     check_tensor("input", input)
-    check_layer(input, weight, bias)
-
-
-def check_layer(
-    input: Tensor, weight: Tensor, bias: Tensor | None, also: Collection[torch.dtype] = ()
-) -> None:
-    """The parameters have the dtype of `input`, or one of `also`."""
     if input.ndim == 0:
         raise ValueError("input must have a dimension of features, but is a scalar")
-    check_tensor("weight", weight, ndim=[2], like=input, also=also)
+    check_tensor("weight", weight, ndim=[2], like=input)
     check_shape("weight", weight, (len(weight), input.shape[-1]))
     if bias is not None:
-        check_tensor("bias", bias, like=input, also=also)
+        check_tensor("bias", bias, like=input)
         check_shape("bias", bias, weight.shape[:1])
 
 

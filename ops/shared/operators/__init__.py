@@ -2,7 +2,7 @@
 
 `check` has the operator's public signature and raises on a wrong call. `forward` takes a DSL's
 `launch` and the same arguments; it reshapes, allocates the output and calls `launch`. `WRITES`
-names the arguments that an operator changes, if there are any.
+names the arguments that an operator changes, if there are any, and `AUTOCAST` its rule of casting.
 """
 
 from collections.abc import Callable

@@ -18,4 +18,4 @@ def check(input: Tensor, other: Tensor | float) -> None:
 def forward(launch: Launch, input: Tensor, other: Tensor | float) -> Tensor:
     if not isinstance(other, Tensor):
         other = input.new_full((), other, dtype=torch.float32)
-    return elementwise(launch, input, other)
+    return elementwise(launch, input, other)[0]

@@ -2,10 +2,13 @@
 
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_expands, check_number, check_shape, check_tensor
 from ops.shared.layout import nonempty
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
+
+AUTOCAST = autocast.lower
 
 
 def check(input: Tensor, mat1: Tensor, mat2: Tensor, beta: float = 1, alpha: float = 1) -> None:

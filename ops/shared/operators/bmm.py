@@ -2,8 +2,11 @@
 
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_shape, check_tensor
 from ops.shared.operators import mm
+
+AUTOCAST = autocast.lower
 
 
 def check(input: Tensor, mat2: Tensor) -> None:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_shape, check_tensor
 from ops.shared.layout import coalesce
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
+
+AUTOCAST = autocast.lower
 
 Pair = int | Sequence[int]
 

@@ -6,8 +6,11 @@ The pairs are (2i, 2i + 1) if `interleaved`, and otherwise (i, i + D/2).
 import torch
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_flag, check_shape, check_tensor
 from ops.shared.operators import Launch
+
+AUTOCAST = autocast.unchanged
 
 
 def check(input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool = True) -> None:

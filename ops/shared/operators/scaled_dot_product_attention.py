@@ -7,11 +7,13 @@ key gives zeros.
 import torch
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_expands, check_flag, check_number, check_shape, check_tensor
 from ops.shared.layout import nonempty
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
 
+AUTOCAST = autocast.lower
 MAX_HEAD_SIZE = 256
 
 
@@ -70,22 +72,26 @@ def forward(
     shape = (*query.shape[:3], value.shape[3])
     # In the query's layout, a model's transpose back to (B, S, H, D) costs nothing.
     output = torch.empty_like(query) if query.shape == shape else query.new_empty(shape)
-    keys = key.shape[2]
-    if not (output.numel() and keys):
+    if not (output.numel() and key.shape[2]):
         return output.zero_()
-
-    query, key = nonempty(query, 3), nonempty(key, 3)
-    launch(
-        by_key_head(query, key),
-        key.expand(shape[0], -1, -1, -1),
-        value.expand(shape[0], -1, -1, -1),
-        None if attn_mask is None else by_key_head(attn_mask.expand(*shape[:3], keys), key),
-        by_key_head(output, key),
-        query.shape[3] ** -0.5 if scale is None else float(scale),
-        is_causal,
-        dot_precision(query.dtype),
-    )
+    *tensors, scale = operands(query, key, value, attn_mask, scale)
+    launch(*tensors, by_key_head(output, key), scale, is_causal, dot_precision(query.dtype))
     return output
+
+
+def operands(
+    query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, scale: float | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, float]:
+    """The arguments as the kernels take them."""
+    query, key = nonempty(query, 3), nonempty(key, 3)
+    scores = (*query.shape[:3], key.shape[2])
+    return (
+        by_key_head(query, key),
+        key.expand(scores[0], -1, -1, -1),
+        value.expand(scores[0], -1, -1, -1),
+        None if attn_mask is None else by_key_head(attn_mask.expand(scores), key),
+        query.shape[3] ** -0.5 if scale is None else float(scale),
+    )
 
 
 def by_key_head(tensor: Tensor, key: Tensor) -> Tensor:

@@ -12,4 +12,4 @@ def check(input: Tensor) -> None:
 
 
 def forward(launch: Launch, input: Tensor) -> Tensor:
-    return elementwise(launch, input)
+    return elementwise(launch, input)[0]

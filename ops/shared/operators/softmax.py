@@ -1,11 +1,13 @@
 """`exp(input) / sum(exp(input))` over `dim`."""
 
-import torch
 from torch import Tensor
 
+from ops.shared import autocast
 from ops.shared.arguments import check_tensor
-from ops.shared.layout import coalesce
+from ops.shared.layout import rows_along
 from ops.shared.operators import Launch
+
+AUTOCAST = autocast.float32_on_gpu
 
 
 def check(input: Tensor, dim: int = -1) -> None:
@@ -20,6 +22,5 @@ def check(input: Tensor, dim: int = -1) -> None:
 def forward(launch: Launch, input: Tensor, dim: int = -1) -> Tensor:
     output = input.new_empty(input.shape)
     if output.numel():
-        rows = (torch.atleast_1d(tensor).movedim(dim, -1) for tensor in (input, output))
-        launch(*coalesce(*rows, keep=1))
+        launch(*rows_along(dim, input, output))
     return output

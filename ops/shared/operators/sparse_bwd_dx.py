@@ -2,11 +2,13 @@
 
 from torch import Tensor
 
-from ops.shared import indices
+from ops.shared import autocast, indices
 from ops.shared.arguments import check_shape, check_tensor
 from ops.shared.indices import Chunks
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
+
+AUTOCAST = autocast.lower
 
 
 def check(grad_output: Tensor, weight: Tensor, active_chunks: Chunks, chunk_size: int) -> None:

@@ -14,4 +14,4 @@ def check(a: Tensor, b: Tensor) -> None:
 
 
 def forward(launch: Launch, a: Tensor, b: Tensor) -> Tensor:
-    return elementwise(launch, a, b)
+    return elementwise(launch, a, b)[0]

@@ -22,6 +22,7 @@ def rotary_kernel(
     shape,
     m,
     n,
+    backward: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -35,6 +36,8 @@ def rotary_kernel(
     cosine = tl.load(
         cos + flat_offsets(rows, shape, cos_strides) + cols * cos_strides[-1], table_mask
     )
+    if backward:
+        sine = -sine.to(tl.float32)
     input += flat_offsets(rows, shape, input_strides) + features * input_strides[-1]
     output += flat_offsets(rows, shape, output_strides) + features * output_strides[-1]
     x, y = tl.split(tl.load(input, mask).to(tl.float32).reshape(BLOCK_M, BLOCK_N, 2))
@@ -45,10 +48,16 @@ def accepts(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, interleaved
     return interleaved
 
 
-@autotune(spaces.ROTARY)
-def launch(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, _: bool, **config: int) -> None:
+def rotate(
+    input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, backward: bool, **config: int
+) -> None:
     shape, n = sin.shape[:-1], sin.shape[-1]
     m = shape.numel()
     grid = (triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
     strides = input.stride(), sin.stride(), cos.stride(), output.stride()
-    rotary_kernel[grid](input, sin, cos, output, *strides, tuple(shape), m, n, **config)
+    rotary_kernel[grid](input, sin, cos, output, *strides, tuple(shape), m, n, backward, **config)
+
+
+@autotune(spaces.ROTARY)
+def launch(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, _: bool, **config: int) -> None:
+    rotate(input, sin, cos, output, False, **config)

@@ -1,0 +1,57 @@
+import ninetoothed.language as ntl
+from torch import Tensor
+
+from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.tiling import arrange_rows
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+
+
+def arrange_scalars(tensor, programs):
+    """Give every program all the elements, one by one."""
+    return tensor.tile((1,)).tile((-1,)).expand((programs,))
+
+
+def arrangement(input, weight, bias, output, eps, BLOCK_M, BLOCK_N):
+    input, output = (arrange_rows(tensor, BLOCK_M, BLOCK_N) for tensor in (input, output))
+    weight, bias = (arrange_scalars(tensor, input.shape[0]) for tensor in (weight, bias))
+    return input, weight, bias, output, eps
+
+
+def sums_of_squares(x):
+    """Those of x, x ** 2 and x ** 3."""
+    square = x * x
+    cube = square * x
+    return (
+        ntl.sum(square, 1)[:, None],
+        ntl.sum(square * square, 1)[:, None],
+        ntl.sum(cube * cube, 1)[:, None],
+    )
+
+
+def coefficient(weight, power, squares, n, eps):
+    return weight[3 - power] * ntl.rsqrt(squares / n + eps)
+
+
+def application(input, weight, bias, output, eps):
+    n = input.source.shape[-1]
+    squares1 = ntl.zeros((input.dtype.shape[0], 1), ntl.float32)
+    squares2, squares3 = squares1, squares1
+    for block in range(input.shape[0]):
+        x = input[block].to(ntl.float32)
+        more1, more2, more3 = sums_of_squares(x)
+        squares1, squares2, squares3 = squares1 + more1, squares2 + more2, squares3 + more3
+    a1 = coefficient(weight, 1, squares1, n, eps)
+    a2 = coefficient(weight, 2, squares2, n, eps)
+    a3 = coefficient(weight, 3, squares3, n, eps)
+
+    for block in range(input.shape[0]):
+        x = input[block].to(ntl.float32)
+        output[block] = ((a3 * x + a2) * x + a1) * x + bias[0]
+
+
+@autotune(spaces.ROWS)
+def launch(
+    input: Tensor, weight: Tensor, bias: Tensor, output: Tensor, eps: float, **config: int
+) -> None:
+    run(arrangement, application, input, weight, bias, output, eps, **config)

@@ -1,0 +1,23 @@
+import ninetoothed.language as ntl
+from torch import Tensor
+
+from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.tiling import arrange_rows
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+
+
+def arrangement(input, output, scale, BLOCK_M, BLOCK_N):
+    return arrange_rows(input, BLOCK_M, BLOCK_N), output.tile((BLOCK_M,)), scale
+
+
+def application(input, output, scale):
+    total = ntl.zeros(input.dtype.shape, ntl.float32)
+    for block in range(input.shape[0]):
+        total += input[block]
+    output = scale * ntl.sum(total, 1)
+
+
+@autotune(spaces.SUMS)
+def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
+    run(arrangement, application, input, output, scale, **config)

@@ -1,0 +1,19 @@
+from torch import Tensor
+
+from ops.shared.gradients import Gradients, Parts, Wanted
+from ops.shared.gradients.sum_to import sum_to
+from ops.shared.layout import elementwise
+from ops.shared.operators import Launch
+
+PARTS = ("swiglu_backward", "sum_to")
+
+
+def backward(
+    parts: Parts, wanted: Wanted, grad_output: Tensor, *, a: Tensor, b: Tensor
+) -> Gradients:
+    expanded = dict(zip("ab", parts.swiglu_backward(a, b, grad_output), strict=True))
+    return {name: sum_to(parts, expanded[name], shape) for name, shape in wanted.items()}
+
+
+def run(launch: Launch, a: Tensor, b: Tensor, grad_output: Tensor) -> tuple[Tensor, ...]:
+    return elementwise(launch, a, b, grad_output, count=2)

@@ -1,0 +1,91 @@
+"""A part is a DSL's launch behind the shared code that reshapes and allocates for it.
+
+It checks nothing, and autograd does not see it. Operators and their gradients are made of parts.
+Each goes by the name of its launch's module, such as `ops.triton.tuned.mm`.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from torch import Tensor
+
+from ops.shared import gradients, operators
+from ops.shared.operators import Launch
+
+Part = Callable[..., Any]
+
+BACKWARD = "_backward"
+REFUSAL = "refusal"
+"""The one part that needs no DSL. It stands for a gradient that no kernel computes."""
+
+
+class MissingGradientError(NotImplementedError):
+    """The backend has no kernel for a gradient that is wanted."""
+
+
+@functools.cache
+def files(package: str) -> tuple[str, ...]:
+    folder = importlib.import_module(package).__path__
+    return tuple(module.name for module in pkgutil.iter_modules(folder))
+
+
+def formula_of(operator: str) -> ModuleType | None:
+    if operator not in files(gradients.__name__):
+        return None
+    return importlib.import_module(f"{gradients.__name__}.{operator}")
+
+
+def find(package: str, tier: str, name: str) -> str | None:
+    """The part that a DSL has for `name` in a tier."""
+    if name not in files(f"{package}.kernels"):
+        return None
+    tuned = tier == "tuned" and name in files(f"{package}.tuned")
+    return f"{package}.{'tuned' if tuned else 'kernels'}.{name}"
+
+
+@functools.cache
+def load(part: str) -> Part:
+    return functools.partial(_shared(part), _launch(part))
+
+
+def dry(part: str) -> Part:
+    """The same with no launch. Its results have their shapes and strides, but no values."""
+    return functools.partial(_shared(part), lambda *arguments: None)
+
+
+def _shared(part: str) -> Callable[..., Any]:
+    name = part.rpartition(".")[2]
+    if name == REFUSAL:
+        return _stand_in
+    if name in files(operators.__name__):
+        return importlib.import_module(f"{operators.__name__}.{name}").forward
+    return importlib.import_module(f"{gradients.__name__}.{name.removesuffix(BACKWARD)}").run
+
+
+def _launch(part: str) -> Launch:
+    if part == REFUSAL:
+        return _refuse
+    package, folder, name = part.rsplit(".", 2)
+    plain = importlib.import_module(f"{package}.kernels.{name}")
+    if folder == "kernels":
+        return plain.launch
+    tuned = importlib.import_module(part)
+
+    def launch(*arguments: object) -> None:
+        (tuned if tuned.accepts(*arguments) else plain).launch(*arguments)
+
+    return launch
+
+
+def _stand_in(launch: Launch, message: str, like: Tensor, *dependencies: Tensor) -> Tensor:
+    """A compiler sees a result that needs `dependencies`, and so waits for the backward."""
+    launch(message)
+    return like.new_empty(like.shape)
+
+
+def _refuse(message: str) -> None:
+    raise MissingGradientError(message)
