@@ -17,6 +17,7 @@ DSLS = [name for name in BACKENDS if name != ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"
 ROTARY = "rotary_position_embedding"
+WHOLE_ROW_SPACES = spaces.WHOLE_ROWS, spaces.WHOLE_POWERS, spaces.BANDS
 CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 
 
@@ -48,9 +49,7 @@ def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():
-        spans_a_row = dim in "DG" or (
-            dim == "N" and tuner.space in (spaces.WHOLE_ROWS, spaces.BANDS)
-        )
+        spans_a_row = dim in "DG" or (dim == "N" and tuner.space in WHOLE_ROW_SPACES)
         if f"BLOCK_{dim}" in config and not spans_a_row:
             config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
             if size > 100:  # Or the interpreter would take hundreds of steps.

@@ -15,7 +15,7 @@ from dslbench.results import DENSE, Record
 from dslbench.settings import Settings
 from modules import SelectiveMLP
 
-LEAVES_TRACES = True  # The profiler stays attached, and the weights stay in memory.
+LEAVES_TRACES = True  # The weights stay in memory.
 
 _FEWEST = 512
 _OPERATORS = ("gather_matmul_col", "gather_matmul_row")
@@ -66,7 +66,7 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
                 record.update(missing)
             else:
                 contest.enter(record, SelectiveMLP(dense, record["backend"]), some)
-    contest.time()
+    contest.time(overheads=False)
     if not settings.interpreted:
         for entrant in contest.entrants:
             entrant.note({"peak_bytes": timing.peak_bytes(entrant.call)})

@@ -39,7 +39,11 @@ def _row_sizes(input: Tensor, *_: object) -> Sizes:
 
 def _row_tiles(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     tiles = (4096, 8), (4096, 4), (2048, 4), (8192, 8), (1024, 4), (16384, 16)
-    return _table(_MN, *((max(tile // sizes["N"], 1), tile, warps, 1) for tile, warps in tiles))
+    return _table(_MN, *((_rows_in(tile, sizes), tile, warps, 1) for tile, warps in tiles))
+
+
+def _rows_in(tile: int, sizes: Sizes) -> int:
+    return max(tile // max(sizes["N"], Space.smallest_block), 1)
 
 
 def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
@@ -49,13 +53,16 @@ def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 LONGEST_WHOLE_ROW = 16384
 ROWS = Space(_row_sizes, _row_tiles, interpreted=_table(_MN, (256, 2048, 4, 1))[0])
 WHOLE_ROWS = Space(_row_sizes, _whole_rows, _table(_MN, (64, LONGEST_WHOLE_ROW, 4, 1))[0])
+# Four powers of a tile must stay within Triton's largest block.
+POWERS = Space(_row_sizes, _row_tiles, ROWS.interpreted | {"BLOCK_M": 64})
+WHOLE_POWERS = Space(_row_sizes, _whole_rows, WHOLE_ROWS.interpreted | {"BLOCK_M": 16})
 
 
 def _bands(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     """A program takes `STEPS` tiles of rows, so that there are few programs' sums to add up."""
     configs = []
     for tile, per_thread, programs, stages in _BANDS:
-        rows = max(tile // sizes["N"], 1)
+        rows = _rows_in(tile, sizes)
         warps = min(max(tile, sizes["N"]) // (32 * per_thread), 32)
         steps = max(sizes["M"] // (rows * programs), 1)
         configs += _table(f"{_MN} STEPS", (rows, LONGEST_WHOLE_ROW, steps, warps, stages))
@@ -70,6 +77,8 @@ _BANDS = (
     (4096, 32, 256, 3),
     (2048, 16, 512, 1),
     (4096, 8, 128, 4),
+    (2048, 16, 512, 3),
+    (8192, 32, 128, 4),
 )
 BANDS = Space(_row_sizes, _bands, _table(f"{_MN} STEPS", (32, LONGEST_WHOLE_ROW, 4, 4, 1))[0])
 _TALL_TILES = _table(_MN, (16, 512, 8, 1), (8, 1024, 8, 1), (32, 256, 8, 1), (4, 2048, 8, 1))
@@ -286,15 +295,31 @@ def _attention_backward(
 
 GRAD_QUERY = _attention_backward(
     "M",
-    _table(_MN, (64, 64, 4, 3), (128, 64, 8, 3), (64, 32, 4, 3), (128, 128, 8, 3)),
+    _table(
+        _MN,
+        (64, 64, 4, 3),
+        (128, 64, 8, 3),
+        (64, 128, 4, 2),
+        (128, 128, 8, 3),
+        (64, 64, 4, 2),
+        (128, 64, 4, 3),
+    ),
     _table(_MN, (128, 64, 8, 3), (64, 64, 4, 2), (64, 32, 4, 3)),
     _table(_MN, (64, 32, 4, 2), (32, 32, 4, 1)),
 )
 GRAD_KEYS = _attention_backward(
     "N",
-    _table(_MN, (64, 64, 4, 3), (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 4, 3)),
-    _table(_MN, (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 8, 3)),
-    _table(_MN, (32, 64, 8, 2), (16, 32, 4, 1)),
+    _table(
+        _MN,
+        (64, 64, 4, 3),
+        (64, 128, 8, 3),
+        (32, 64, 4, 3),
+        (32, 128, 4, 3),
+        (64, 64, 4, 2),
+        (128, 64, 4, 2),
+    ),
+    _table(_MN, (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 8, 3), (64, 64, 4, 2)),
+    _table(_MN, (32, 64, 8, 2), (32, 32, 4, 1)),
 )
 
 

@@ -3,13 +3,17 @@
 Run as a program, it reads lines of a DSL's name and an operator's, and compiles those for sm_90.
 """
 
+import functools
 import json
 import sys
 
+import pytest
 import torch
 
 import ops
-from dslbench.cases import all_cases
+from dslbench.cases import all_cases, case_named
+from dslbench.checking import tensors_of
+from dslbench.results import BACKWARD, DIRECTIONS
 from ops.shared import internals, tuning
 from tests.support import ATTENTION
 
@@ -32,15 +36,28 @@ OTHER_CALLS = {
         ((2, 4, 256, 256), torch.float16),
         ((2, 4, 256, 64), torch.float32),
     ],
+    f"{ATTENTION}_backward": [
+        ((2, 4, 200, 128), torch.float16, "tuned"),
+        ((2, 4, 256, 256), torch.float16, "tuned"),
+        ((2, 4, 256, 64), torch.float32, "plain"),
+    ],
 }
+# The others launch the kernels of these, or of a forward pass.
+_REPEATS = ("addmm_backward", "bmm_backward", "mm_backward")
+ROWS = [
+    case.name
+    for direction in DIRECTIONS
+    for case in all_cases(direction=direction).values()
+    if case.name not in _REPEATS
+]
 
 
 def calls(name, operator):
     """Each tier's function with a shape and a dtype."""
-    case = all_cases()[operator]
+    case = case_named(operator)
     for shape, dtype, *tiers in [(case.full, torch.float16), *OTHER_CALLS.get(operator, [])]:
         backends = (ops.get_backend(name, tier) for tier in tiers or ops.TIERS)
-        for function in dict.fromkeys(getattr(backend, operator) for backend in backends):
+        for function in dict.fromkeys(getattr(backend, case.operator) for backend in backends):
             yield function, shape, dtype
 
 
@@ -60,14 +77,26 @@ def each_candidate():
         place += 1
 
 
+def backward_of(case, function, arguments):
+    leaves = [x for x in arguments if torch.is_tensor(x)]
+    leaves = [x.requires_grad_() for place, x in enumerate(leaves) if place not in case.constant]
+    with pytest.MonkeyPatch.context() as patch:  # The forward pass need not even compile.
+        patch.setattr(tuning.Tuner, "__call__", lambda *_: None)
+        with internals.compile_only():
+            outputs = tensors_of(function(*arguments))
+    return lambda: torch.autograd.grad(outputs, leaves, outputs, retain_graph=True)
+
+
 def compile_all(name, operator):
+    case = case_named(operator)
     for function, shape, dtype in calls(name, operator):
-        arguments = all_cases()[operator].arguments(
-            lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape
-        )
+        arguments = case.arguments(lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape)
+        call = functools.partial(function, *arguments)
+        if case.direction == BACKWARD:
+            call = backward_of(case, function, arguments)
         with internals.compile_only() as kernels:
             for _ in each_candidate():
-                function(*arguments)
+                call()
         for kernel in kernels:
             yield kernel and {
                 "dtype": str(dtype),

@@ -8,17 +8,13 @@ import sys
 import pytest
 import torch
 
-from dslbench.cases import all_cases
-from dslbench.checking import Checker
-from tests.operators.candidates import calls, each_candidate
+from dslbench.cases import case_named
+from tests.operators.candidates import ROWS, calls, each_candidate
 from tests.support import ATTENTION, DEVICE, DSLS, ROOT
 
 H100_SHARED_BYTES = 232_448
 
-pytestmark = [
-    pytest.mark.parametrize("operator", all_cases()),
-    pytest.mark.parametrize("name", DSLS),
-]
+pytestmark = [pytest.mark.parametrize("operator", ROWS), pytest.mark.parametrize("name", DSLS)]
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +41,7 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
         "addmm",
         "bmm",
         ATTENTION,
+        f"{ATTENTION}_backward",
         "cache_attention",
         "gather_matmul_col",
         "gather_matmul_row",
@@ -59,7 +56,7 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
 @pytest.mark.gpu
 def test_every_candidate_is_right_on_a_poisoned_output(name, operator):
     for function, shape, dtype in calls(name, operator):
-        checker = Checker(operator, all_cases()[operator].inputs(shape, dtype, DEVICE))
+        checker = case_named(operator).checker(shape, dtype, DEVICE)
         for _ in each_candidate():
             checker.run(function)
     torch.cuda.empty_cache()

@@ -18,15 +18,20 @@ def arrangement(input, weight, bias, output, eps, BLOCK_M, BLOCK_N):
     return input, weight, bias, output, eps
 
 
+def row_sums(a, b, c, d):
+    """Four for the barriers of one."""
+    left, right = ntl.split(ntl.sum(ntl.join(ntl.join(a, b), ntl.join(c, d)), 1))
+    sum_a, sum_b = ntl.split(left)
+    sum_c, sum_d = ntl.split(right)
+    return sum_a[:, None], sum_b[:, None], sum_c[:, None], sum_d[:, None]
+
+
 def sums_of_squares(x):
     """Those of x, x ** 2 and x ** 3."""
     square = x * x
     cube = square * x
-    return (
-        ntl.sum(square, 1)[:, None],
-        ntl.sum(square * square, 1)[:, None],
-        ntl.sum(cube * cube, 1)[:, None],
-    )
+    sums = row_sums(square, square * square, cube * cube, square)
+    return sums[0], sums[1], sums[2]
 
 
 def coefficient(weight, power, squares, n, eps):
@@ -50,7 +55,7 @@ def application(input, weight, bias, output, eps):
         output[block] = ((a3 * x + a2) * x + a1) * x + bias[0]
 
 
-@autotune(spaces.ROWS)
+@autotune(spaces.POWERS)
 def launch(
     input: Tensor, weight: Tensor, bias: Tensor, output: Tensor, eps: float, **config: int
 ) -> None:

@@ -1,7 +1,7 @@
 import ninetoothed.language as ntl
 
 from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.kernels.poly_norm import arrange_scalars, sums_of_squares
+from ops.ninetoothed.kernels.poly_norm import arrange_scalars, row_sums, sums_of_squares
 from ops.ninetoothed.kernels.tiling import arrange_rows
 from ops.shared import spaces
 from ops.shared.tuning import autotune
@@ -18,12 +18,7 @@ def arrangement(input, weight, grad_output, grad_input, by_row, eps, BLOCK_M, BL
 def moments(x, grad):
     """The sums of `grad` times x to the powers from 0 to 3."""
     square = x * x
-    return (
-        ntl.sum(grad, 1)[:, None],
-        ntl.sum(grad * x, 1)[:, None],
-        ntl.sum(grad * square, 1)[:, None],
-        ntl.sum(grad * (square * x), 1)[:, None],
-    )
+    return row_sums(grad, grad * x, grad * square, grad * (square * x))
 
 
 def term(weight, by_row, power, squares, moment, n, eps):
@@ -60,6 +55,6 @@ def application(input, weight, grad_output, grad_input, by_row, eps):
         grad_input[block] = gradient(x, grad, a1, a2, a3, b1, b2, b3)
 
 
-@autotune(spaces.ROWS)
+@autotune(spaces.POWERS)
 def launch(*arguments, **config: int) -> None:
     run(arrangement, application, *arguments, **config)

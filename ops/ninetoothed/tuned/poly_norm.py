@@ -29,7 +29,7 @@ def accepts(input: Tensor, *_: object) -> bool:
     return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
 
 
-@autotune(spaces.WHOLE_ROWS)
+@autotune(spaces.WHOLE_POWERS)
 def launch(
     input: Tensor, weight: Tensor, bias: Tensor, output: Tensor, eps: float, **config: int
 ) -> None:

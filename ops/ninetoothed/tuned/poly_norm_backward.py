@@ -33,6 +33,6 @@ def accepts(input: Tensor, *_: object) -> bool:
     return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
 
 
-@autotune(spaces.WHOLE_ROWS)
+@autotune(spaces.WHOLE_POWERS)
 def launch(input: Tensor, *rest, **config: int) -> None:
     run(arrangement, application, input, *rest, static=input.shape[-1:], **config)

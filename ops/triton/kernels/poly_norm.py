@@ -9,8 +9,12 @@ from ops.triton.kernels.rows import launch_rows, load, pointers
 
 
 @triton.jit
-def row_sum(x):
-    return tl.sum(x, 1)[:, None]
+def row_sums(a, b, c, d):
+    """Four for the barriers of one."""
+    left, right = tl.split(tl.sum(tl.join(tl.join(a, b), tl.join(c, d)), 1))
+    sum_a, sum_b = tl.split(left)
+    sum_c, sum_d = tl.split(right)
+    return sum_a[:, None], sum_b[:, None], sum_c[:, None], sum_d[:, None]
 
 
 @triton.jit
@@ -18,7 +22,7 @@ def sums_of_squares(x):
     """Those of x, x ** 2 and x ** 3."""
     square = x * x
     cube = square * x
-    return row_sum(square), row_sum(square * square), row_sum(cube * cube)
+    return row_sums(square, square * square, cube * cube, square)[:3]
 
 
 @triton.jit
@@ -60,7 +64,7 @@ def poly_norm_kernel(
         tl.store(pointers(output, strides[3], shape, rows, cols), y, mask)
 
 
-@autotune(spaces.ROWS)
+@autotune(spaces.POWERS)
 def launch(
     input: Tensor, weight: Tensor, bias: Tensor, output: Tensor, eps: float, **config: int
 ) -> None:

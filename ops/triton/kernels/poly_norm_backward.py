@@ -4,7 +4,7 @@ import triton.language as tl
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import span
-from ops.triton.kernels.poly_norm import row_sum, sums_of_squares
+from ops.triton.kernels.poly_norm import row_sums, sums_of_squares
 from ops.triton.kernels.rows import launch_rows, load, pointers
 
 
@@ -12,7 +12,7 @@ from ops.triton.kernels.rows import launch_rows, load, pointers
 def moments(x, grad):
     """The sums of `grad` times x to the powers from 0 to 3."""
     square = x * x
-    return row_sum(grad), row_sum(grad * x), row_sum(grad * square), row_sum(grad * (square * x))
+    return row_sums(grad, grad * x, grad * square, grad * (square * x))
 
 
 @triton.jit
@@ -73,6 +73,6 @@ def poly_norm_backward_kernel(
         tl.store(pointers(grad_input, strides[3], shape, rows, cols), result, mask)
 
 
-@autotune(spaces.ROWS)
+@autotune(spaces.POWERS)
 def launch(*arguments, **config: int) -> None:
     launch_rows(poly_norm_backward_kernel, arguments[:4], *arguments[4:], **config)

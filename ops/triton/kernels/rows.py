@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from ops.triton.kernels.indexing import flat_offsets
+from ops.triton.kernels.indexing import flat_offsets, strides_of
 
 
 @triton.jit
@@ -21,5 +21,4 @@ def launch_rows(kernel: triton.JITFunction, tensors: tuple, *rest, **config: int
     shape, n = tensors[0].shape[:-1], tensors[0].shape[-1]
     m = shape.numel()
     grid = (triton.cdiv(m, config["BLOCK_M"] * config.get("STEPS", 1)),)
-    strides = tuple(None if tensor is None else tensor.stride() for tensor in tensors)
-    kernel[grid](*tensors, strides, tuple(shape), m, n, *rest, **config)
+    kernel[grid](*tensors, strides_of(*tensors), tuple(shape), m, n, *rest, **config)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, tile_offsets
+from ops.triton.kernels.indexing import flat_offsets, strides_of, tile_offsets
 from ops.triton.kernels.scaled_dot_product_attention import row_pointers
 
 
@@ -190,7 +190,7 @@ def run(kernel: triton.JITFunction, tiles: int, *arguments, **config: int) -> No
         head_size,
         tensors[2].shape[3],
     )
-    strides = tuple(None if tensor is None else tensor.stride() for tensor in tensors[:7])
+    strides = strides_of(*tensors[:7])
     kernel[(batch * heads * tiles,)](
         *tensors, strides, *sizes, scale, is_causal, precision, **config
     )

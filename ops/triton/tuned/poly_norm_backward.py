@@ -45,6 +45,6 @@ def accepts(input: Tensor, *_: object) -> bool:
     return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
 
 
-@autotune(spaces.WHOLE_ROWS)
+@autotune(spaces.WHOLE_POWERS)
 def launch(*arguments, **config: int) -> None:
     launch_rows(poly_norm_backward_kernel, arguments[:4], *arguments[4:], **config)

@@ -76,9 +76,9 @@ def query_kernel(
             accumulator = tl.dot(grad_scores, k, accumulator * decay)
             peak = new_peak
 
-    row_total, places = tl.sum(total, 1), query_head.to(tl.int64) * length + rows
-    tl.store(logsumexps + places, peak + tl.log2(row_total), rows < length)
-    tl.store(means + places, mean, rows < length)
+    row_total = tl.sum(total, 1)
+    store(logsumexps, (query_head, row), peak + tl.log2(row_total))
+    store(means, (query_head, row), mean)
     store(grad_query, corner, accumulator * (scale / row_total)[:, None])
 
 
@@ -118,35 +118,29 @@ def keys_kernel(
             for row in range(spans[masked][0], spans[masked][1], BLOCK_M):
                 corner, rows = (batch, head, member, row, 0), row + tl.arange(0, BLOCK_M)
                 q, grad = load(query, corner), load(grad_output, corner)
-                places = (key_head.to(tl.int64) * group + member) * length + rows
-                logsumexp = tl.load(logsumexps + places, rows < length, other=0)
-                mean = tl.load(means + places, rows < length, other=0)
+                logsumexp = logsumexps.load((key_head * group + member, row))
+                mean = means.load((key_head * group + member, row))
                 scores, grad_weights = tl.dot(k, tl.trans(q)), tl.dot(v, tl.trans(grad))
-                weights = tl.exp2(scores * exponent_scale - logsumexp[None, :])  # [keys, queries]
+                weights = tl.exp2(scores * exponent_scale - logsumexp)  # [keys, queries]
                 if masked:
                     cols = col + tl.arange(0, BLOCK_N)[:, None]
                     weights = tl.where(cols <= rows[None, :], weights, 0)
                 grad_v = tl.dot(weights.to(v.dtype), grad, grad_v)
-                grad_k = tl.dot((weights * (grad_weights - mean[None, :])).to(q.dtype), q, grad_k)
+                grad_k = tl.dot((weights * (grad_weights - mean)).to(q.dtype), q, grad_k)
 
     store(grad_key, (batch, head, col, 0), grad_k * scale)
     store(grad_value, (batch, head, col, 0), grad_v)
 
 
 def run(kernel: triton.JITFunction, tiles: int, *arguments, **config: int) -> None:
-    *tensors, logsumexps, means, scale, is_causal = arguments
+    *tensors, scale, is_causal = arguments
     batch, heads, length, group, _ = tensors[0].shape
     rows, cols, features = config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_D"]
-    descriptors = (
-        TensorDescriptor.from_tensor(tensor.transpose(2, 3), [1, 1, 1, rows, features])
-        if tensor.ndim == 5
-        else TensorDescriptor.from_tensor(tensor, [1, 1, cols, features])
-        for tensor in tensors
-    )
+    blocks = {2: [1, rows], 4: [1, 1, cols, features], 5: [1, 1, 1, rows, features]}
+    views = (tensor.transpose(2, 3) if tensor.ndim == 5 else tensor for tensor in tensors)
+    descriptors = (TensorDescriptor.from_tensor(view, blocks[view.ndim]) for view in views)
     sizes, scales = (heads, group, length, tensors[1].shape[2]), (scale, scale * math.log2(math.e))
-    kernel[(batch * heads * tiles,)](
-        *descriptors, logsumexps, means, *sizes, *scales, is_causal, **config
-    )
+    kernel[(batch * heads * tiles,)](*descriptors, *sizes, *scales, is_causal, **config)
 
 
 @autotune(spaces.GRAD_QUERY)
@@ -185,6 +179,8 @@ def launch(
     is_causal: bool,
     precision: str,
 ) -> None:
-    statistics = query.new_empty(2, query.shape[:4].numel(), dtype=torch.float32)
+    batch, heads, length, group, _ = query.shape
+    shape = 2, batch * heads * group, triton.cdiv(length, 4) * 4  # Each row starts at 16 bytes.
+    statistics = query.new_empty(shape, dtype=torch.float32)[..., :length]
     for_query(query, key, value, output, grad_output, grad_query, *statistics, scale, is_causal)
     for_keys(query, key, value, grad_output, grad_key, grad_value, *statistics, scale, is_causal)
