@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 import ops
 from dslbench.cases import Case, all_cases
-from dslbench.results import SIZES
+from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
+from dslbench.settings import NORM_FAMILY
 from ops.shared import shipped, tuning
 from ops.shared.tuning_cache import Choice
 
@@ -25,8 +26,12 @@ _TOKENS = (2, 32, 100, 496, 2000)
 def workloads() -> Iterator[tuple[Case, tuple[int, ...], str]]:
     """Each case with a shape and a tier."""
     for size in SIZES:
-        for case in all_cases(size).values():
-            yield from ((case, case.full, tier) for tier in ops.TIERS)
+        for direction in DIRECTIONS:
+            for case in all_cases(size, direction).values():
+                yield from ((case, case.full, tier) for tier in ops.TIERS)
+    for operator in NORM_FAMILY:
+        case = all_cases(PAPER, BACKWARD)[operator]
+        yield from ((case, shape, "tuned") for shape in case.sweep)
     cases = all_cases() | all_cases("prefill")
     for operator, shape in (*_model_shapes(), *_gather_shapes()):
         yield cases[operator], shape, "tuned"
@@ -55,9 +60,10 @@ def _gather_shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
 
 
 def tune(name: str, case: Case, shape: tuple[int, ...], tier: str) -> list[Choice]:
-    inputs = case.inputs(shape, getattr(torch, case.dtype), "cuda")
+    checker = case.checker(shape, getattr(torch, case.dtype), "cuda")
+    operator = ops.get_backend(name, tier).operators[case.operator]
     with tuning.recorded() as choices:
-        ops.get_backend(name, tier).operators[case.operator](*inputs, **case.options)
+        checker.bind(operator, checker.args, case.options)()
     return choices
 
 

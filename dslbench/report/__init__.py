@@ -9,6 +9,8 @@ from dslbench.report.latex import document
 from dslbench.report.operator_tables import operator_tables
 from dslbench.report.sparse_tables import gather_table, training_table
 from dslbench.report.sparse_views import gather_runs, training_runs
+from dslbench.report.sweep_tables import sweep_tables, write_sweep_csv
+from dslbench.report.sweep_views import sweeps
 from dslbench.report.views import model_runs, suites
 from dslbench.results import Results
 
@@ -25,6 +27,11 @@ def write_report(results: Results, folder: Path) -> str:
         *map(gather_table, gather_runs(results)),
         *map(training_table, training_runs(results)),
     ]
+    for sweep in sweeps(results):
+        own = list(sweep_tables(sweep))
+        (folder / f"sweep_{sweep.name}.tex").write_text(document(own), encoding="utf-8")
+        write_sweep_csv(sweep, folder / f"sweep_{sweep.name}.csv", results.environment["timer"])
+        tables += own
     performance = document(tables)
     (folder / "performance_evaluation.tex").write_text(performance, encoding="utf-8")
     return performance

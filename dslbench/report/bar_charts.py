@@ -1,5 +1,6 @@
-"""Bar charts of code size, operator times and generation."""
+"""Bar charts of code size, operator times, generation and the speed-ups of a sweep."""
 
+import itertools
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +11,13 @@ from matplotlib.patches import Patch
 
 from dslbench.report.latex import number, slug
 from dslbench.report.statistics import seconds
+from dslbench.report.sweep_views import Sweep, sweeps, written
 from dslbench.report.views import (
     INTERPRETER_NOTE,
     ModelRun,
     Suite,
+    Task,
+    by_direction,
     compare,
     group,
     labels,
@@ -21,7 +25,7 @@ from dslbench.report.views import (
     suites,
     tokens_per_second,
 )
-from dslbench.results import Record, Results, passed
+from dslbench.results import Record, Results, passed, row_name
 from ops import BASELINE, TIERS
 
 
@@ -48,13 +52,13 @@ def draw_all(results: Results, colours: dict[str, str]) -> Iterator[tuple[str, F
 
 
 def _charts(results: Results) -> Iterator[Chart]:
-    if code := results.of("code"):
-        yield _code_size(code)
+    yield from itertools.starmap(_code_size, by_direction(results.of("code")).items())
     for suite in suites(results):
         yield _times(suite)
         if suite.dsls and BASELINE in suite.labels and not suite.interpreted:
             yield _speedups(suite)
     yield from map(_generation, model_runs(results))
+    yield from (_sweep_speedups(sweep) for sweep in sweeps(results) if sweep.compared)
 
 
 def _value(record: Record | None, figure: Callable[[Record], float]) -> float | str:
@@ -63,7 +67,7 @@ def _value(record: Record | None, figure: Callable[[Record], float]) -> float | 
     return figure(record) if passed(record) else record["status"]
 
 
-def _code_size(records: list[Record]) -> Chart:
+def _code_size(direction: str, records: list[Record]) -> Chart:
     found = group(records, "operator", "backend", "variant")
     operators = sorted({record["operator"] for record in records})
 
@@ -78,7 +82,8 @@ def _code_size(records: list[Record]) -> Chart:
         for tier in TIERS
     ]
     axis = "Tokens, with helpers (fewer is better)"
-    return Chart("code_size", "Code size", axis, operators, series, format="{:.0f}".format)
+    name = row_name("code_size", direction)
+    return Chart(name, f"Code size, {direction}", axis, operators, series, format="{:.0f}".format)
 
 
 def _times(suite: Suite) -> Chart:
@@ -98,31 +103,49 @@ def _times(suite: Suite) -> Chart:
         for backend, variant in suite.columns
     ]
     operators = [task.operator for task in suite.tasks]
-    name = f"operator_times_{suite.dtype}_{suite.size}"
+    name = f"operator_times_{suite.name}"
     return Chart(name, f"Operator times ({suite.setting})", axis, operators, series)
 
 
-def _speedups(suite: Suite) -> Chart:
-    def speedup(baseline: Record | None, record: Record | None) -> float | str:
-        if ratio := compare(baseline, record):
-            return ratio.value
-        return "no baseline" if passed(record) else _value(record, seconds)
+def _speedup(task: Task, dsl: str, tier: str) -> float | str:
+    record = task.of(dsl, tier)
+    if ratio := compare(task.best_pytorch, record):
+        return ratio.value
+    return "no baseline" if passed(record) else _value(record, seconds)
 
+
+def _speedups(suite: Suite) -> Chart:
     series = [
         Series(
             f"{suite.labels[dsl]}, {tier}",
             dsl,
-            [speedup(task.best_pytorch, task.of(dsl, tier)) for task in suite.tasks],
+            [_speedup(task, dsl, tier) for task in suite.tasks],
             hollow=tier == "plain",
         )
         for dsl in suite.dsls
         for tier in TIERS
     ]
+    operators = [task.operator for task in suite.tasks]
+    return _against_pytorch(f"operator_speedups_{suite.name}", suite.setting, operators, series)
+
+
+def _sweep_speedups(sweep: Sweep) -> Chart:
+    def speedups(dsl: str) -> list[float | str]:
+        mean = sweep.mean_speedup(dsl)
+        by_shape = (_speedup(point, dsl, "tuned") for point in sweep.points.values())
+        return [*by_shape, mean.value if mean else "incomplete"]
+
+    series = [Series(sweep.labels[dsl], dsl, speedups(dsl)) for dsl in sweep.compared]
+    groups = [*map(written, sweep.points), "Geometric mean"]
+    return _against_pytorch(f"sweep_speedups_{sweep.name}", sweep.setting, groups, series)
+
+
+def _against_pytorch(name: str, setting: str, groups: list[str], series: list[Series]) -> Chart:
     return Chart(
-        f"operator_speedups_{suite.dtype}_{suite.size}",
-        f"Speed against the faster of eager and compiled PyTorch ({suite.setting})",
+        name,
+        f"Speed against the faster of eager and compiled PyTorch ({setting})",
         "Best PyTorch's time ÷ the DSL's (more is better)",
-        [task.operator for task in suite.tasks],
+        groups,
         series,
         line=1,
         format="{:.2f}".format,

@@ -3,8 +3,8 @@
 from dslbench.metrics.measure import measure
 from dslbench.metrics.reach import Piece
 from dslbench.report.latex import MISSING, Table, bold, cell, document, escape
-from dslbench.report.views import group, labels
-from dslbench.results import Record, passed
+from dslbench.report.views import by_direction, group, labels
+from dslbench.results import FORWARD, Record, passed
 from ops import TIERS
 
 # The metric, its group, its title and its decimals.
@@ -28,10 +28,16 @@ _CAPTIONS = {
 
 
 def code_document(records: list[Record]) -> str:
-    return document([_table(tier, [r for r in records if r["variant"] == tier]) for tier in TIERS])
+    return document(
+        [
+            _table(tier, direction, [record for record in directed if record["variant"] == tier])
+            for direction, directed in by_direction(records).items()
+            for tier in TIERS
+        ]
+    )
 
 
-def _table(tier: str, records: list[Record]) -> Table:
+def _table(tier: str, direction: str, records: list[Record]) -> Table:
     dsls = labels(records)
     operators = {
         operator: {record["backend"]: record for record in rows}
@@ -49,7 +55,10 @@ def _table(tier: str, records: list[Record]) -> Table:
         "the lower, except for the maintainability index MI."
     )
     headers = [("", "Operator"), ("", "DSL"), *((group, title) for _, group, title, _ in _COLUMNS)]
-    return Table(f"code-{tier}", caption, headers, sections, left="ll")
+    if direction == FORWARD:
+        return Table(f"code-{tier}", caption, headers, sections, left="ll")
+    caption += " These are the backward passes. One that only reuses kernels has only helpers."
+    return Table(f"code-{tier}-{direction}", caption, headers, sections, left="ll", narrow=True)
 
 
 def _total(records: list[Record]) -> Record:

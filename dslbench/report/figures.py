@@ -8,12 +8,12 @@ import matplotlib
 
 from dslbench.report import bar_charts, line_charts
 from dslbench.report.views import labels
-from dslbench.results import DENSE, STOCK, Results
+from dslbench.results import STOCK, YARDSTICKS, Results
 from ops import BASELINE
 
 # From Okabe and Ito's palette, which the colour-blind can tell apart.
 _DSL_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-_OTHER_COLOURS = {BASELINE: "#555555", STOCK: "#BBBBBB", DENSE: "#BBBBBB"}
+_OTHER_COLOURS = {BASELINE: "#555555", **dict.fromkeys((STOCK, *YARDSTICKS), "#BBBBBB")}
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "figure.titlesize": 8.5,

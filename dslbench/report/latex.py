@@ -94,18 +94,21 @@ class Table:
     """Rows of cells, with a rule between sections."""
     left: Sequence[str] = ("l",)
     """The alignment of the first columns. The rest are flush right."""
+    narrow: bool = False
+    """Whether it needs smaller type to fit the page."""
 
     def __str__(self) -> str:
         alignment = "".join(self.left) + "r" * (len(self.headers) - len(self.left))
         sections = ("\n".join(map(_row, section)) for section in self.sections if section)
         body = "\n\\midrule\n".join(sections)
         caption = f"{self.caption} {_UNPAIRED_NOTE}" if _UNPAIRED in body else self.caption
+        size, gap = ("scriptsize", 3) if self.narrow else ("footnotesize", 4)
         lines = (
             r"\begin{table*}[tp]",
             r"\centering",
             rf"\caption{{{caption}}}",
             rf"\label{{tab:{slug(self.label)}}}",
-            r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\smallskip\{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             *self._group_headers(),

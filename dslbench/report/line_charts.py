@@ -1,8 +1,11 @@
-"""The selective MLP against density, and the loss against the steps of training."""
+"""The selective MLP against density, the loss against the steps, and a sweep against size."""
 
 import itertools
+import math
+import statistics
 import textwrap
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from dslbench.report.sparse_views import GatherRun, TrainingRun, gather_runs, training_runs
 from dslbench.report.statistics import seconds
+from dslbench.report.sweep_views import Sweep, sweeps
 from dslbench.report.views import INTERPRETER_NOTE
 from dslbench.results import Results, passed
 
@@ -28,6 +32,32 @@ def draw_all(results: Results, colours: Colours) -> Iterator[tuple[str, Figure]]
             yield f"gather_speedups_{run.name}", _gather_speedups(run, colours)
     for training in training_runs(results):
         yield f"training_loss_{training.name}", _losses(training, colours)
+    for sweep in sweeps(results):
+        yield f"sweep_times_{sweep.name}", _sweep_times(sweep, colours)
+
+
+def _sweep_times(sweep: Sweep, colours: Colours) -> Figure:
+    figure = Figure(figsize=(7, 3.6))
+    axes = figure.subplots()
+    styles = zip(sweep.columns, itertools.cycle(_DASHES), itertools.cycle(_MARKERS))
+    for column, dash, marker in styles:
+        points = sorted(
+            (math.prod(shape), 1e6 * seconds(point.records[column]))
+            for shape, point in sweep.points.items()
+            if passed(point.records.get(column))
+        )
+        if not points:
+            continue
+        # Several shapes may have one size. Each gets a marker, and the line takes their mean.
+        sizes = sorted({size for size, _ in points})
+        means = [statistics.geometric_mean(t for s, t in points if s == size) for size in sizes]
+        style: dict[str, Any] = {"color": colours[column[0]], "marker": marker, "markersize": 3.5}
+        axes.loglog(sizes, means, linestyle=dash, markevery=[], label=sweep.title(column), **style)
+        axes.loglog(*zip(*points, strict=True), linestyle="", **style)
+    axes.set_xlabel("Size: " + " \N{MULTIPLICATION SIGN} ".join(sweep.axes))
+    axes.set_ylabel("Interpreter time in µs" if sweep.interpreted else "Device time in µs")
+    note = f". {INTERPRETER_NOTE}" if sweep.interpreted else ""
+    return _finish(figure, f"Time over size ({sweep.setting}){note}")
 
 
 def _gather_times(run: GatherRun, colours: Colours) -> Figure:

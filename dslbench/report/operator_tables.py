@@ -9,20 +9,27 @@ from collections.abc import Callable
 from dslbench.report.latex import MISSING, RATIO_NOTE, Table, bold, cell, escape, number, ratio_cell
 from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
 from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare
-from dslbench.results import Record, memory_bound, passed
+from dslbench.results import BACKWARD, DENSE, FLASH, YARDSTICKS, Record, memory_bound, passed
 from ops import BASELINE, TIERS
 
 Show = Callable[[Task, Record], str]
 Extra = tuple[str, Callable[[Task], str]]
 """A column after the operator's name: its title, and its cell for a task."""
 
+# Each yardstick's name, and what its table shows.
+_AGAINST = {
+    DENSE: ("Dense", "The tuned sparse operators, with their zeros, against PyTorch's dense ones"),
+    FLASH: ("FlashAttention-2", "Tuned attention against PyTorch's FlashAttention-2 back end"),
+}
+
 
 def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
     if suite.interpreted:
         return [_interpreter_times(suite), _errors(suite)]
     comparisons = [_ratios(suite, tier, code) for tier in reversed(TIERS) if _pairs(suite)]
-    if any(task.dense for task in suite.tasks):
-        comparisons.append(_against_dense(suite))
+    for yardstick in YARDSTICKS:
+        if any(task.yardsticks[yardstick] for task in suite.tasks):
+            comparisons.append(_against(suite, yardstick))
     if any(task.copy for task in suite.tasks):
         comparisons.append(_against_copy(suite))
     overheads = [_host_times(suite), _first_calls(suite)]
@@ -45,8 +52,19 @@ def _grid(
         for task in suite.tasks
     ]
     caption = f"{title} ({escape(suite.setting)}). {notes}"
-    label = f"{name}-{suite.dtype}-{suite.size}"
-    return Table(label, caption, headers, [rows], left="l" * (1 + len(extras)))
+    return _table(suite, name, caption, headers, [rows], left="l" * (1 + len(extras)))
+
+
+def _table(
+    suite: Suite,
+    name: str,
+    caption: str,
+    headers: list[tuple[str, str]],
+    sections: list[list[list[str]]],
+    left: str = "l",
+) -> Table:
+    narrow = suite.direction == BACKWARD  # Its names are long.
+    return Table(f"{name}-{suite.name}", caption, headers, sections, left, narrow)
 
 
 def _shapes(task: Task) -> str:
@@ -190,23 +208,21 @@ def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
     )
     if core and others:
         caption += f" The core tasks leave out {others}."
-    return Table(f"ratios-{tier}-{suite.dtype}-{suite.size}", caption, headers, [rows, means])
+    return _table(suite, f"ratios-{tier}", caption, headers, [rows, means])
 
 
-def _against_dense(suite: Suite) -> Table:
-    headers = [("", "Operator"), ("", r"Dense, in $\mu$s")]
-    headers += [("Speed-up over dense", escape(label)) for label in suite.labels.values()]
+def _against(suite: Suite, yardstick: str) -> Table:
+    name, title = _AGAINST[yardstick]
+    headers = [("", "Operator"), ("", rf"{name}, in $\mu$s")]
+    headers += [("Speed-up over it", escape(label)) for label in suite.labels.values()]
     rows = [
-        [escape(task.operator), cell(task.dense, lambda record: f"{1e6 * seconds(record):.1f}")]
-        + [ratio_cell(compare(task.dense, task.of(backend, "tuned"))) for backend in suite.labels]
+        [escape(task.operator), cell(beside, lambda record: f"{1e6 * seconds(record):.1f}")]
+        + [ratio_cell(compare(beside, task.of(backend, "tuned"))) for backend in suite.labels]
         for task in suite.tasks
-        if task.dense
+        if (beside := task.yardsticks[yardstick])
     ]
-    caption = (
-        f"The tuned sparse operators against PyTorch's dense ones ({escape(suite.setting)}), "
-        f"with the zeros that they write. {RATIO_NOTE}"
-    )
-    return Table(f"against-dense-{suite.dtype}-{suite.size}", caption, headers, [rows])
+    caption = f"{title} ({escape(suite.setting)}). {RATIO_NOTE}"
+    return _table(suite, f"against-{yardstick}", caption, headers, [rows])
 
 
 def _against_copy(suite: Suite) -> Table:
@@ -222,7 +238,7 @@ def _against_copy(suite: Suite) -> Table:
         "The tuned memory-bound operators, and the best PyTorch, against a copy that reads plus "
         f"writes as many bytes ({escape(suite.setting)}). {RATIO_NOTE}"
     )
-    return Table(f"against-copy-{suite.dtype}-{suite.size}", caption, headers, [rows])
+    return _table(suite, "against-copy", caption, headers, [rows])
 
 
 def _tokens(record: Record) -> str:

@@ -1,12 +1,24 @@
 """The records, grouped as the tables and figures show them."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dslbench.report.statistics import Ratio, seconds, time_ratio
-from dslbench.results import DECODER, DENSE, STOCK, TRANSFORMERS, Record, Results, passed
+from dslbench.results import (
+    DECODER,
+    DIRECTIONS,
+    FORWARD,
+    STOCK,
+    TRANSFORMERS,
+    YARDSTICKS,
+    Record,
+    Results,
+    passed,
+    split_name,
+)
 from ops import BASELINE
 
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
@@ -26,8 +38,16 @@ def group(records: Iterable[Record], *fields: str) -> dict[tuple[Any, ...], list
 def labels(records: Iterable[Record]) -> dict[str, str]:
     """By backend: the DSLs in alphabetical order, then PyTorch, then the stock or dense model."""
     found = {record["backend"]: record["label"] for record in records}
-    order = sorted(found, key=lambda name: (name in (STOCK, DENSE), name == BASELINE, name))
+    order = sorted(found, key=lambda name: (name in (STOCK, *YARDSTICKS), name == BASELINE, name))
     return {name: found[name] for name in order}
+
+
+def by_direction(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """The forward's first."""
+    found: dict[str, list[Record]] = {direction: [] for direction in DIRECTIONS}
+    for record in records:
+        found[split_name(record["operator"])[1]].append(record)
+    return {direction: rows for direction, rows in found.items() if rows}
 
 
 def compare(numerator: Record | None, denominator: Record | None) -> Ratio | None:
@@ -53,8 +73,8 @@ class Task:
     operator: str
     core: bool
     records: dict[Column, Record]
-    dense: Record | None
-    """The dense counterpart of a sparse operator."""
+    yardsticks: dict[str, Record | None]
+    """Such as the dense counterpart of a sparse operator."""
 
     @property
     def best_pytorch(self) -> Record | None:
@@ -74,10 +94,16 @@ class Task:
         return self.best_pytorch if backend == BASELINE else self.records.get((backend, tier))
 
 
+def columns_of(tasks: Iterable[Task], backends: Iterable[str]) -> list[Column]:
+    found = {column for task in tasks for column in task.records}
+    return [column for column in itertools.product(backends, _VARIANTS) if column in found]
+
+
 @dataclass(frozen=True)
 class Suite:
-    """The operators' results at one size and in one dtype."""
+    """The operators' results in one direction, at one size and in one dtype."""
 
+    direction: str
     size: str
     dtype: str
     where: str
@@ -91,31 +117,35 @@ class Suite:
 
     @property
     def columns(self) -> list[Column]:
-        found = {column for task in self.tasks for column in task.records}
-        return [
-            (backend, variant)
-            for backend in self.labels
-            for variant in _VARIANTS
-            if (backend, variant) in found
-        ]
+        return columns_of(self.tasks, self.labels)
+
+    @property
+    def name(self) -> str:
+        return f"{self.dtype}_{self.size}" + f"_{self.direction}" * (self.direction != FORWARD)
 
     @property
     def setting(self) -> str:
-        return f"{self.dtype}, {self.size} sizes, {self.where}"
+        direction = f"{self.direction}, " * (self.direction != FORWARD)
+        return f"{direction}{self.dtype}, {self.size} sizes, {self.where}"
 
 
 def suites(results: Results) -> list[Suite]:
     def task(records: list[Record]) -> Task:
         first = records[0]
-        columns = {(r["backend"], r["variant"]): r for r in records if r["backend"] != DENSE}
-        dense = fastest([record for record in records if record["backend"] == DENSE])
-        return Task(first["task"], first["operator"], first["core"], columns, dense)
+        columns = {
+            (r["backend"], r["variant"]): r for r in records if r["backend"] not in YARDSTICKS
+        }
+        beside = {
+            name: fastest([r for r in records if r["backend"] == name]) for name in YARDSTICKS
+        }
+        return Task(first["task"], first["operator"], first["core"], columns, beside)
 
-    found = []
-    for (size, dtype), records in sorted(group(results.of("ops"), "size", "dtype").items()):
-        tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
-        names = labels(record for record in records if record["backend"] != DENSE)
-        found.append(Suite(size, dtype, results.where, results.interpreted, names, tasks))
+    found, where = [], (results.where, results.interpreted)
+    for direction, directed in by_direction(results.of("ops")).items():
+        for (size, dtype), records in sorted(group(directed, "size", "dtype").items()):
+            tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
+            names = labels(record for record in records if record["backend"] not in YARDSTICKS)
+            found.append(Suite(direction, size, dtype, *where, names, tasks))
     return found
 
 

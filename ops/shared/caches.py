@@ -14,7 +14,7 @@ def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: i
     check_tensor("key_cache", key_cache, ndim=[4], like=query)
     check_tensor("value_cache", value_cache, like=query)
     _, key_heads, capacity, _ = key_cache.shape
-    check_shape("key_cache", key_cache, (len(query), key_heads, capacity, query.shape[3]))
+    check_shape("key_cache", key_cache, (query.shape[0], key_heads, capacity, query.shape[3]))
     check_shape("value_cache", value_cache, key_cache.shape)
     if not key_heads or heads % key_heads:
         raise ValueError(f"key_cache has {key_heads} heads, which must divide the query's {heads}")

@@ -1,5 +1,7 @@
 """Views that bring tensors into the shapes that kernels take."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,7 @@ def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
     shape = tensors[0].shape
     leading = len(shape) - keep
     if all(map(Tensor.is_contiguous, tensors)):
-        rows = (shape[:leading].numel(), *shape[leading:])
+        rows = (math.prod(shape[:leading]), *shape[leading:])
         return [tensor if shape == rows else tensor.view(rows) for tensor in tensors]
     strides = [tensor.stride() for tensor in tensors]
     merged: list[int] = []
@@ -32,7 +34,8 @@ def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:
 
 def as_rows(tensor: Tensor) -> Tensor:
     """A matrix with all leading dimensions as its rows. It is a copy if no view can say that."""
-    return tensor.reshape(tensor.shape[:-1].numel(), tensor.shape[-1])  # -1 fails on no elements.
+    *leading, width = tensor.shape
+    return tensor.reshape(math.prod(leading), width)  # -1 fails on no elements.
 
 
 def rows_along(dim: int, *tensors: Tensor) -> list[Tensor]:

@@ -29,6 +29,12 @@ def worth_aligning(input: Tensor, mat2: Tensor, output: Tensor) -> bool:
     return min(*output.shape[-2:], input.shape[-1]) >= 256 and fits_int32(input, mat2, output)
 
 
+def worth_padding(input: Tensor) -> bool:
+    """Whether a sum along its rows is so long that pipelined loads would pay for a copy."""
+    length = input.shape[-1]
+    return input.itemsize == 2 and length % _ALIGNMENT > 0 and length > 1024 and fits_int32(input)
+
+
 def empty_aligned(tensor: Tensor) -> Tensor:
     """A buffer with longer rows, each of which starts where a wide load can."""
     *leading, width = tensor.shape

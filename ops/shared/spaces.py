@@ -81,7 +81,7 @@ _BANDS = (
     (8192, 32, 128, 4),
 )
 BANDS = Space(_row_sizes, _bands, _table(f"{_MN} STEPS", (32, LONGEST_WHOLE_ROW, 4, 4, 1))[0])
-_TALL_TILES = _table(_MN, (16, 512, 8, 1), (8, 1024, 8, 1), (32, 256, 8, 1), (4, 2048, 8, 1))
+_TALL_TILES = _table(_MN, (4, 2048, 8, 1), (4, 4096, 16, 1), (8, 2048, 8, 1), (4, 1024, 4, 1))
 TALL_ROWS = Space(_row_sizes, lambda sizes, dtype: _TALL_TILES, ROWS.interpreted)
 
 

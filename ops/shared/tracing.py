@@ -49,9 +49,8 @@ def _opaque(part: str) -> parts.Part:
         values = [refer(value) if isinstance(value, Tensor) else value for value in values]
         recipe = json.dumps([part, values, list(kwargs)], default=float)
         if writes:
-            results = _run_writing(recipe, tensors["read"], tensors["written"])
-        else:
-            results = _run(recipe, tensors["read"])
+            return _run_writing(recipe, tensors["read"], tensors["written"])
+        results = _run(recipe, tensors["read"])
         return results[0] if len(results) == 1 else tuple(results)
 
     return run
@@ -75,11 +74,12 @@ def _run(recipe: str, read: list[Tensor]) -> list[Tensor]:
 
 
 @torch.library.custom_op("dslbench::run_writing", mutates_args=("written",), tags=_TAGS)
-def _run_writing(recipe: str, read: list[Tensor], written: list[Tensor]) -> list[Tensor]:
-    return _follow(recipe, dry=False, read=read, written=written)
+def _run_writing(recipe: str, read: list[Tensor], written: list[Tensor]) -> Tensor:
+    """The compiler takes no list of results from an operator that writes."""
+    return _follow(recipe, dry=False, read=read, written=written)[0]
 
 
 _run.register_fake(lambda recipe, read: _follow(recipe, dry=True, read=read))
 _run_writing.register_fake(
-    lambda recipe, read, written: _follow(recipe, dry=True, read=read, written=written)
+    lambda recipe, read, written: _follow(recipe, dry=True, read=read, written=written)[0]
 )

@@ -195,5 +195,10 @@ def recorded() -> Iterator[list[Choice]]:
 
 def _kind(argument: object) -> object:
     if isinstance(argument, torch.Tensor):
-        return f"{argument.itemsize} bytes" + " strided" * (argument.stride(-1) != 1)
+        return _tensor_kind(argument.itemsize, argument.stride(-1) != 1)
     return "float" if isinstance(argument, float) else argument
+
+
+@functools.cache
+def _tensor_kind(itemsize: int, strided: bool) -> str:
+    return f"{itemsize} bytes" + " strided" * strided

@@ -9,6 +9,7 @@ from ops.shared.binding import backward_parts
 from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
+LONG_INDEX = {"index": INDEX["index"].repeat(23)}
 CHUNKS = {"active_chunks": integers([3, 0, 3, 1]), "chunk_size": 12}
 
 
@@ -18,8 +19,8 @@ class Call:
     operator: str
     shapes: list
     options: dict = field(default_factory=dict)
-    merges_parts: bool = False
-    """Whether a plain kernel computes parts, and a tuned one merges them."""
+    builds_on_plain: bool = False
+    """Whether the tuned path launches a plain kernel, beside one of its own."""
 
     def __str__(self):
         return f"{self.tier}-{self.operator}"
@@ -65,7 +66,7 @@ TUNED_CALLS = [
         "cache_attention",
         [(2, 3, 2, 24), *[(2, 1, 530, 24)] * 2],
         LONG_EXTENTS,
-        merges_parts=True,
+        builds_on_plain=True,
     ),
     Call("tuned", "fused_add_rms_norm", [(3, 7, 75), (3, 7, 75), (75,)], {"eps": 1e-5}),
     Call(
@@ -73,9 +74,9 @@ TUNED_CALLS = [
         "addmm",
         [(37,), (5, 192), (192, 37)],
         {"beta": 2, "alpha": 0.25},
-        merges_parts=True,
+        builds_on_plain=True,
     ),
-    Call("tuned", "mm", [(19, 96), (96, 300)], merges_parts=True),
+    Call("tuned", "mm", [(19, 96), (96, 300)], builds_on_plain=True),
     Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
     Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
     Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),
@@ -90,6 +91,7 @@ TUNED_CALLS = [
         {"is_causal": True, "enable_gqa": True},
     ),
     Call("tuned", ATTENTION, [(1, 2, 64, 32), (1, 2, 96, 32), (1, 2, 96, 32)]),
+    Call("tuned", "gather_matmul_row", [(3, 1035), (37, 35)], LONG_INDEX, builds_on_plain=True),
     Call("tuned", "softmax", [(3, 7, 75)]),
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]

@@ -64,7 +64,7 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
-    if call.merges_parts:
+    if call.builds_on_plain:
         homes["triton"].add(ROOT / "ops/triton/kernels")
     assert {file.parent for file in launches} == homes[name]
 

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import ops
-from dslbench.checking import Checker
+from dslbench.checking import Checker, GradientChecker
 from ops.shared import tuning
 from ops.shared.binding import written_names
-from tests.operators.calls import CALLS
-from tests.support import DEVICE, DSLS, check, random
+from tests.operators.calls import BACKWARD_CALLS, CALLS
+from tests.support import CONSTANT, DEVICE, DSLS, check, random
 
 pytestmark = pytest.mark.xdist_group("large")  # On one worker, or they would fill the GPU.
 
@@ -20,24 +20,38 @@ def vast():
     torch.cuda.empty_cache()
 
 
+def spread_over(vast, tensors):
+    spread = []
+    for place, tensor in enumerate(tensors):
+        # The stride fits 32 bits, and its product with the last index does not.
+        dim = max(range(tensor.ndim), key=tensor.size)
+        strides = list(tensor.stride())
+        strides[dim] = (2**31 // max(tensor.shape[dim] - 1, 2) // 8 + 1) * 8
+        spread.append(vast.as_strided(tensor.shape, strides, place * 2**16).copy_(tensor))
+    return spread
+
+
 @pytest.mark.parametrize("call", CALLS, ids=str)
 @pytest.mark.parametrize("name", DSLS)
 def test_offsets_past_int32(name, call, vast):
     tensors = call.tensors()
     expected = Checker(call.operator, tensors, call.options).reference
-    spread, start = [], 0
-    for tensor in tensors:
-        # The stride fits 32 bits, and its product with the last index does not.
-        dim = max(range(tensor.ndim), key=tensor.size)
-        strides = list(tensor.stride())
-        strides[dim] = (2**31 // (tensor.shape[dim] - 1) // 8 + 1) * 8
-        spread.append(vast.as_strided(tensor.shape, strides, start).copy_(tensor))
-        start += 2**16
+    spread = spread_over(vast, tensors)
     limits = {"rtol": 1e-2, "atol": 1e-2, "check_dtype": False}
     torch.testing.assert_close(call(name, *spread), expected, **limits)
     for place in written_names(call.operator).values():
         call(ops.BASELINE, *tensors)
         torch.testing.assert_close(spread[place], tensors[place], **limits)
+
+
+@pytest.mark.parametrize("call", [c for c in BACKWARD_CALLS if "mm" not in c.operator], ids=str)
+@pytest.mark.parametrize("name", DSLS)
+def test_gradients_with_offsets_past_int32(name, call, vast):
+    constant = CONSTANT.get(call.operator, ())
+    checker = GradientChecker(call.operator, call.tensors(), call.options, constant=constant)
+    operator = ops.get_backend(name, call.tier).operators[call.operator]
+    found = checker.bind(operator, spread_over(vast, checker.args), call.options)()
+    torch.testing.assert_close(found, checker.reference, rtol=1e-2, atol=1e-2, check_dtype=False)
 
 
 @pytest.mark.gpu

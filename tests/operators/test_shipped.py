@@ -17,13 +17,13 @@ def test_every_winner_is_a_candidate_of_its_kernel():
     for winner in WINNERS:
         kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
         defined = vars(importlib.import_module(kernel)).values()
-        (space,) = (
-            tuner.space
+        candidates = [
+            tuner.space.fit(config, sizes)
             for tuner in defined
             if isinstance(tuner, tuning.Tuner) and tuner.launch.__module__ == kernel
-        )
-        candidates = [space.fit(config, sizes) for config in space.candidates(sizes, torch.float16)]
-        assert winner.config in candidates[: tuning.DEFAULT_BUDGET], winner
+            for config in tuner.space.candidates(sizes, torch.float16)[: tuning.DEFAULT_BUDGET]
+        ]
+        assert winner.config in candidates, winner
 
 
 @pytest.mark.parametrize("tier", ops.TIERS)

@@ -1,5 +1,7 @@
 """The kernel finds each row's scales again, since it reads the row in any case."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -25,7 +27,7 @@ def run(
 ) -> tuple[Tensor, Tensor]:
     """The second result has a column for each row: its share of the four parameters' gradients."""
     grad_input = input.new_empty(input.shape)
-    by_row = input.new_empty(4, input.shape[:-1].numel(), dtype=torch.float32)
+    by_row = input.new_empty(4, math.prod(input.shape[:-1]), dtype=torch.float32)
     if not input.numel():
         return grad_input, by_row.zero_()
     rows, grad_rows, results = coalesce(input, grad_output, grad_input, keep=1)

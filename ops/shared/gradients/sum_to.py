@@ -30,7 +30,7 @@ def run(
         return output.zero_()
     (terms,) = coalesce(input.permute([*dims, *kept]), keep=len(kept))
     if output.numel() <= _FEW_RESULTS and terms.shape[0] >= _LONG_SUM:
-        terms = terms.unflatten(0, (-1, math.gcd(len(terms), _PIECES)))
+        terms = terms.unflatten(0, (-1, math.gcd(terms.shape[0], _PIECES)))
     while terms.ndim > output.ndim + 1:
         partials = terms.new_empty(terms.shape[1:], dtype=torch.float32)
         _sum_first_dim(launch, terms, partials, 1.0)

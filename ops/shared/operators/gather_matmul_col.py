@@ -39,7 +39,7 @@ def forward(
     activation: str | None = None,
 ) -> Tensor:
     indices.require_inside("index", index, len(weight))
-    output = input.new_empty(len(input), len(index))
+    output = input.new_empty(input.shape[0], index.shape[0])
     if output.numel():
         operands = nonempty(input, 1), nonempty(weight, 1), index, bias
         launch(*operands, output, activation, dot_precision(input.dtype))

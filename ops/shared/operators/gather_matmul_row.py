@@ -25,8 +25,8 @@ def forward(
     launch: Launch, input: Tensor, weight: Tensor, index: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     indices.require_inside("index", index, len(weight))
-    output = input.new_empty(len(input), weight.shape[1])
-    if not len(index):
+    output = input.new_empty(input.shape[0], weight.shape[1])
+    if not index.shape[0]:
         input, index = nonempty(input, 1), index.new_full((1,), -1)
     if output.numel():
         launch(input, weight, index, bias, output, dot_precision(input.dtype))

@@ -22,7 +22,7 @@ def forward(
     launch: Launch, input: Tensor, grad_output: Tensor, active_chunks: Chunks, chunk_size: int
 ) -> Tensor:
     output = input.new_empty(grad_output.shape[1], input.shape[1])
-    if not (output.numel() and len(input) and len(active_chunks)):
+    if not (output.numel() and input.shape[0] and len(active_chunks)):
         return output.zero_()
     chunks = indices.as_tensor(active_chunks, input.device)
     chunk_size = min(chunk_size, len(output))

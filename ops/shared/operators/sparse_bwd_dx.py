@@ -21,7 +21,7 @@ def check(grad_output: Tensor, weight: Tensor, active_chunks: Chunks, chunk_size
 def forward(
     launch: Launch, grad_output: Tensor, weight: Tensor, active_chunks: Chunks, chunk_size: int
 ) -> Tensor:
-    output = grad_output.new_empty(len(grad_output), weight.shape[1])
+    output = grad_output.new_empty(grad_output.shape[0], weight.shape[1])
     if not (output.numel() and len(weight) and len(active_chunks)):
         return output.zero_()
     # The chunks are summed over, so a repeat would count twice.

@@ -23,6 +23,7 @@ def gather_matmul_row_kernel(
     m,
     n,
     k,
+    count,
     neurons,
     precision: tl.constexpr,
     BLOCK_M: tl.constexpr,
@@ -34,7 +35,7 @@ def gather_matmul_row_kernel(
     accumulator = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for start in range(0, k, BLOCK_K):
         inner = start + tl.arange(0, BLOCK_K)
-        chosen = look_up(index, index_stride, inner, k, neurons)
+        chosen = look_up(index, index_stride, inner, count, neurons)
         mask = (rows[:, None] < m) & (inner[None, :] < k)
         left = tl.load(input + tile_offsets(rows, inner, input_strides), mask, other=0)
         mask = (chosen[:, None] < neurons) & (cols[None, :] < n)
@@ -61,5 +62,17 @@ def launch(
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), index.stride(0), bias_stride, output.stride()
     gather_matmul_row_kernel[grid](
-        input, weight, index, bias, output, *strides, m, n, k, neurons, precision, **config
+        input,
+        weight,
+        index,
+        bias,
+        output,
+        *strides,
+        m,
+        n,
+        k,
+        len(index),
+        neurons,
+        precision,
+        **config,
     )

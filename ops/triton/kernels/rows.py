@@ -1,5 +1,7 @@
 """For kernels that give each program some rows of tensors with any strides."""
 
+from collections.abc import Sequence
+
 import triton
 import triton.language as tl
 
@@ -16,7 +18,7 @@ def load(tensor, strides, shape, rows, cols, mask):
     return tl.load(pointers(tensor, strides, shape, rows, cols), mask, other=0).to(tl.float32)
 
 
-def launch_rows(kernel: triton.JITFunction, tensors: tuple, *rest, **config: int) -> None:
+def launch_rows(kernel: triton.JITFunction, tensors: Sequence, *rest, **config: int) -> None:
     """Pass the tensors, their strides, the first one's leading shape, m, n, and then `rest`."""
     shape, n = tensors[0].shape[:-1], tensors[0].shape[-1]
     m = shape.numel()

@@ -1,0 +1,74 @@
+"""The records of the `sweep` experiment, grouped as the report shows them."""
+
+from dataclasses import dataclass
+
+from dslbench.report.statistics import Ratio, geometric_mean
+from dslbench.report.views import Column, Task, columns_of, compare, group, labels
+from dslbench.results import Record, Results, split_name
+from ops import BASELINE
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One operator in one direction and dtype, at each shape."""
+
+    operator: str
+    direction: str
+    dtype: str
+    where: str
+    interpreted: bool
+    axes: list[str]
+    labels: dict[str, str]
+    points: dict[Shape, Task]
+
+    @property
+    def name(self) -> str:
+        return f"{self.operator}_{self.direction}_{self.dtype}"
+
+    @property
+    def setting(self) -> str:
+        return f"{self.operator}, {self.direction}, {self.dtype}, {self.where}"
+
+    @property
+    def columns(self) -> list[Column]:
+        return columns_of(self.points.values(), self.labels)
+
+    @property
+    def compared(self) -> list[str]:
+        """The DSLs that have a speed-up. The interpreter's times give none."""
+        if self.interpreted or BASELINE not in self.labels:
+            return []
+        return [backend for backend in self.labels if backend != BASELINE]
+
+    def title(self, column: Column) -> str:
+        backend, variant = column
+        return f"{self.labels[backend]} {variant}" if backend == BASELINE else self.labels[backend]
+
+    def speedup(self, shape: Shape, dsl: str) -> Ratio | None:
+        point = self.points[shape]
+        return compare(point.best_pytorch, point.of(dsl, "tuned"))
+
+    def mean_speedup(self, dsl: str) -> Ratio | None:
+        """None unless every shape has one: the others alone might flatter."""
+        ratios = [ratio for shape in self.points if (ratio := self.speedup(shape, dsl))]
+        return geometric_mean(ratios) if len(ratios) == len(self.points) else None
+
+
+def sweeps(results: Results) -> list[Sweep]:
+    def sweep(name: str, dtype: str, records: list[Record]) -> Sweep:
+        points: dict[Shape, Task] = {}
+        for record in sorted(records, key=lambda record: record["shape"]):
+            shape = tuple(record["shape"])
+            point = points.setdefault(shape, Task(written(shape), name, False, {}, {}))
+            point.records[record["backend"], record["variant"]] = record
+        where = results.where, results.interpreted
+        return Sweep(*split_name(name), dtype, *where, records[0]["axes"], labels(records), points)
+
+    found = group(results.of("sweep"), "operator", "dtype")
+    return [sweep(name, dtype, records) for (name, dtype), records in sorted(found.items())]
+
+
+def written(shape: Shape) -> str:
+    return "\N{MULTIPLICATION SIGN}".join(map(str, shape))
