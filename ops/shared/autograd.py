@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops.shared.hardware import on_its_device
 from ops.shared.parts import REFUSAL, Part
 
 _ADVICE = "use the torch backend for that gradient"
@@ -41,8 +42,9 @@ class Differentiable:
     def gradients(
         self, wanted: Mapping[str, torch.Size], grads: Sequence[Tensor | None], kept: dict[str, Any]
     ) -> dict[str, Tensor | None]:
-        found = self.formula.backward(self.parts, wanted, *grads, **kept) if self.formula else {}
-        grad = next(grad for grad in grads if grad is not None)
+        grad, found = next(grad for grad in grads if grad is not None), {}
+        if self.formula:
+            found = on_its_device(self.formula.backward, grad)(self.parts, wanted, *grads, **kept)
         for name in wanted.keys() - found.keys():
             message = f"{self.name} has no backward kernel for {name}; {_ADVICE}"
             found[name] = getattr(self.parts, REFUSAL)(message, grad.new_empty(wanted[name]), grad)

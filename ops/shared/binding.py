@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ops.shared import autocast, composites, internals, operators, parts
 from ops.shared.autograd import Differentiable
+from ops.shared.hardware import on_its_device
 from ops.shared.parts import Part
 
 Operator = Callable[..., Any]
@@ -45,7 +46,7 @@ def check_call(name: str, /, *args: Any, **kwargs: Any) -> None:
 
 
 def backward_parts(name: str) -> Sequence[str]:
-    """The parts that an operator's autograd formula calls. None if it has no formula."""
+    """The parts that an operator's autograd formula calls. Empty if it has no formula."""
     return getattr(parts.formula_of(name), "PARTS", ())
 
 
@@ -82,18 +83,6 @@ def assemble(name: str, part_names: str, load: Callable[[str], Part]) -> Operato
         )
 
     return _checked(name, on_device)
-
-
-def on_its_device(function: Operator, tensor: Tensor) -> Operator:
-    """`function`, with the GPU of `tensor` as the current one."""
-    if not tensor.is_cuda or tensor.get_device() == torch.cuda.current_device():
-        return function  # Switching costs microseconds.
-
-    def switching(*args: Any, **kwargs: Any) -> Any:
-        with torch.cuda.device(tensor.device):
-            return function(*args, **kwargs)
-
-    return switching
 
 
 @functools.cache  # Where there is no tuned path, both tiers hold the very same function.

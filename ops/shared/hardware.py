@@ -1,8 +1,13 @@
-"""Facts about the GPU. The CPU counts as an H100, so that the same paths run on both."""
+"""The GPU in use. The CPU counts as an H100, so that the same paths run on both."""
 
 import functools
+import threading
+from collections.abc import Callable
+from typing import Any
 
 import torch
+
+_thread = threading.local()
 
 
 @functools.cache
@@ -15,3 +20,21 @@ def multiprocessors(device: torch.device) -> int:
     if device.type != "cuda":
         return 132
     return torch.cuda.get_device_properties(device).multi_processor_count
+
+
+def on_its_device(function: Callable[..., Any], tensor: torch.Tensor) -> Callable[..., Any]:
+    """`function`, with the GPU of `tensor` as the current one."""
+    if not tensor.is_cuda:
+        return function
+    if tensor.get_device() == torch.cuda.current_device():  # Switching costs microseconds.
+        if not hasattr(_thread, "has_context"):
+            # A new thread, such as autograd's, has none, and Triton makes descriptors without one.
+            torch.cuda.set_device(tensor.device)
+            _thread.has_context = True
+        return function
+
+    def switching(*args: Any, **kwargs: Any) -> Any:
+        with torch.cuda.device(tensor.device):
+            return function(*args, **kwargs)
+
+    return switching

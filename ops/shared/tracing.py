@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ops.shared import binding, parts
+from ops.shared.hardware import on_its_device
 
 # The strides of a result follow those of the arguments.
 _TAGS = (torch.Tag.needs_exact_strides,)
@@ -63,7 +64,7 @@ def _follow(recipe: str, dry: bool, **tensors: Sequence[Tensor]) -> list[Tensor]
 
     name, values, keywords = json.loads(recipe, object_hook=resolve)
     positional = len(values) - len(keywords)
-    part = parts.dry(name) if dry else binding.on_its_device(parts.load(name), tensors["read"][0])
+    part = parts.dry(name) if dry else on_its_device(parts.load(name), tensors["read"][0])
     result = part(*values[:positional], **dict(zip(keywords, values[positional:], strict=True)))
     return list(result) if isinstance(result, tuple) else [result]
 

@@ -1,27 +1,29 @@
+import itertools
+
 import pytest
 import torch
 
 import ops
 from dslbench.cases import all_cases
 from dslbench.checking import Checker, tensors_of
-from dslbench.results import PAPER, SIZES
+from dslbench.results import DIRECTIONS, PAPER, SIZES
 from tests.support import DEVICE, DSLS
 
-OTHERS = [case for size in SIZES if size != PAPER for case in all_cases(size).values()]
+CASES = [
+    case for kind in itertools.product(SIZES, DIRECTIONS) for case in all_cases(*kind).values()
+]
+OTHERS = [case for case in CASES if case.size != PAPER]
 
 
-@pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.size}-{case.operator}")
+@pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.size}-{case.name}")
 @pytest.mark.parametrize("name", DSLS)
 def test_a_case_off_the_paper_sizes_is_a_valid_call(name, case):
-    dtype = getattr(torch, case.dtype)
-    inputs = case.inputs(case.quick, dtype, DEVICE)
-    checker = Checker(case.operator, inputs, case.options, dtype in case.stacked_roundings)
+    checker = case.checker(case.quick, getattr(torch, case.dtype), DEVICE)
     checker.run(ops.get_backend(name).operators[case.operator])
 
 
 def test_no_two_cases_share_a_name():
-    cases = [*all_cases().values(), *OTHERS]
-    assert len({(case.task(case.full), case.dtype) for case in cases}) == len(cases)
+    assert len({(case.task(case.full), case.dtype) for case in CASES}) == len(CASES)
 
 
 def test_the_bytes_count_every_output_in_the_inputs_dtype():

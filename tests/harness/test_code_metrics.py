@@ -72,6 +72,15 @@ def test_an_addmm_built_on_mm_is_not_free(dsl, piece):
     assert f"{dsl}.kernels.mm.{piece}" in names(counted_code(f"ops.{dsl}", "addmm", "plain"), True)
 
 
+def test_a_backward_counts_every_kernel_that_its_formula_calls():
+    records = measure_all(["conv2d", "mm", "swiglu"], ["triton"], ["backward"])
+    plain = {r["operator"]: r["counted"] for r in records if r["variant"] == "plain"}
+    assert list(plain) == ["mm_backward", "swiglu_backward"]
+    assert "triton.kernels.mm.mm_kernel" in names(plain["mm_backward"], helper=True)
+    assert "triton.kernels.sum_to.sum_kernel" in names(plain["swiglu_backward"], helper=True)
+    assert "triton.kernels.swiglu_backward.launch" in names(plain["swiglu_backward"], helper=False)
+
+
 def test_tokens_ignore_what_no_compiler_needs():
     bare = "def f(x, y):\n    return g(x, y)"
     dressed = 'def f(\n x: int,\n y: int,\n) -> int:\n """Doc."""\n # Why.\n return (g(x, y,))'
@@ -80,7 +89,7 @@ def test_tokens_ignore_what_no_compiler_needs():
 
 
 def test_the_total_counts_each_helper_once_and_marks_the_better():
-    records = measure_all(["add", "silu"], ["ninetoothed", "triton"])
+    records = measure_all(["add", "silu"], ["ninetoothed", "triton"], ["forward"])
     totals = {}
     for dsl in ("ninetoothed", "triton"):
         add, silu = (

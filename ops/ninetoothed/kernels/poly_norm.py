@@ -14,8 +14,8 @@ def arrange_scalars(tensor, programs):
 
 def arrangement(input, weight, bias, output, eps, BLOCK_M, BLOCK_N):
     input, output = (arrange_rows(tensor, BLOCK_M, BLOCK_N) for tensor in (input, output))
-    weight, bias = (arrange_scalars(tensor, input.shape[0]) for tensor in (weight, bias))
-    return input, weight, bias, output, eps
+    weight = arrange_scalars(weight, input.shape[0])
+    return input, weight, bias.tile((1,)).expand(weight.shape), output, eps
 
 
 def row_sums(a, b, c, d):
@@ -52,7 +52,7 @@ def application(input, weight, bias, output, eps):
 
     for block in range(input.shape[0]):
         x = input[block].to(ntl.float32)
-        output[block] = ((a3 * x + a2) * x + a1) * x + bias[0]
+        output[block] = ((a3 * x + a2) * x + a1) * x + bias
 
 
 @autotune(spaces.POWERS)

@@ -24,17 +24,7 @@ def arrangement(
 
 
 def application(
-    input,
-    weight,
-    grad_output,
-    addend,
-    grad_input,
-    partials,
-    eps,
-    has_weight,
-    has_addend,
-    learns,
-    stages,
+    input, weight, grad_output, addend, grad_input, partials, eps, has_weight, has_addend, learns
 ):
     n = input.source.shape[-1]
     squares = ntl.zeros(input.dtype.shape, ntl.float32)
@@ -64,24 +54,17 @@ def application(
         grad_input[block] = result
 
 
-def differentiate(arrangement: Callable, application: Callable, *arguments, **config) -> None:
+def differentiate(
+    arrangement: Callable, application: Callable, arguments: tuple, *constants: int, **config
+) -> None:
     input, weight, _, addend, _, grad_weight, eps = arguments
     partials = empty_partials(input, config)  # An absent tensor cannot be stored to.
     flags = (tensor is not None for tensor in (weight, addend, grad_weight))
-    run(
-        arrangement,
-        application,
-        *arguments[:5],
-        partials,
-        eps,
-        *flags,
-        config["num_stages"],
-        **config,
-    )
+    run(arrangement, application, *arguments[:5], partials, eps, *flags, *constants, **config)
     if grad_weight is not None:
         sum_to.launch(partials.T, grad_weight, 1.0)
 
 
 @autotune(spaces.TALL_ROWS)
 def launch(*arguments, **config: int) -> None:
-    differentiate(arrangement, application, *arguments, **config)
+    differentiate(arrangement, application, arguments, **config)

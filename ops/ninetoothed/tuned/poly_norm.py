@@ -12,8 +12,8 @@ from ops.shared.tuning import autotune
 
 def arrangement(input, weight, bias, output, eps, **blocks):
     input, output = arrange_tiles(input, output, **blocks)
-    weight, bias = (arrange_scalars(tensor, input.shape[0]) for tensor in (weight, bias))
-    return input, weight, bias, output, eps
+    weight = arrange_scalars(weight, input.shape[0])
+    return input, weight, bias.tile((1,)).expand(weight.shape), output, eps
 
 
 def application(input, weight, bias, output, eps):
@@ -22,7 +22,7 @@ def application(input, weight, bias, output, eps):
     a1 = coefficient(weight, 1, squares1, n, eps)
     a2 = coefficient(weight, 2, squares2, n, eps)
     a3 = coefficient(weight, 3, squares3, n, eps)
-    output = ((a3 * x + a2) * x + a1) * x + bias[0]
+    output = ((a3 * x + a2) * x + a1) * x + bias
 
 
 def accepts(input: Tensor, *_: object) -> bool:

@@ -59,5 +59,6 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 @autotune(spaces.BANDS)
-def launch(input: Tensor, *rest, **config: int) -> None:
-    differentiate(arrangement, application, input, *rest, static=input.shape[-1:], **config)
+def launch(*arguments, **config: int) -> None:
+    stages, static = config["num_stages"], arguments[0].shape[-1:]
+    differentiate(arrangement, application, arguments, stages, static=static, **config)
