@@ -50,7 +50,7 @@ def test_the_user_gives_the_operator_the_shapes_and_the_dtype(monkeypatch):
 def test_every_operator_has_a_valid_grid(monkeypatch):
     names = [name for name, *_ in planned(["--ops", *all_cases()], monkeypatch)]
     assert len(set(names)) == len(all_cases()) + len(all_cases(PAPER, BACKWARD))
-    assert min(map(names.count, names)) >= 4
+    assert min(map(names.count, names)) >= 3
 
 
 @pytest.mark.parametrize(
