@@ -9,6 +9,9 @@ from torch import Tensor
 
 from ops.shared.precision import tf32_allowed
 
+# Elements at a time. The temporaries for a gradient of several GB would not fit on a GPU.
+_PIECE = 2**26
+
 
 class CheckError(Exception):
     """A backend's result is wrong."""
@@ -54,21 +57,37 @@ def measure_error(output: Tensor, reference: Tensor) -> Error:
         raise CheckError(f"output has shape {tuple(output.shape)}, not {tuple(reference.shape)}")
     if not output.numel():
         return Error(0.0, 0.0)
-    rounded = reference.to(output.dtype)  # What overflows the output's dtype is infinite there.
-    finite = rounded.isfinite()
+    pieces = list(zip(*(x.reshape(-1).split(_PIECE) for x in (output, reference)), strict=True))
+    root = math.sqrt(output.numel())
+    floor = math.hypot(*(_norm(wide.where(_fits(wide, own), 0)) for own, wide in pieces)) / root
+
+    largest, place, norm = -1.0, 0, 0.0
+    for number, (own, wide) in enumerate(pieces):
+        errors = _errors(own, wide, floor)
+        norm = math.hypot(norm, _norm(errors))
+        if (here := errors.max().item()) > largest:
+            largest, place = here, number * _PIECE + int(errors.argmax())
+    index = tuple(map(int, torch.unravel_index(torch.tensor(place), output.shape)))
+    worst = f"element {index}: {output[index].item():.6g} for {reference[index].item():.6g}"
+    return Error(largest, norm / root, worst)
+
+
+def _fits(reference: Tensor, output: Tensor) -> Tensor:
+    """What overflows the output's dtype is infinite there."""
+    return reference.to(output.dtype).isfinite()
+
+
+def _errors(output: Tensor, reference: Tensor, floor: float) -> Tensor:
+    finite = _fits(reference, output)
     expected = reference.where(finite, 0)
-    scale = expected.abs().clamp(min=_rms(expected))
-    errors = (output.to(reference.dtype) - expected).abs() / scale
+    errors = (output.to(reference.dtype) - expected).abs() / expected.abs().clamp(min=floor)
     agrees = (
         (output == reference)
-        | (~finite & (output == rounded))
+        | (~finite & (output == reference.to(output.dtype)))
         | (output.isnan() & reference.isnan())
     )
-    errors = errors.where(finite, math.inf).nan_to_num(math.inf, math.inf).masked_fill(agrees, 0)
-    index = tuple(int(place) for place in torch.unravel_index(errors.argmax(), errors.shape))
-    worst = f"element {index}: {output[index].item():.6g} for {reference[index].item():.6g}"
-    return Error(errors[index].item(), _rms(errors), worst)
+    return errors.where(finite, math.inf).nan_to_num(math.inf, math.inf).masked_fill(agrees, 0)
 
 
-def _rms(tensor: Tensor) -> float:
-    return torch.linalg.vector_norm(tensor, dtype=torch.float64).item() / math.sqrt(tensor.numel())
+def _norm(tensor: Tensor) -> float:
+    return torch.linalg.vector_norm(tensor, dtype=torch.float64).item()

@@ -36,7 +36,7 @@ class Checker:
         self.args, self._kwargs = args, kwargs or {}
         self._dtype = args[0].dtype
         self._written = [*written_names(operator).values()] if isinstance(operator, str) else []
-        pytorch = getattr(functional, operator) if isinstance(operator, str) else operator
+        pytorch = _pytorch(operator)
         wide_args = [self._upcast(value) for value in args]
         wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
         # The fused attention kernels have faults of their own, such as NaN for a negative scale.
@@ -114,7 +114,7 @@ class GradientChecker(Checker):
 
     def __init__(
         self,
-        operator: str,
+        operator: str | Callable[..., Tensor],
         args: Sequence[Any],
         kwargs: Mapping[str, Any] | None = None,
         stacked_roundings: bool = False,
@@ -128,7 +128,7 @@ class GradientChecker(Checker):
             if isinstance(value, Tensor) and value.is_floating_point() and place not in constant
         ]
         if grad_outputs is None:
-            outputs = tensors_of(getattr(functional, operator)(*args, **kwargs or {}))
+            outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
             generator = torch.Generator(args[0].device).manual_seed(_GRADIENT_SEED)
             grad_outputs = [torch.empty_like(y).normal_(generator=generator) for y in outputs]
         super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings)
@@ -156,6 +156,10 @@ class GradientChecker(Checker):
 
 def tensors_of(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return output if isinstance(output, tuple) else (output,)
+
+
+def _pytorch(operator: str | Callable[..., Tensor]) -> Callable[..., Any]:
+    return getattr(functional, operator) if isinstance(operator, str) else operator
 
 
 def _spoil(call: Callable[[], Any]) -> None:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
-from dslbench.options import GatherOptions, SweepOptions, TrainOptions, count, positive
+from dslbench.options import GatherOptions, MoeOptions, SweepOptions, TrainOptions, count, positive
 from dslbench.results import DIRECTIONS, LOOPS, SIZES
 from ops import available_backends
 
@@ -90,8 +90,8 @@ def _parser() -> _Parser:
     add = modelling.add_argument
     add(
         "--model",
-        help="a Hugging Face id, a local folder, random:tiny (the default without a GPU) "
-        "or random:llama-8b (the default with one)",
+        help="a Hugging Face id, a local folder, random:tiny (the default without a GPU), "
+        "random:llama-8b (the default with one) or random:tiny-moe",
     )
     add("--device", help="cpu, cuda or cuda:N (default: the GPU, if there is one)")
     add(
@@ -118,6 +118,7 @@ def _parser() -> _Parser:
     GatherOptions.add_to(run)
     TrainOptions.add_to(run)
     SweepOptions.add_to(run)
+    MoeOptions.add_to(run)
 
     infer = commands.add_parser("infer", parents=[modelling], help="generation on one backend")
     infer.set_defaults(command=_infer)

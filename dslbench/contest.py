@@ -12,10 +12,11 @@ from tqdm import tqdm
 import ops
 from dslbench import timing
 from dslbench.checking import Checker
-from dslbench.experiments import failure, labelled
-from dslbench.results import DENSE, FLASH, Record, passed
+from dslbench.experiments import failure, labelled, unsupported
+from dslbench.results import DENSE, FLASH, LOOP, Record, key_of, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
+from ops.shared.parts import MissingGradientError
 from ops.shared.timer import take_turns
 from ops.shared.tuning_cache import Choice
 
@@ -29,12 +30,16 @@ class Entrant:
     function: Callable[..., Tensor]
     args: Sequence[Any]
     call: timing.Call
-    output: Tensor
+    output: Any
     records: list[Record]
 
     @property
     def name(self) -> str:
         return f"{self.records[0]['backend']}/{self.records[0]['variant']}"
+
+    @property
+    def key(self) -> str:
+        return key_of(self.records[0])
 
     def note(self, fields: Record) -> None:
         for record in self.records:
@@ -42,8 +47,8 @@ class Entrant:
 
 
 class Contest:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, keep_outputs: bool = True) -> None:
+        self._settings, self._keep_outputs = settings, keep_outputs
         self._entrants: list[Entrant] = []
         if not settings.interpreted:
             torch.compiler.reset()  # After 8 compilations of one function, Dynamo runs it eagerly.
@@ -58,7 +63,7 @@ class Contest:
             mode = self._settings.compile_mode
             function = torch.compile(function, mode=mode, dynamic=False, fullgraph=True)
         for twin in self._entrants:
-            if twin.function is function:
+            if twin.function is function and twin.args is checker.args:
                 record.update(twin.records[0] | record)
                 twin.records.append(record)
                 return
@@ -76,17 +81,38 @@ class Contest:
             tuning=list(map(_describe, choices)),
         )
         call = checker.bind(function, checker.args, kwargs)
-        self._entrants.append(Entrant(function, checker.args, call, output, [record]))
+        kept = output if self._keep_outputs else None
+        self._entrants.append(Entrant(function, checker.args, call, kept, [record]))
 
     def time(self, copy: timing.Call | None = None, overheads: bool = True) -> None:
         """`copy` moves as many bytes as the case must, and takes its turns with the entrants."""
-        calls: dict[str, timing.Call] = {entrant.name: entrant.call for entrant in self.entrants}
-        calls |= {"copy": copy} if copy else {}
-        times = timing.time_calls(calls, self._settings.device, overheads)
+        timed = self._with_device_time()
         for entrant in self.entrants:
-            entrant.note(times[entrant.name])
+            if entrant.key not in timed:
+                entrant.note(unsupported("it waits for the GPU, and so has no device time"))
+        timed |= {"copy": copy} if copy else {}
+        times = timing.time_calls(timed, self._settings.device, overheads)
+        for entrant in self.entrants:
+            entrant.note(times[entrant.key])
             if copy:
                 entrant.note({"copy_samples": times["copy"]["samples"]})
+
+    def time_with_host(self) -> None:
+        """The elapsed time of every entrant, and the device time of those that have one."""
+        times = timing.time_calls(self._with_device_time(), self._settings.device, overheads=False)
+        if self._settings.interpreted:  # It has the one clock.
+            elapsed = {key: fields["samples"] for key, fields in times.items()}
+        else:
+            elapsed = timing.time_elapsed({one.key: one.call for one in self.entrants})
+        for entrant in self.entrants:
+            entrant.note(times.get(entrant.key, {}) | {"elapsed_samples": elapsed[entrant.key]})
+
+    def _with_device_time(self) -> dict[str, timing.Call]:
+        return {
+            entrant.key: entrant.call
+            for entrant in self.entrants
+            if self._settings.interpreted or not timing.waits(entrant.call)
+        }
 
 
 def _describe(choice: Choice) -> Record:
@@ -105,7 +131,7 @@ def line_up(
 ) -> list[Record]:
     """Each DSL in `tiers`, then PyTorch and the yardsticks, eager and compiled."""
     modes = ("eager",) if settings.interpreted else ("eager", "compiled")
-    variants = {ops.BASELINE: modes, DENSE: modes, FLASH: ("eager",)}
+    variants = {ops.BASELINE: modes, DENSE: modes, FLASH: ("eager",), LOOP: ("eager",)}
     return [
         labelled(name) | {"variant": variant}
         for name in (*settings.backends, *yardsticks)
@@ -118,6 +144,8 @@ def failing_alone(record: Record) -> Iterator[None]:
     """Note an error in `record`, so that the other backends go on."""
     try:
         yield
+    except MissingGradientError as error:
+        record.update(unsupported(str(error)))
     except Exception as error:
         record.update(failure(error))
 

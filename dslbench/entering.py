@@ -17,7 +17,6 @@ from dslbench.experiments import failure, lacking, unsupported
 from dslbench.results import DENSE, FLASH, Record
 from dslbench.settings import Settings
 from ops.shared.hardware import capability
-from ops.shared.parts import MissingGradientError
 
 
 def check_all(
@@ -47,10 +46,7 @@ def _enter(contest: Contest, record: Record, case: Case, checker: Checker) -> No
         contest.enter(record, function, checker.given(case.for_pytorch(inputs)))
     else:
         function = ops.get_backend(name, record["variant"]).operators[operator]
-        try:
-            contest.enter(record, function, checker)
-        except MissingGradientError as error:
-            record.update(unsupported(str(error)))
+        contest.enter(record, function, checker)
 
 
 def _flash_attention(*args: Any, **kwargs: Any) -> Tensor:

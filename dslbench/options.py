@@ -33,6 +33,46 @@ def shape(text: str) -> tuple[int, ...]:
         ) from None
 
 
+@dataclass(frozen=True, order=True)
+class Block:
+    """A mixture-of-experts block."""
+
+    name: str
+    hidden: int
+    intermediate: int
+    experts: int
+    topk: int
+    router: str = "softmax"
+    renormalize: bool = True
+    weight_before: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+_BLOCKS = {
+    "qwen3": Block("qwen3", 2048, 768, 128, 8),
+    "llama4": Block("llama4", 5120, 8192, 16, 1, "sigmoid", renormalize=False, weight_before=True),
+}
+
+
+def block(text: str) -> Block:
+    if text.lower() in _BLOCKS:
+        return _BLOCKS[text.lower()]
+    try:
+        hidden, intermediate, experts, topk = sizes = shape(text)
+    except (argparse.ArgumentTypeError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"must be {', '.join(_BLOCKS)}, or hidden x intermediate x experts x top-k, written "
+            f"like 1024x512x8x2, not {text!r}"
+        ) from None
+    if not max(topk, 2) <= experts <= hidden:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} must have from {max(topk, 2)} experts up to its hidden size, not {experts}"
+        )
+    return Block("x".join(map(str, sizes)), hidden, intermediate, experts, topk)
+
+
 def _real(allowed: Callable[[float], bool], description: str) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not allowed(float(text)):
@@ -94,6 +134,23 @@ class SweepOptions(Options):
         type=shape,
         nargs="+",
         metavar="SHAPE",
+    )
+
+
+@dataclass(frozen=True)
+class MoeOptions(Options):
+    EXPERIMENT = "moe"
+
+    shapes: tuple[Block, ...] = _option(
+        tuple(_BLOCKS.values()),
+        "of the block: a name, or hidden x intermediate x experts x top-k, such as 1024x512x8x2",
+        quick=(block("32x16x3x2"),),
+        type=block,
+        nargs="+",
+        metavar="SHAPE",
+    )
+    tokens: tuple[int, ...] = _option(
+        (128, 1024), "in a call", quick=(6,), type=positive, nargs="+", metavar="N"
     )
 
 

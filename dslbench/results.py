@@ -19,12 +19,17 @@ DENSE = "dense"
 """Stands for the backend in the records of PyTorch's dense counterpart of a sparse case."""
 FLASH = "flash"
 """The same for PyTorch's attention, held to its FlashAttention-2 back end."""
-YARDSTICKS = (DENSE, FLASH)
+LOOP = "loop"
+"""The same for PyTorch with a loop over experts in place of its grouped product."""
+YARDSTICKS = (DENSE, FLASH, LOOP)
 
 FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
 PAPER = "paper"
 SIZES = (PAPER, "prefill", "decode", "odd")
 DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")
+MOE_PARTS = ("forward", "dx", "dw", "block_forward", "block_backward")
+SORTED, FUSED = LAYOUTS = ("sorted", "fused")
+EVEN, SKEWED = ROUTINGS = ("even", "skewed")
 
 Record = dict[str, Any]
 
@@ -41,6 +46,10 @@ _IDENTITY = (
     "active",
     "d_model",
     "seed",
+    "tokens",
+    "part",
+    "layout",
+    "routing",
     "backend",
     "variant",
 )

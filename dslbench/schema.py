@@ -12,6 +12,7 @@ _FIELDS = {
     "generate": ("model dtype random_weights max_new_tokens", "samples logits num_output_tokens"),
     "gather": ("batch features neurons active dtype variant", "samples"),
     "sweep": ("operator axes shape dtype variant", "samples error"),
+    "moe": ("task shape tokens part layout routing dtype variant", "elapsed_samples error"),
     "train": (
         "task recipe dtype d_model seed",
         "samples parameters active_share training_loss validation_steps validation_loss",
@@ -23,7 +24,7 @@ _NUMERIC = (
     "first_call_seconds max_new_tokens num_output_tokens batch features neurons active d_model "
     "seed parameters active_share training_loss validation_steps validation_loss copy_samples "
     "startup_seconds prefill_seconds steps_per_second bytes_per_second share_of_ceiling "
-    "weight_bytes cache_bytes step_bytes shape"
+    "weight_bytes cache_bytes step_bytes shape tokens elapsed_samples"
 )
 
 

@@ -9,7 +9,7 @@ import ops
 from dslbench import devices, experiments
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
-from dslbench.options import GatherOptions, SweepOptions, TrainOptions
+from dslbench.options import GatherOptions, MoeOptions, SweepOptions, TrainOptions
 from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
 from ops.shared import tuning
 
@@ -40,6 +40,7 @@ class Settings:
     gather: GatherOptions
     train: TrainOptions
     sweep: SweepOptions
+    moe: MoeOptions
 
     @property
     def interpreted(self) -> bool:
@@ -71,6 +72,7 @@ def run_settings(options: argparse.Namespace) -> Settings:
         gather=GatherOptions.chosen(options, quick),
         train=TrainOptions.chosen(options, quick),
         sweep=SweepOptions.chosen(options, quick),
+        moe=MoeOptions.chosen(options, quick),
     )
     if "ops" in settings.experiments:
         _require_cases(settings)
@@ -99,9 +101,9 @@ def _require_cases(settings: Settings) -> None:
 def check_loop(model: str, loop: str | None) -> None:
     """Refuse a loop that cannot run the model's architecture, before its weights are read."""
     from dslbench.llm.loops import choose_loop
-    from dslbench.llm.models import is_random, skeleton
+    from dslbench.llm.models import skeleton
 
-    if loop and not is_random(model):
+    if loop:
         choose_loop(skeleton(model), loop)
 
 

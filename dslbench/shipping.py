@@ -4,16 +4,21 @@ Run `python -m dslbench.shipping NAME` on a GPU whose name holds NAME.
 """
 
 import argparse
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 from tqdm import tqdm
 
 import ops
 from dslbench.cases import Case, all_cases
-from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
+from dslbench.experiments import lacking
+from dslbench.moe import workloads as moe
+from dslbench.options import MoeOptions
+from dslbench.results import BACKWARD, DIRECTIONS, EVEN, MOE_PARTS, PAPER, SIZES
 from dslbench.settings import NORM_FAMILY
+from modules.experts import OPERATORS
 from ops.shared import shipped, tuning
 from ops.shared.tuning_cache import Choice
 
@@ -67,6 +72,19 @@ def tune(name: str, case: Case, shape: tuple[int, ...], tier: str) -> list[Choic
     return choices
 
 
+def tune_moe(names: Sequence[str]) -> Iterator[Choice]:
+    options = MoeOptions()
+    for block in options.shapes:
+        maker = moe.Workloads(block, torch.bfloat16, "cuda", seed=0)
+        for tokens, part in itertools.product(options.tokens, MOE_PARTS):
+            for layout in moe.layouts(part):
+                on, checker = maker.make(part, tokens, layout, EVEN)
+                with tuning.recorded() as choices:
+                    for name in names:
+                        checker.bind(on(ops.get_backend(name)), *checker.fresh_arguments())()
+                yield from choices
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="such as H100")
@@ -81,7 +99,9 @@ def main() -> None:
         for case, shape, tier in workloads()
         if case.operator in ops.get_backend(name).operators
     ]
-    shipped.write(gpu, [choice for job in tqdm(jobs) for choice in tune(*job)])
+    choices = [choice for job in tqdm(jobs) for choice in tune(*job)]
+    with_experts = [name for name in dsls if not lacking(name, OPERATORS)]
+    shipped.write(gpu, [*choices, *tune_moe(with_experts)])
 
 
 if __name__ == "__main__":

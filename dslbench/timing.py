@@ -10,9 +10,10 @@ from torch.profiler import DeviceType, ProfilerActivity, profile
 
 from dslbench import devices
 from dslbench.results import Record
-from ops.shared.timer import device_times, take_turns
+from ops.shared.timer import WaitingError, device_times, l2_flusher, take_turns
 
 Call = Callable[[], object]
+Samples = list[list[float]]
 
 ROUNDS, SAMPLES = 12, 15
 _HOST_CALLS = 20
@@ -22,18 +23,44 @@ def time_calls(calls: Mapping[str, Call], device: str, overheads: bool = True) -
     """Each call's samples, in seconds by round. A GPU's `overheads` are host time and kernels."""
     if device == "cpu":
         return {name: {"samples": [[wall_seconds(call, device)]]} for name, call in calls.items()}
-    # The first round is the warm-up.
-    rounds = take_turns(calls, lambda call: device_times(call, SAMPLES), 1 + ROUNDS)
-    times: dict[str, Record] = {
-        name: {"samples": [[round(sample, 9) for sample in turn] for turn in turns[1:]]}
-        for name, turns in rounds.items()
-    }
+    rounds = _in_rounds(calls, device_times)
+    times: dict[str, Record] = {name: {"samples": samples} for name, samples in rounds.items()}
     if overheads:
         for name, seconds in take_turns(calls, _host_seconds, ROUNDS).items():
             times[name]["host_seconds"] = statistics.median(seconds)
         for name, call in calls.items():
             times[name]["kernels"] = _kernels(call)
     return times
+
+
+def time_elapsed(calls: Mapping[str, Call]) -> dict[str, Samples]:
+    """By the wall clock, from an idle GPU with a cold L2 cache until it is idle again."""
+    flush_l2 = l2_flusher()
+
+    def sample(call: Call) -> float:
+        flush_l2()
+        return wall_seconds(call, "cuda")
+
+    return _in_rounds(calls, lambda call, samples: [sample(call) for _ in range(samples)])
+
+
+def waits(call: Call) -> bool:
+    """Whether the call makes the host wait for the GPU, and so has no device time."""
+    try:
+        device_times(call, 1)
+    except WaitingError:
+        return True
+    return False
+
+
+def _in_rounds(
+    calls: Mapping[str, Call], sample: Callable[[Call, int], list[float]]
+) -> dict[str, Samples]:
+    rounds = take_turns(calls, lambda call: sample(call, SAMPLES), 1 + ROUNDS)
+    return {  # The first round is the warm-up.
+        name: [[round(seconds, 9) for seconds in turn] for turn in turns[1:]]
+        for name, turns in rounds.items()
+    }
 
 
 def wall_seconds(call: Call, device: str) -> float:

@@ -2,6 +2,7 @@
 
 from modules.chunk_sparse import ChunkSparseLinear
 from modules.decoding import Decoder
+from modules.moe import MoE
 from modules.norms import FusedAddRMSNorm, PolyNorm
 from modules.selective import SelectiveMLP
 from modules.swapping import Coverage, restore, set_backend
@@ -12,6 +13,7 @@ __all__ = [
     "Coverage",
     "Decoder",
     "FusedAddRMSNorm",
+    "MoE",
     "PolyNorm",
     "SelectiveMLP",
     "restore",

@@ -5,7 +5,9 @@ from typing import Any
 from torch import Tensor
 from transformers.cache_utils import Cache
 
+from modules.experts import mix, route
 from ops import Backend
+from ops.shared.layout import as_rows
 
 
 def linear(backend: Backend, module: Any, input: Tensor) -> Tensor:
@@ -23,6 +25,18 @@ def rms_norm(backend: Backend, module: Any, hidden_states: Tensor) -> Tensor:
 
 def gated_mlp(backend: Backend, module: Any, x: Tensor) -> Tensor:
     return module.down_proj(backend.swiglu(module.up_proj(x), module.gate_proj(x)))
+
+
+def router(backend: Backend, module: Any, hidden_states: Tensor) -> tuple[Tensor, ...]:
+    logits = backend.linear(as_rows(hidden_states), module.weight)
+    return logits, *route(backend, logits, module.top_k, "softmax", module.norm_topk_prob)
+
+
+def experts(
+    backend: Backend, module: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weights: Tensor
+) -> Tensor:
+    weights = module.gate_up_proj, module.down_proj
+    return mix(backend, hidden_states, *weights, top_k_weights, top_k_index)
 
 
 def attention(

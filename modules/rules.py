@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torch import nn
+from transformers import PreTrainedModel
 from transformers.activations import SiLUActivation
 from transformers.pytorch_utils import Conv1D
 
@@ -13,7 +14,8 @@ from ops.shared.arguments import DTYPES
 from ops.shared.internals import attention_implementation
 from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 
-FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
+DENSE_FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
+_FAMILIES = {family.lower(): family for family in DENSE_FAMILIES} | {"qwen3_moe": "Qwen3Moe"}
 SILUS = (nn.SiLU, SiLUActivation)
 
 
@@ -29,6 +31,11 @@ def _attention_applies(module: Any) -> bool:
     # The other implementations leave causality or the sliding window out of their masks.
     full_masks = attention_implementation(module.config) in ("sdpa", "eager")
     return full_masks and module.head_dim <= MAX_HEAD_SIZE
+
+
+def _experts_apply(module: Any) -> bool:
+    # A model that is spread over GPUs by expert holds only some of them here.
+    return type(module.act_fn) in SILUS and len(module.down_proj) == module.config.num_experts
 
 
 _BY_TYPE = {
@@ -48,6 +55,10 @@ _BY_PART = {
         ("rotary_position_embedding", "scaled_dot_product_attention"),
         applies=_attention_applies,
     ),
+    "TopKRouter": Rule(layers.router, ("linear", "softmax")),
+    "Experts": Rule(
+        layers.experts, ("grouped_gemm", "swiglu"), applies=_experts_apply, absorbs=("act_fn",)
+    ),
 }
 
 
@@ -61,6 +72,12 @@ def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
     return rule if offered and typed else None
 
 
+def only_holds(module: nn.Module) -> bool:
+    """Whether it leaves all the arithmetic to its children."""
+    containers = nn.ModuleList, nn.ModuleDict, nn.Sequential, PreTrainedModel
+    return isinstance(module, containers) or family_part(module) == "SparseMoeBlock"
+
+
 def always_stays(module: nn.Module) -> bool:
     """The token lookup, the rotary tables and the residual sums are PyTorch's on every backend."""
     return type(module) is nn.Embedding or family_part(module) in (
@@ -72,7 +89,7 @@ def always_stays(module: nn.Module) -> bool:
 def family_part(module: nn.Module) -> str:
     """Such as "MLP" for transformers' own `Qwen2MLP`. Empty outside the known families."""
     kind = type(module)
-    for family in FAMILIES:
-        if kind.__module__ == f"transformers.models.{family.lower()}.modeling_{family.lower()}":
+    for folder, family in _FAMILIES.items():
+        if kind.__module__ == f"transformers.models.{folder}.modeling_{folder}":
             return kind.__name__.removeprefix(family)
     return ""

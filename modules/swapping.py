@@ -9,13 +9,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from torch import nn
-from transformers import PreTrainedModel
 
 from modules.backends import as_backend
-from modules.rules import always_stays, rule_for
+from modules.rules import always_stays, only_holds, rule_for
 from ops import Backend
-
-_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.Sequential, PreTrainedModel)
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     swapped, left = [], []
     absorbed: set[nn.Module] = set()
     for module in model.modules():
-        if isinstance(module, _CONTAINERS) or module in absorbed:
+        if only_holds(module) or module in absorbed:
             continue
         if not has_foreign_forward(module) and (rule := rule_for(module, backend)):
             module.forward = _Forward(rule.forward, backend, module)

@@ -49,7 +49,7 @@ def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():
-        spans_a_row = dim in "DG" or (dim == "N" and tuner.space in WHOLE_ROW_SPACES)
+        spans_a_row = dim in "DEG" or (dim == "N" and tuner.space in WHOLE_ROW_SPACES)
         if f"BLOCK_{dim}" in config and not spans_a_row:
             config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
             if size > 100:  # Or the interpreter would take hundreds of steps.
@@ -66,6 +66,8 @@ def small_blocks(tuner, arguments):
         )
     if tuner.space is spaces.BANDS:
         config |= {"BLOCK_M": min(config["BLOCK_M"], 4), "STEPS": 4}
+    if "BLOCK_E" in config and "STEPS" in config:
+        config["STEPS"] = 2
     return config
 
 

@@ -11,11 +11,13 @@ from typing import Any
 
 from torch import Tensor
 
-from dslbench.cases import Case, Random, dense, norms, other_sizes
+from dslbench.cases import Case, Random, dense, experts, norms, other_sizes
 from dslbench.results import BACKWARD, PAPER
 
 _FORWARD = {
-    (case.operator, case.size): case for case in (*dense.CASES, *norms.CASES, *other_sizes.CASES)
+    (case.operator, case.size): case
+    for file in (dense, experts, norms, other_sizes)
+    for case in file.CASES
 }
 _ATTENTION = "scaled_dot_product_attention"
 
@@ -46,6 +48,7 @@ CASES = [
     _backward("bmm", 2, lambda b, m, k, n: b * (m * n + 2 * m * k + 2 * k * n)),
     # The input and the residual have one and the same gradient.
     _backward("fused_add_rms_norm", 2, lambda b, s, n: (4 * b * s + 2) * n),
+    _backward("grouped_gemm", 2, lambda m, k, n, e: m * n + 2 * m * k + 2 * e * k * n),
     _backward("mm", 2, lambda m, k, n: m * n + 2 * m * k + 2 * k * n),
     _backward("poly_norm", 2, lambda b, s, n: 3 * b * s * n),
     _backward(

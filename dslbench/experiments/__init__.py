@@ -9,7 +9,7 @@ from types import ModuleType
 
 import ops
 from dslbench.errors import one_line
-from dslbench.results import DENSE, FLASH, STOCK, Record
+from dslbench.results import DENSE, FLASH, LOOP, STOCK, Record
 
 _MODULES = {
     "code": "code",
@@ -18,9 +18,10 @@ _MODULES = {
     "gather": "gather",
     "train": "training",
     "sweep": "sweep",
+    "moe": "moe",
 }
 NAMES = tuple(_MODULES)
-_LABELS = {DENSE: "Dense", FLASH: "FlashAttention-2", STOCK: "Stock model"}
+_LABELS = {DENSE: "Dense", FLASH: "FlashAttention-2", LOOP: "Loop", STOCK: "Stock model"}
 
 
 @dataclass(frozen=True)

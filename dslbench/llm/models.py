@@ -12,23 +12,33 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, LlamaConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import cached_file
 
 from dslbench.errors import UsageError, one_line, require_known
 
+_TINY = {
+    "hidden_size": 64,
+    "intermediate_size": 160,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "vocab_size": 512,
+    # Peaked attention. With flat attention, a model passes its check without positions.
+    "initializer_range": 0.2,
+}
 RANDOM_MODELS: dict[str, dict[str, Any]] = {
-    "random:tiny": {
-        "hidden_size": 64,
-        "intermediate_size": 160,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-        "vocab_size": 512,
-        # Peaked attention. With flat attention, a model passes its check without positions.
-        "initializer_range": 0.2,
+    "random:tiny": {"model_type": "llama", **_TINY},
+    "random:tiny-moe": {
+        "model_type": "qwen3_moe",
+        **_TINY,
+        "moe_intermediate_size": 32,
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+        "norm_topk_prob": True,
     },
     "random:llama-8b": {
+        "model_type": "llama",
         "hidden_size": 4096,
         "intermediate_size": 14336,
         "num_hidden_layers": 32,
@@ -89,7 +99,7 @@ def check_model(name: str) -> None:
         require_known("model", [name], RANDOM_MODELS)
         return
     with _loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = _config(name)
         if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
             raise ValueError(f"{config.model_type} is not a causal language model")
         if not AutoTokenizer.from_pretrained(name, trust_remote_code=False).encode("text"):
@@ -102,15 +112,21 @@ def check_model(name: str) -> None:
 def skeleton(name: str) -> Any:
     """The model's modules with no weights, which takes no time."""
     with _loading(name), torch.device("meta"):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        return AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+        return AutoModelForCausalLM.from_config(_config(name), trust_remote_code=False)
+
+
+def _config(name: str) -> Any:
+    if is_random(name):
+        require_known("model", [name], RANDOM_MODELS)
+        return AutoConfig.for_model(**RANDOM_MODELS[name], bos_token_id=None, eos_token_id=None)
+    return AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
 def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
     check_model(name)
     torch.manual_seed(seed)
     if is_random(name):
-        config = LlamaConfig(**RANDOM_MODELS[name], bos_token_id=None, eos_token_id=None)
+        config = _config(name)
         with torch.device(device):
             model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
         return LanguageModel(model.eval(), _WordHasher(config.vocab_size), revision=None)
@@ -147,5 +163,5 @@ def _loading(name: str) -> Iterator[None]:
     except Exception as error:
         raise UsageError(
             f"cannot load model {name!r} ({one_line(error)[:200]}); give a Hugging Face id, "
-            f"a local folder, {' or '.join(RANDOM_MODELS)}"
+            f"a local folder, or one of {', '.join(RANDOM_MODELS)}"
         ) from error

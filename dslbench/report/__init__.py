@@ -6,6 +6,8 @@ from dslbench.report import data_files, figures
 from dslbench.report.code_tables import code_document
 from dslbench.report.generation_tables import generation_tables
 from dslbench.report.latex import document
+from dslbench.report.moe_tables import moe_tables, write_moe_csv
+from dslbench.report.moe_views import moe_runs
 from dslbench.report.operator_tables import operator_tables
 from dslbench.report.sparse_tables import gather_table, training_table
 from dslbench.report.sparse_views import gather_runs, training_runs
@@ -31,6 +33,11 @@ def write_report(results: Results, folder: Path) -> str:
         own = list(sweep_tables(sweep))
         (folder / f"sweep_{sweep.name}.tex").write_text(document(own), encoding="utf-8")
         write_sweep_csv(sweep, folder / f"sweep_{sweep.name}.csv", results.environment["timer"])
+        tables += own
+    if runs := moe_runs(results):
+        own = [table for run in runs for table in moe_tables(run)]
+        (folder / "moe.tex").write_text(document(own), encoding="utf-8")
+        write_moe_csv(runs, folder / "moe_data.csv", results.environment["timer"])
         tables += own
     performance = document(tables)
     (folder / "performance_evaluation.tex").write_text(performance, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Bar charts of code size, operator times, generation and the speed-ups of a sweep."""
+"""Bar charts of code size, times, speed-ups and generation."""
 
 import itertools
 import math
@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dslbench.report.latex import number, slug
+from dslbench.report.moe_views import MoeRun, moe_runs
 from dslbench.report.statistics import seconds
 from dslbench.report.sweep_views import Sweep, sweeps, written
 from dslbench.report.views import (
     INTERPRETER_NOTE,
+    Column,
     ModelRun,
     Suite,
     Task,
@@ -59,6 +61,8 @@ def _charts(results: Results) -> Iterator[Chart]:
             yield _speedups(suite)
     yield from map(_generation, model_runs(results))
     yield from (_sweep_speedups(sweep) for sweep in sweeps(results) if sweep.compared)
+    for run in moe_runs(results):
+        yield from _moe(run)
 
 
 def _value(record: Record | None, figure: Callable[[Record], float]) -> float | str:
@@ -86,22 +90,28 @@ def _code_size(direction: str, records: list[Record]) -> Chart:
     return Chart(name, f"Code size, {direction}", axis, operators, series, format="{:.0f}".format)
 
 
-def _times(suite: Suite) -> Chart:
-    scale, axis = (1e6, "Device time in µs (less is better)")
-    if suite.interpreted:
+def _time_series(view: Suite | MoeRun, tasks: list[Task], clock: str) -> tuple[str, list[Series]]:
+    """With the title of their axis."""
+    scale, axis = (1e6, f"{clock} time in µs (less is better)")
+    if view.interpreted:
         scale, axis = (1e3, f"Time in ms. {INTERPRETER_NOTE}")
-    series = [
+
+    def times(column: Column) -> list[float | str]:
+        return [_value(task.records.get(column), lambda r: scale * seconds(r)) for task in tasks]
+
+    return axis, [
         Series(
-            f"{suite.labels[backend]}, {variant}",
+            f"{view.labels[backend]}, {variant}",
             backend,
-            [
-                _value(task.records.get((backend, variant)), lambda r: scale * seconds(r))
-                for task in suite.tasks
-            ],
+            times((backend, variant)),
             hollow=variant in ("plain", "eager"),
         )
-        for backend, variant in suite.columns
+        for backend, variant in view.columns
     ]
+
+
+def _times(suite: Suite) -> Chart:
+    axis, series = _time_series(suite, suite.tasks, "Device")
     operators = [task.operator for task in suite.tasks]
     name = f"operator_times_{suite.name}"
     return Chart(name, f"Operator times ({suite.setting})", axis, operators, series)
@@ -138,6 +148,18 @@ def _sweep_speedups(sweep: Sweep) -> Chart:
     series = [Series(sweep.labels[dsl], dsl, speedups(dsl)) for dsl in sweep.compared]
     groups = [*map(written, sweep.points), "Geometric mean"]
     return _against_pytorch(f"sweep_speedups_{sweep.name}", sweep.setting, groups, series)
+
+
+def _moe(run: MoeRun) -> Iterator[Chart]:
+    groups, name = [task.name for task in run.elapsed.values()], run.name
+    axis, series = _time_series(run, list(run.elapsed.values()), "Elapsed")
+    yield Chart(f"moe_times_{name}", f"Mixture of experts ({run.setting})", axis, groups, series)
+    if run.compared:
+        series = [
+            Series(run.labels[dsl], dsl, [_speedup(t, dsl, "tuned") for t in run.device.values()])
+            for dsl in run.compared
+        ]
+        yield _against_pytorch(f"moe_speedups_{name}", run.setting, groups, series)
 
 
 def _against_pytorch(name: str, setting: str, groups: list[str], series: list[Series]) -> Chart:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dslbench.report.statistics import Ratio
+from dslbench.report.statistics import Ratio, seconds
 from dslbench.results import Record
 
 MISSING = "--"
@@ -65,6 +65,10 @@ def number(value: float, digits: int = 3) -> str:
     """At least `digits` significant digits, and never an exponent."""
     magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}")))) if value else 0
     return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def microseconds(record: Record) -> str:
+    return f"{1e6 * seconds(record):.1f}"
 
 
 def cell(record: Record | None, show: Callable[[Record], str]) -> str:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from dslbench.report.latex import RATIO_NOTE, Table, cell, escape, number, ratio_cell
+from dslbench.report.latex import RATIO_NOTE, Table, cell, escape, microseconds, number, ratio_cell
 from dslbench.report.statistics import seconds
 from dslbench.report.sweep_views import Shape, Sweep
 from dslbench.report.views import INTERPRETER_NOTE, Column
@@ -26,7 +26,7 @@ def sweep_tables(sweep: Sweep) -> Iterator[Table]:
         records = sweep.points[shape].records
         return [
             r"$\times$".join(map(str, shape)),
-            *(cell(records.get(column), _microseconds) for column in columns),
+            *(cell(records.get(column), microseconds) for column in columns),
             *(ratio_cell(sweep.speedup(shape, dsl)) for dsl in sweep.compared),
             *(cell(records.get(column), _mebibytes) for column in measured),
         ]
@@ -59,10 +59,6 @@ def _caption(sweep: Sweep) -> str:
     else:
         notes.append("The peak includes the results.")
     return " ".join(notes)
-
-
-def _microseconds(record: Record) -> str:
-    return f"{1e6 * seconds(record):.1f}"
 
 
 def _mebibytes(record: Record) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from modules.rules import FAMILIES, SILUS, family_part
+from modules.rules import DENSE_FAMILIES, SILUS, family_part
 from modules.swapping import Coverage, by_class, has_foreign_forward
 from ops import Backend
 from ops.shared.arguments import DTYPES
@@ -38,8 +38,9 @@ def coverage(model: nn.Module, backend: Backend) -> Coverage:
 
 def obstacle(model: Any) -> str | None:
     """Why the loop cannot compute `model` exactly, if it cannot."""
-    if family_part(model) != "ForCausalLM":
-        return f"it is a {type(model).__name__}, and no causal model of {', '.join(FAMILIES)}"
+    kind = type(model).__name__
+    if not family_part(model) or kind.removesuffix("ForCausalLM") not in DENSE_FAMILIES:
+        return f"it is a {kind}, and no causal model of {', '.join(DENSE_FAMILIES)}"
     for name, module in model.named_modules():
         if type(module) not in _KNOWN_TYPES and not family_part(module):
             return f"{name} is a {type(module).__name__}"

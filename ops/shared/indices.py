@@ -1,4 +1,4 @@
-"""Lists of neurons and of chunks, which the sparse operators take."""
+"""Lists of neurons, of chunks and of routed rows, which the sparse and grouped operators take."""
 
 from collections.abc import Sequence
 
@@ -31,6 +31,21 @@ def require_inside(name: str, numbers: Chunks, size: int) -> None:
     for number in at_hand(numbers):
         if not 0 <= number < size:
             raise IndexError(f"{name} must be at least 0 and below {size}, but holds {number}")
+
+
+def require_partition(name: str, sizes: Tensor, total: int) -> None:
+    if known := at_hand(sizes):
+        if min(known) < 0:
+            raise ValueError(f"{name} must not be negative, but holds {min(known)}")
+        if sum(known) != total:
+            raise ValueError(f"{name} must add up to the {total} rows, not to {sum(known)}")
+
+
+def require_permutation(name: str, order: Tensor) -> None:
+    known = at_hand(order)
+    require_inside(name, known, len(known))
+    if missing := set(range(len(known))).difference(known):
+        raise ValueError(f"{name} must name each row once, but lacks {min(missing)}")
 
 
 def at_hand(numbers: Chunks) -> Sequence[int]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ops.shared.hardware import multiprocessors
+from ops.shared.operators.grouped_gemm import count_rows
 from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 from ops.shared.tuning import Sizes, Space
 from ops.shared.tuning_cache import Config
@@ -86,7 +87,9 @@ TALL_ROWS = Space(_row_sizes, lambda sizes, dtype: _TALL_TILES, ROWS.interpreted
 
 
 def _sums(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-    if sizes["STRIDED"] > 1:
+    if sizes["STRIDED"] > 1 and 1 < sizes["N"] <= 16:  # Each thread holds whole sums.
+        tiles = (1024, 16, 4), (2048, 16, 8), (512, 16, 2), (128, 16, 4)
+    elif sizes["STRIDED"] > 1:
         tiles = (32, 256, 8), (16, 512, 8), (32, 128, 4), (32, 1024, 16)
     else:
         tiles = (1, 8192, 16), (1, 4096, 8), (1, 1024, 4), (1, 16384, 32)
@@ -411,4 +414,92 @@ SPARSE_DBIAS = Space(
     lambda grad_output, chunks, output, size: {"M": len(grad_output), "N": len(chunks) * size},
     lambda sizes, dtype: _COLUMN_SUMS,
     _table(_MN, (512, 512, 4, 1))[0],
+)
+
+_ALL_EXPERTS = {"BLOCK_E": 2**20}
+
+
+def _expert_sizes(
+    input: Tensor, weight: Tensor, group_sizes: Tensor, gather_indices: Tensor | None, *_: object
+) -> Sizes:
+    # The groups' sizes are on the device. Twice their mean holds most of them in one tile.
+    rows, (experts, k, n) = count_rows(input, gather_indices), weight.shape
+    return {"E": experts, "M": max(min(2 * rows // experts, rows), 32), "N": n, "K": k}
+
+
+_SMALL_GROUPS = _table(
+    _MNK,
+    (64, 128, 128, 4, 3),
+    (64, 64, 128, 4, 4),
+    (64, 128, 64, 4, 4),
+    (64, 64, 256, 4, 3),
+    (64, 256, 64, 8, 3),
+    (64, 128, 128, 8, 4),
+)
+_LARGE_GROUPS = _table(
+    _MNK,
+    (128, 128, 64, 4, 3),
+    (128, 256, 64, 8, 4),
+    (128, 128, 64, 8, 3),
+    (64, 128, 64, 4, 4),
+    (128, 128, 64, 8, 6),
+    (128, 64, 64, 4, 4),
+)
+
+
+def _experts(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    configs = _SMALL_GROUPS if sizes["M"] <= 64 else _LARGE_GROUPS
+    return [c | _ALL_EXPERTS for c in (_FLOAT32_PRODUCTS if dtype == torch.float32 else configs)]
+
+
+EXPERTS = Space(_expert_sizes, _experts, _INTERPRETED_PRODUCT | _ALL_EXPERTS)
+
+
+def _grad_expert_sizes(
+    input: Tensor,
+    grad_output: Tensor,
+    group_sizes: Tensor,
+    gather_indices: Tensor | None,
+    *_: object,
+) -> Sizes:
+    rows, experts = count_rows(input, gather_indices), len(group_sizes)
+    mean = max(rows // experts, 16)
+    return {"E": experts, "M": mean, "N": grad_output.shape[1], "K": input.shape[1]}
+
+
+# The sum runs over M, a group's rows. A short one needs several programs on each multiprocessor.
+_FLOAT32_GRAD_EXPERTS = _table(_MNK, (32, 64, 64, 4, 3), (32, 32, 32, 4, 3))
+_GRAD_EXPERTS = _table(
+    _MNK,
+    (32, 128, 128, 4, 3),
+    (64, 128, 256, 8, 3),
+    (32, 64, 128, 4, 3),
+    (32, 128, 128, 8, 4),
+    (64, 128, 128, 4, 2),
+    (64, 64, 128, 4, 2),
+)
+
+
+def _grad_experts(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    configs = _FLOAT32_GRAD_EXPERTS if dtype == torch.float32 else _GRAD_EXPERTS
+    return [config | _ALL_EXPERTS for config in configs]
+
+
+GRAD_EXPERTS = Space(
+    _grad_expert_sizes, _grad_experts, _table(_MNK, (128, 512, 512, 4, 1))[0] | _ALL_EXPERTS
+)
+
+_GRAD_EXPERT_BANDS = _table(
+    f"{_MNK} STEPS",
+    (32, 128, 128, 4, 4, 3),
+    (32, 128, 128, 1, 4, 3),
+    (32, 128, 256, 4, 8, 4),
+    (64, 128, 256, 1, 8, 3),
+    (32, 64, 128, 4, 4, 4),
+    (32, 128, 128, 8, 8, 5),
+)
+GRAD_EXPERT_BANDS = Space(
+    _grad_expert_sizes,
+    lambda sizes, dtype: [config | _ALL_EXPERTS for config in _GRAD_EXPERT_BANDS],
+    GRAD_EXPERTS.interpreted | {"STEPS": 1},
 )

@@ -18,13 +18,17 @@ _DELAYS = tuple(4_000_000 * 4**step for step in range(6))
 _L2_SIZES_FLUSHED = 16
 
 
+class WaitingError(RuntimeError):
+    """The call makes the host wait for the GPU."""
+
+
 def device_times(call: Callable[[], object], samples: int) -> list[float]:
     """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
 
     Events also count the time for which the GPU waits for the host. So the calls queue up behind
     a delay, and the samples stand only if each call was queued whole before the GPU reached it.
     """
-    flush_l2 = _l2_flusher()
+    flush_l2 = l2_flusher()
     for cycles in _DELAYS:
         delay_device(cycles)
         spans = []
@@ -40,10 +44,10 @@ def device_times(call: Callable[[], object], samples: int) -> list[float]:
         torch.cuda.synchronize()
         if len(spans) == samples:
             return [start.elapsed_time(end) / 1e3 for start, end in spans]
-    raise RuntimeError("the call waits for the GPU, so its device time cannot be told apart")
+    raise WaitingError("the call waits for the GPU, so its device time cannot be told apart")
 
 
-def _l2_flusher() -> Callable[[], object]:
+def l2_flusher() -> Callable[[], object]:
     l2_bytes = torch.cuda.get_device_properties().L2_cache_size
     return torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda").zero_
 

@@ -9,6 +9,7 @@ from ops.shared.operators.conv2d import Pair
 from ops.shared.operators.rms_norm import DEFAULT_EPS
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.precision import tf32_allowed
+from ops.torch import grouped
 
 add = torch.add
 bmm = torch.bmm
@@ -191,3 +192,28 @@ def sparse_bwd_dx(
 def _chunk_slices(active_chunks: Chunks, chunk_size: int) -> list[slice]:
     chunks = active_chunks.tolist() if isinstance(active_chunks, Tensor) else active_chunks
     return [slice(chunk * chunk_size, (chunk + 1) * chunk_size) for chunk in sorted(set(chunks))]
+
+
+def grouped_gemm(
+    input: Tensor,
+    weight: Tensor,
+    group_sizes: Tensor,
+    gather_indices: Tensor | None = None,
+    *,
+    topk: int = 1,
+    permute_x: bool = False,
+    permute_y: bool = False,
+    topk_weights: Tensor | None = None,
+    sum_topk: bool = False,
+    product: grouped.Product = grouped.product,
+) -> Tensor:
+    if gather_indices is None:
+        return product(input, weight, group_sizes)
+    slots = gather_indices.long()
+    rows = input.index_select(0, slots // topk) if permute_x else input
+    output = product(rows, weight, group_sizes)
+    if topk_weights is not None:
+        output = (output * topk_weights.flatten().index_select(0, slots)[:, None]).to(input.dtype)
+    if permute_y:
+        output = torch.empty_like(output).index_copy_(0, slots, output)
+    return output.unflatten(0, (output.shape[0] // topk, topk)).sum(1) if sum_topk else output

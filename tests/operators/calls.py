@@ -11,6 +11,8 @@ from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
 LONG_INDEX = {"index": INDEX["index"].repeat(23)}
 CHUNKS = {"active_chunks": integers([3, 0, 3, 1]), "chunk_size": 12}
+GROUPS = {"group_sizes": integers([19, 0, 3])}
+SHUFFLED = GROUPS | {"gather_indices": integers([7 * place % 22 for place in range(22)])}
 
 
 @dataclass
@@ -56,6 +58,7 @@ PLAIN_CALLS = [
     Call("plain", "swiglu", [(5, 21), (5, 21)]),
     Call("plain", "gather_matmul_col", [(19, 21), (37, 21)], INDEX | {"activation": "gelu"}),
     Call("plain", "gather_matmul_row", [(19, 45), (37, 35)], INDEX),
+    Call("plain", "grouped_gemm", [(22, 21), (3, 37, 21)], SHUFFLED | {"permute_y": True}),
     Call("plain", "sparse_bwd_dbias", [(19, 45)], CHUNKS),
     Call("plain", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
     Call("plain", "sparse_bwd_dx", [(19, 45), (45, 37)], CHUNKS),
@@ -92,6 +95,7 @@ TUNED_CALLS = [
     ),
     Call("tuned", ATTENTION, [(1, 2, 64, 32), (1, 2, 96, 32), (1, 2, 96, 32)]),
     Call("tuned", "gather_matmul_row", [(3, 1035), (37, 35)], LONG_INDEX, builds_on_plain=True),
+    Call("tuned", "grouped_gemm", [(22, 24), (3, 40, 24)], GROUPS),
     Call("tuned", "softmax", [(3, 7, 75)]),
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]

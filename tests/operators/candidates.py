@@ -30,6 +30,11 @@ OTHER_CALLS = {
     ],
     "conv2d": [((2, 32, 16, 128, 3), torch.float32)],
     "gather_matmul_row": [((16, 2048, 4096, 3277), torch.float16)],
+    "grouped_gemm": [
+        ((1024, 2048, 1536, 128), torch.float16, "tuned"),
+        ((256, 256, 256, 4), torch.float32, "plain"),
+    ],
+    "grouped_gemm_backward": [((256, 256, 256, 4), torch.float32, "plain")],
     "sparse_bwd_dw": [((2048, 2048, 512, 1, 64), torch.float32)],
     ATTENTION: [
         ((2, 4, 1, 128), torch.float16),
@@ -61,13 +66,17 @@ def calls(name, operator):
             yield function, shape, dtype
 
 
-def each_candidate():
-    """Force the first candidate of every launch, then the second, until none is left."""
+def each_candidate(ignoring=()):
+    """Force the first candidate of every launch, then the second, until none is left.
+
+    Of those that differ only in the options of `ignoring`, one is taken.
+    """
     place, most = 0, 1
 
     def chooser(tuner, arguments):
         nonlocal most
-        candidates = tuner.candidates(arguments)
+        distinct = {str(c | dict.fromkeys(ignoring)): c for c in tuner.candidates(arguments)}
+        candidates = list(distinct.values())
         most = max(most, len(candidates))
         return candidates[place % len(candidates)]
 
@@ -78,7 +87,7 @@ def each_candidate():
 
 
 def backward_of(case, function, arguments):
-    leaves = [x for x in arguments if torch.is_tensor(x)]
+    leaves = [x for x in arguments if torch.is_tensor(x) and x.is_floating_point()]
     leaves = [x.requires_grad_() for place, x in enumerate(leaves) if place not in case.constant]
     with pytest.MonkeyPatch.context() as patch:  # The forward pass need not even compile.
         patch.setattr(tuning.Tuner, "__call__", lambda *_: None)
@@ -87,7 +96,23 @@ def backward_of(case, function, arguments):
     return lambda: torch.autograd.grad(outputs, leaves, outputs, retain_graph=True)
 
 
+def fused_kernels(name):
+    """The first candidates with every flag set, which between them hold all the optional code."""
+    for tier in ops.TIERS:
+        shapes = (64, 256), (4, 256, 256), (64, 2)
+        leaves = [torch.ones(shape, dtype=torch.float16, requires_grad=True) for shape in shapes]
+        routing = torch.full((4,), 32), torch.arange(128)
+        flags = {"topk": 2, "permute_x": True, "permute_y": True, "sum_topk": True}
+        with internals.compile_only() as kernels:
+            product = ops.get_backend(name, tier).grouped_gemm
+            output = product(*leaves[:2], *routing, topk_weights=leaves[2], **flags)
+            torch.autograd.grad(output, leaves, output)
+        yield from kernels
+
+
 def compile_all(name, operator):
+    if operator == "grouped_gemm_backward":
+        yield from (describe(kernel, torch.float16) for kernel in fused_kernels(name))
     case = case_named(operator)
     for function, shape, dtype in calls(name, operator):
         arguments = case.arguments(lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape)
@@ -97,14 +122,17 @@ def compile_all(name, operator):
         with internals.compile_only() as kernels:
             for _ in each_candidate():
                 call()
-        for kernel in kernels:
-            yield kernel and {
-                "dtype": str(dtype),
-                "arch": kernel.metadata.target.arch,
-                "shared": kernel.metadata.shared,
-                "dot": "tt.dot" in kernel.asm["ttir"],
-                "tensor_cores": "mma" in kernel.asm["ptx"],
-            }
+        yield from (describe(kernel, dtype) for kernel in kernels)
+
+
+def describe(kernel, dtype):
+    return kernel and {
+        "dtype": str(dtype),
+        "arch": kernel.metadata.target.arch,
+        "shared": kernel.metadata.shared,
+        "dot": "tt.dot" in kernel.asm["ttir"],
+        "tensor_cores": "mma" in kernel.asm["ptx"],
+    }
 
 
 if __name__ == "__main__":

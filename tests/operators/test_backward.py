@@ -22,7 +22,8 @@ from tests.support import (
 every_call = pytest.mark.parametrize("call", BACKWARD_CALLS, ids=str)
 every_dsl = pytest.mark.parametrize("name", DSLS)
 # The tuned products are the forward's, whose tests try every layout.
-OWN_KERNELS = [call for call in BACKWARD_CALLS if call.tier == "plain" or "mm" not in call.operator]
+PRODUCTS = ("addmm", "bmm", "mm")
+OWN_KERNELS = [c for c in BACKWARD_CALLS if c.tier == "plain" or c.operator not in PRODUCTS]
 
 
 def learning(call, tensors):
@@ -32,7 +33,7 @@ def learning(call, tensors):
 
 def test_these_operators_have_a_backward():
     assert {call.operator for call in BACKWARD_CALLS} == {
-        *("add", "addmm", "bmm", "mm", "silu", "softmax", "swiglu"),
+        *("add", "addmm", "bmm", "grouped_gemm", "mm", "silu", "softmax", "swiglu"),
         *("rms_norm", "fused_add_rms_norm", "poly_norm", ROTARY, ATTENTION),
     }
 

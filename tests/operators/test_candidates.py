@@ -45,6 +45,8 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
         "cache_attention",
         "gather_matmul_col",
         "gather_matmul_row",
+        "grouped_gemm",
+        "grouped_gemm_backward",
         "sparse_bwd_dw",
         "sparse_bwd_dx",
     ):

@@ -1,0 +1,51 @@
+"""The product of sorted rows with their experts' weights, in the two ways that PyTorch has."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ops.shared.arguments import DTYPES
+from ops.shared.hardware import capability
+
+Product = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+_MOST_GROUPS = 1023  # Of the CUDA kernel.
+
+
+def product(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
+    """PyTorch's own grouped product where that runs, and otherwise the loop."""
+    rows = rows.contiguous()
+    if not _grouped_mm_runs(rows, weight):
+        return loop(rows, weight, group_sizes)
+    output = F.grouped_mm(rows, weight.mT, offs=group_sizes.cumsum(0, dtype=torch.int32))
+    if output.requires_grad and not torch.compiler.is_compiling():
+        output.register_hook(_contiguous)  # Its backward refuses the gradient that a sum gives.
+    return output
+
+
+def loop(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
+    if not weight.shape[0]:
+        return rows @ weight.sum(0).T
+    # `weight[e]` would fill a gradient of the whole weight's size for each expert.
+    groups = zip(rows.split(group_sizes.tolist()), weight.unbind(), strict=True)
+    return torch.cat([F.linear(group, matrix) for group, matrix in groups])
+
+
+def _grouped_mm_runs(rows: Tensor, weight: Tensor) -> bool:
+    compiling = torch.compiler.is_compiling()
+    experts, n, k = weight.shape
+    return (
+        rows.dtype in ((torch.bfloat16,) if compiling else DTYPES)
+        and (rows.is_cpu or (rows.is_cuda and (compiling or capability(rows.device) >= (8, 0))))
+        and min(rows.numel(), weight.numel()) > 0
+        and experts <= _MOST_GROUPS
+        and (weight.is_contiguous() or weight.mT.is_contiguous())
+        and n * rows.itemsize % 16 == k * rows.itemsize % 16 == 0
+        and (compiling or rows.data_ptr() % 16 == weight.data_ptr() % 16 == 0)
+    )
+
+
+def _contiguous(grad: Tensor | None) -> Tensor | None:
+    return None if grad is None else grad.contiguous()

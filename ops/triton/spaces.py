@@ -1,0 +1,33 @@
+"""The shared tables of the grouped products, with Triton's own choice: what a descriptor moves."""
+
+from typing import Any
+
+import torch
+
+from ops.shared import spaces
+from ops.shared.tuning import Sizes, Space
+from ops.shared.tuning_cache import Config
+
+_NONE = {"DESCRIBE_INPUT": 0, "DESCRIBE_WEIGHT": 0, "DESCRIBE_OUTPUT": 0}
+_WEIGHT = _NONE | {"DESCRIBE_WEIGHT": 1}
+
+
+def _described(space: Space) -> Space:
+    def sizes(*arguments: Any) -> Sizes:
+        *_, permute_x, permute_y, _ = arguments
+        return space.sizes(*arguments) | {"PERMUTE_X": 1 + permute_x, "PERMUTE_Y": 1 + permute_y}
+
+    def candidates(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+        # A descriptor moves a block of adjacent rows, and so cannot follow a permutation.
+        most = _WEIGHT | {
+            "DESCRIBE_INPUT": int(sizes["PERMUTE_X"] == 1),
+            "DESCRIBE_OUTPUT": int(sizes["PERMUTE_Y"] == 1),
+        }
+        tiles = space.candidates(sizes, dtype)
+        return [*(tile | most for tile in tiles), tiles[0] | _WEIGHT, tiles[0] | _NONE]
+
+    return Space(sizes, candidates, space.interpreted | _WEIGHT)
+
+
+EXPERTS = _described(spaces.EXPERTS)
+GRAD_EXPERT_BANDS = _described(spaces.GRAD_EXPERT_BANDS)
