@@ -40,7 +40,7 @@ def operators(part: str) -> tuple[str, ...]:
 def looping() -> Backend:
     """PyTorch with one product for each expert. It is the reference too."""
     loop = functools.partial(functional.grouped_gemm, product=grouped.loop)
-    functions = {
+    functions: dict[str, Callable[..., Tensor]] = {
         "linear": torch.nn.functional.linear,
         "softmax": functional.softmax,
         "grouped_gemm": loop,

@@ -119,7 +119,8 @@ def write_moe_csv(runs: Sequence[MoeRun], path: Path, timer: str) -> None:
         writer.writerow([*case, "Status", "Device time (us)", "Elapsed time (us)", "Timer"])
         for run in runs:
             for point, task in run.elapsed.items():
-                for column, record in task.records.items():
+                for column in filter(task.records.__contains__, run.columns):
+                    record = task.records[column]
                     times = time(run.device[point].records[column]), time(record)
                     identity = run.block, run.tokens, run.dtype, *point, *column
                     writer.writerow([*identity, record["status"], *times, timer])

@@ -79,7 +79,7 @@ def moe_runs(results: Results) -> list[MoeRun]:
         return MoeRun(block, tokens, dtype, records[0]["shape"], *where, labels(records), *clocks)
 
     found = group(results.of("moe"), "task", "tokens", "dtype")
-    return [run(*key, records) for key, records in sorted(found.items())]
+    return [run(block, n, dtype, records) for (block, n, dtype), records in sorted(found.items())]
 
 
 def _by_point(records: list[Record], clock: str) -> dict[Point, Task]:

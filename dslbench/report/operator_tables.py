@@ -6,7 +6,17 @@ import math
 import re
 from collections.abc import Callable
 
-from dslbench.report.latex import MISSING, RATIO_NOTE, Table, bold, cell, escape, number, ratio_cell
+from dslbench.report.latex import (
+    MISSING,
+    RATIO_NOTE,
+    Table,
+    bold,
+    cell,
+    escape,
+    microseconds,
+    number,
+    ratio_cell,
+)
 from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
 from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare
 from dslbench.results import BACKWARD, DENSE, FLASH, YARDSTICKS, Record, memory_bound, passed
@@ -77,7 +87,7 @@ def _shapes(task: Task) -> str:
 def _times(suite: Suite) -> Table:
     def show(task: Task, record: Record) -> str:
         fastest = min(seconds(other) for other in task.records.values() if passed(other))
-        text = f"{1e6 * seconds(record):.1f}"
+        text = microseconds(record)
         return bold(text) if seconds(record) <= (1 + TIE) * fastest else text
 
     notes = r"Medians, with a cold L2 cache. The fastest is bold, with all that are within 2\%."
@@ -216,7 +226,7 @@ def _against(suite: Suite, yardstick: str) -> Table:
     headers = [("", "Operator"), ("", rf"{name}, in $\mu$s")]
     headers += [("Speed-up over it", escape(label)) for label in suite.labels.values()]
     rows = [
-        [escape(task.operator), cell(beside, lambda record: f"{1e6 * seconds(record):.1f}")]
+        [escape(task.operator), cell(beside, microseconds)]
         + [ratio_cell(compare(beside, task.of(backend, "tuned"))) for backend in suite.labels]
         for task in suite.tasks
         if (beside := task.yardsticks[yardstick])
@@ -229,7 +239,7 @@ def _against_copy(suite: Suite) -> Table:
     headers = [("", "Operator"), ("", r"Copy, in $\mu$s")]
     headers += [(r"Copy $\div$", escape(label)) for label in suite.labels.values()]
     rows = [
-        [escape(task.operator), f"{1e6 * seconds(task.copy):.1f}"]
+        [escape(task.operator), microseconds(task.copy)]
         + [ratio_cell(task.against_copy(backend)) for backend in suite.labels]
         for task in suite.tasks
         if task.copy

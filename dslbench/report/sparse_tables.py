@@ -2,7 +2,16 @@
 
 import statistics
 
-from dslbench.report.latex import MISSING, RATIO_NOTE, Table, cell, escape, number, ratio_cell
+from dslbench.report.latex import (
+    MISSING,
+    RATIO_NOTE,
+    Table,
+    cell,
+    escape,
+    microseconds,
+    number,
+    ratio_cell,
+)
 from dslbench.report.sparse_views import GatherRun, TrainingRun, final_losses
 from dslbench.report.statistics import seconds
 from dslbench.report.views import INTERPRETER_NOTE
@@ -11,7 +20,7 @@ from dslbench.results import DENSE, Record, passed
 
 def gather_table(run: GatherRun) -> Table:
     def time(record: Record) -> str:
-        return number(1e3 * seconds(record)) if run.interpreted else f"{1e6 * seconds(record):.1f}"
+        return number(1e3 * seconds(record)) if run.interpreted else microseconds(record)
 
     unit = "Interpreter time in ms" if run.interpreted else r"Device time in $\mu$s"
     compared = [] if run.interpreted else run.selective

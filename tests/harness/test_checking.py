@@ -128,3 +128,16 @@ def test_a_cache_is_checked_like_an_output():
     checker.run(right)
     with pytest.raises(CheckError, match="worst is element"):
         checker.run(lambda *args: right(*args[:6], args[6].clone(), *args[7:]))
+
+
+def test_a_large_tensor_is_measured_in_pieces_with_the_same_result(monkeypatch):
+    reference = torch.randn(5, 7).T
+    reference[0, 1] = 1e9  # Infinite in float16.
+    output = reference.half()
+    output[4, 3] += 1
+    whole = measure_error(output, reference)
+    monkeypatch.setattr("dslbench.accuracy._PIECE", 4)
+    pieces = measure_error(output, reference)
+    assert (pieces.max, pieces.rms) == pytest.approx((whole.max, whole.rms))
+    assert pieces.worst == whole.worst
+    assert pieces.worst.startswith("element (4, 3)")

@@ -1,15 +1,24 @@
-"""The published figures are those of the published `results.json`."""
+"""The published times are those of the published `results.json`, and the code sizes the source's."""
 
 import statistics
 
 import pytest
 
+from dslbench.cases import all_cases
+from dslbench.experiments.code import measure_all
 from dslbench.metrics.measure import measure
 from dslbench.report import write_report
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
-from dslbench.report.views import compare, memory_overhead, model_runs, suites, tokens_per_second
-from dslbench.results import Results
+from dslbench.report.views import (
+    by_direction,
+    compare,
+    memory_overhead,
+    model_runs,
+    suites,
+    tokens_per_second,
+)
+from dslbench.results import DIRECTIONS, Results
 from ops import TIERS
 from tests.support import ROOT
 
@@ -30,29 +39,46 @@ def test_every_check_passed_and_the_report_rebuilds(tmp_path):
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
-def test_an_operators_times_and_tokens(task):
+def test_an_operators_times(task):
     if task.copy:
         ratios = (f"{task.against_copy(backend).value:.2f}" for backend in SUITE.labels)
         assert cells(f"{1e6 * seconds(task.copy):.1f}", *ratios) in PAGE
     assert cells(*(f"{1e6 * seconds(task.records[c]):.1f}" for c in SUITE.columns)) in PAGE
-    keys = (f"code/{task.operator}/{dsl}/{tier}" for tier in TIERS for dsl in SUITE.dsls)
-    counts = ("{tokens} ({own_tokens})".format(**RESULTS.records[key]["metrics"]) for key in keys)
-    assert cells(f"`{task.operator}`", *counts) in PAGE
+
+
+def test_the_code_sizes():
+    missing = []
+    for records in by_direction(measure_all([*all_cases()], SUITE.dsls, DIRECTIONS)).values():
+        columns = [
+            [r for r in records if (r["backend"], r["variant"]) == (dsl, tier)]
+            for tier in TIERS
+            for dsl in SUITE.dsls
+        ]
+        totals = [
+            measure({p["name"]: p for r in rows for p in r["counted"]}.values()) for rows in columns
+        ]
+        rows = {
+            f"`{row[0]['operator']}`": [r["metrics"] for r in row]
+            for row in zip(*columns, strict=True)
+        }
+        for name, counts in (rows | {"Total": totals}).items():
+            line = cells(name, *("{tokens} ({own_tokens})".format(**count) for count in counts))
+            missing += [line] * (line not in PAGE)
+        for pair in totals[:2], totals[2:]:
+            line = cells(*(total["tokens"] for total in pair))
+            missing += [f"README: {line}"] * (line not in README)
+    assert not missing, "\n".join(missing)
 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_the_headlines(tier):
     core = [task for task in SUITE.tasks if task.core]
-    means, totals = [], []
+    means = []
     for dsl in SUITE.dsls:
         ratios = [compare(task.best_pytorch, task.of(dsl, tier)) for task in core]
         means.append(f"{geometric_mean(ratios).value:.2f}")
-        records = (r for r in RESULTS.of("code") if (r["backend"], r["variant"]) == (dsl, tier))
-        pieces = {piece["name"]: piece for record in records for piece in record["counted"]}
-        totals.append(measure(pieces.values())["tokens"])
     assert cells(f"ten core tasks, {tier}", *means) in PAGE
     assert cells(*(f"{mean}\N{MULTIPLICATION SIGN}" for mean in means)) in README
-    assert cells(*totals) in README
 
 
 def test_generation():

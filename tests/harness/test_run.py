@@ -25,27 +25,27 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [128, 163, 4, 16, 4, 24]
+    assert [len(results.of(name)) for name in NAMES] == [136, 173, 4, 16, 4, 24, 64]
     assert {record["status"] for record in results.records.values()} == {"ok"}
     assert results.environment["packages"]["torch"]
     for name in ("cc", "mi", "raw", "hal"):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
     code = (tmp_path / "code_evaluation.tex").read_text()
-    assert (code.count("Total of 20"), code.count("Total of 12")) == (2, 2)
+    assert (code.count("Total of 21"), code.count("Total of 13")) == (2, 2)
     assert len(list(tmp_path.glob("sweep_*.csv"))) == len(list(tmp_path.glob("sweep_*.tex"))) == 4
-    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 13
+    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
 
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()
-    assert latex.count("Interpreter times") == 11
+    assert latex.count("Interpreter times") == 12
     assert "with random weights" in latex
     assert r"\div" not in latex
     assert "Speed-up" not in latex
     assert "Python's language reference" in result.stderr
     assert "Python's language reference" in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
-    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 32
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 34
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
     assert [record["timer"] for record in generated] == ["interpreter"] * 4
     assert len({tuple(record["strings"]) for record in generated}) == 1

@@ -20,7 +20,7 @@ def gradients(model, ids, mask, call=None):
 @pytest.mark.parametrize("name", DSLS)
 @pytest.mark.parametrize(
     ("family", "lengths", "attention"),
-    [("llama", (7, 7), "sdpa"), ("llama", (6, 4), "eager"), ("qwen3", (6, 4), "sdpa")],
+    [("llama", (7, 7), "sdpa"), ("llama", (6, 4), "eager"), ("qwen3_moe", (4, 3), "sdpa")],
 )
 def test_every_parameter_gets_the_stock_models_gradient(name, family, lengths, attention):
     model, tokens = tiny(family, attention=attention).train(), batch(lengths)

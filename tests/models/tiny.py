@@ -36,12 +36,24 @@ FEATURES = {
 }
 
 
+EXPERTS = {
+    "qwen3_moe": {
+        "num_hidden_layers": 2,
+        "mlp_only_layers": [1],
+        "moe_intermediate_size": 24,
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+    }
+}
+
+
 def tiny(family, dtype=torch.float32, attention="sdpa", **changes):
     if family == "gpt2":
         shape = {"n_embd": 32, "n_layer": 1, "n_head": 2, "vocab_size": 64, "n_positions": 64}
         config = transformers.GPT2Config(**shape, bos_token_id=None, eos_token_id=None)
     else:
-        config = transformers.AutoConfig.for_model(family, **SHAPE | FEATURES[family] | changes)
+        features = (FEATURES | EXPERTS)[family]
+        config = transformers.AutoConfig.for_model(family, **SHAPE | features | changes)
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation=attention)
     for parameter in model.parameters():
         if parameter.ndim == 1:  # Biases start at 0 and norms at 1, where a loss would not show.

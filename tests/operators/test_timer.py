@@ -41,7 +41,7 @@ def stream(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", stream.event)
     monkeypatch.setattr(torch.cuda, "synchronize", stream.synchronize)
     monkeypatch.setattr(timer, "delay_device", lambda cycles: stream.queue(cycles / 2e9))
-    monkeypatch.setattr(timer, "_l2_flusher", lambda: lambda: stream.queue(80e-6))
+    monkeypatch.setattr(timer, "l2_flusher", lambda: lambda: stream.queue(80e-6))
     return stream
 
 

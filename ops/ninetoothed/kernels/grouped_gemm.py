@@ -88,5 +88,5 @@ def multiply(
 
 
 @autotune(spaces.EXPERTS)
-def launch(*arguments, **config: int) -> None:
+def launch(*arguments, **config) -> None:
     multiply(*arguments, **config)

@@ -82,5 +82,5 @@ def differentiate(
 
 
 @autotune(spaces.GRAD_EXPERTS)
-def launch(*arguments, **config: int) -> None:
+def launch(*arguments, **config) -> None:
     differentiate(arrangement, application, *arguments, **config)

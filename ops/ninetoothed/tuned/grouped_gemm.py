@@ -12,5 +12,5 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 @autotune(spaces.EXPERTS)
-def launch(input: Tensor, weight: Tensor, *rest, **config: int) -> None:
+def launch(input: Tensor, weight: Tensor, *rest, **config) -> None:
     plain.multiply(input, weight, *rest, static=weight.shape, **config)

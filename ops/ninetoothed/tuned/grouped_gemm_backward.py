@@ -60,6 +60,6 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 @autotune(spaces.GRAD_EXPERT_BANDS)
-def launch(*arguments, **config: int) -> None:
+def launch(*arguments, **config) -> None:
     grad_weight = arguments[5]
     plain.differentiate(arrangement, application, *arguments, static=grad_weight.shape, **config)

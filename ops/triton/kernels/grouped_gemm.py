@@ -108,5 +108,5 @@ def multiply(
 
 
 @autotune(spaces.EXPERTS)
-def launch(*arguments, **config: int) -> None:
+def launch(*arguments, **config) -> None:
     multiply(grouped_gemm_kernel, *arguments, **config)

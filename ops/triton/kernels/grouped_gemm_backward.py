@@ -85,5 +85,5 @@ def differentiate(
 
 
 @autotune(spaces.GRAD_EXPERTS)
-def launch(*arguments, **config: int) -> None:
+def launch(*arguments, **config) -> None:
     differentiate(grouped_gemm_backward_kernel, *arguments, **config)

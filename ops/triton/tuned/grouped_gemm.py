@@ -85,7 +85,7 @@ def accepts(input: Tensor, weight: Tensor, *rest) -> bool:
 
 @autotune(spaces.EXPERTS)
 def launch(
-    *arguments, DESCRIBE_INPUT: int, DESCRIBE_WEIGHT: int, DESCRIBE_OUTPUT: int, **config: int
+    *arguments, DESCRIBE_INPUT: int, DESCRIBE_WEIGHT: int, DESCRIBE_OUTPUT: int, **config
 ) -> None:
     if not DESCRIBE_WEIGHT:
         plain.launch(*arguments, **config)

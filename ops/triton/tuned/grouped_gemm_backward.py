@@ -74,7 +74,7 @@ def launch(
     DESCRIBE_WEIGHT: int,
     DESCRIBE_OUTPUT: int,
     STEPS: int,
-    **config: int,
+    **config,
 ) -> None:
     if not DESCRIBE_WEIGHT:
         plain.launch(*arguments, **config)

@@ -1,0 +1,191 @@
+"""The `moe` experiment's options, inputs, timing and report."""
+
+import csv
+import dataclasses
+import itertools
+
+import pytest
+import torch
+
+import ops
+from dslbench import cli, experiments, timing
+from dslbench.accuracy import CheckError
+from dslbench.checking import Checker
+from dslbench.contest import Contest
+from dslbench.moe import workloads
+from dslbench.moe.routing import choose_experts, steer
+from dslbench.options import block
+from dslbench.report import write_report
+from dslbench.results import MOE_PARTS, Results
+from dslbench.settings import run_settings
+from ops.shared.timer import WaitingError
+from tests.harness.samples import RUN
+from tests.harness.test_report import needs_latex, typeset
+from tests.support import DEVICE, random
+
+QWEN, LLAMA = block("qwen3"), block("llama4")
+
+
+@pytest.fixture
+def on_a_gpu(monkeypatch):
+    """The settings of a call, as they would be beside a GPU."""
+    monkeypatch.setattr("dslbench.devices.choose", lambda name: "cuda")
+    return lambda *call: run_settings(
+        cli._parser().parse_args(["run", "--experiments", "moe", *call])
+    )
+
+
+def entries(settings):
+    return [entry for job in experiments.load("moe").plan(settings) for entry in job.entries]
+
+
+def test_the_default_is_both_models_at_both_token_counts(on_a_gpu):
+    found = {(*e["shape"], e["tokens"], e["dtype"]) for e in entries(on_a_gpu())}
+    shapes = (2048, 768, 128, 8), (5120, 8192, 16, 1)
+    assert found == {(*shape, n, "bfloat16") for shape in shapes for n in (128, 1024)}
+
+
+def test_the_user_gives_the_shapes_the_tokens_and_the_direction(on_a_gpu):
+    call = "--moe-shapes 64,8,4,2 64X8X4X2 Qwen3 --moe-tokens 3 --directions forward"
+    found = {(e["task"], e["tokens"], e["part"]) for e in entries(on_a_gpu(*call.split()))}
+    assert found == set(itertools.product(["64x8x4x2", "qwen3"], [3], ["forward", "block_forward"]))
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ("mixtral", "must be qwen3, llama4, or hidden x"),
+        ("64x8x4", "written like 1024x512x8x2"),
+        ("64x8x4x5", "from 5 experts up to its hidden size, not 4"),
+        ("8x8x16x2", "up to its hidden size, not 16"),
+    ],
+)
+def test_a_wrong_shape_names_its_cause(shape, message, capsys):
+    assert cli.main(["run", "--moe-shapes", shape]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("shape", "crowded", "most", "others"),
+    [(QWEN, 0, 64, {64}), (QWEN, 4096, 4096, {32, 33}), (LLAMA, 512, 512, {34, 35})],
+)
+def test_routing_is_even_but_for_the_crowded_expert(shape, crowded, most, others):
+    first, *rest = choose_experts(shape, 1024, crowded).flatten().bincount().sort(0, True).values
+    assert (first, {int(size) for size in rest}) == (most, others)
+    assert len(rest) == shape.experts - 1
+
+
+@pytest.mark.parametrize("shape", [QWEN, LLAMA, block("8x8x4x4")], ids=str)
+@pytest.mark.parametrize("skewed", [False, True])
+def test_a_router_makes_the_planned_choices_in_bfloat16(shape, skewed):
+    chosen = choose_experts(shape, 50, min(50, 25 * shape.topk) * skewed).to(DEVICE)
+    x = random(50, shape.hidden, dtype=torch.bfloat16)
+    router = steer(x, chosen, shape.experts)
+    assert torch.equal((x @ router.T).topk(shape.topk).indices.sort().values, chosen.sort().values)
+
+
+@pytest.mark.parametrize("part", MOE_PARTS)
+def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part):
+    shape = dataclasses.replace(LLAMA, hidden=32, intermediate=16, experts=3)
+    on, checker = workloads.Workloads(shape, torch.bfloat16, DEVICE, 0).make(
+        part, 8, "fused", "skewed"
+    )
+    pytorch = ops.get_backend("torch")
+    torch.compiler.reset()
+    checker.run(torch.compile(on(pytorch), backend="aot_eager", fullgraph=True), compiled=True)
+
+    def swapping(input, weight, *routing, **flags):
+        return pytorch.grouped_gemm(input, weight.flip(0), *routing, **flags)
+
+    with pytest.raises(CheckError):
+        checker.run(on(ops.Backend("", "", "", pytorch.operators | {"grouped_gemm": swapping})))
+
+
+def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(on_a_gpu, monkeypatch):
+    def device_times(call, samples):
+        if call.func is torch.neg:
+            raise WaitingError
+        return [1.0] * samples
+
+    monkeypatch.setattr(timing, "device_times", device_times)
+    monkeypatch.setattr(timing, "wall_seconds", lambda call, device: 2.0)
+    monkeypatch.setattr(timing, "l2_flusher", lambda: list)
+    contest = Contest(on_a_gpu())
+    quick, waiting = ({"backend": name, "variant": "eager"} for name in "ab")
+    for record, function in (quick, torch.abs), (waiting, torch.neg):
+        contest.enter(record, function, Checker(function, [random(3)]))
+
+    contest.time_with_host()
+    assert quick["samples"] == [[1.0] * timing.SAMPLES] * timing.ROUNDS
+    assert quick["elapsed_samples"] == waiting["elapsed_samples"] != quick["samples"]
+    assert (waiting["status"], "samples" in waiting) == ("ok", False)
+    contest.time(overheads=False)
+    assert (quick["status"], waiting["status"]) == ("ok", "unsupported")
+
+
+@pytest.fixture
+def results(on_a_gpu):
+    """Fusing costs a tenth and skew a quarter. The host adds 100 µs, and the loop takes 3000."""
+    times = {"ninetoothed": 500, "triton": 200, "torch": 400}
+
+    def samples(microseconds):
+        return [[microseconds * drift * 1e-6] * 3 for drift in (0.9, 1, 1.1)]
+
+    def measured(entry):
+        entry |= {"status": "ok", "error": {"max": 1e-3, "rms": 1e-4}}
+        if entry["backend"] == "loop":
+            return entry | {"elapsed_samples": samples(3000)}
+        time = times[entry["backend"]] * (2 if entry["variant"] == "compiled" else 1)
+        time *= (1.1 if entry["layout"] == "fused" else 1) * (
+            1.25 if entry["routing"] == "skewed" else 1
+        )
+        return entry | {"samples": samples(time), "elapsed_samples": samples(time + 100)}
+
+    results = Results([RUN])
+    results.add(map(measured, entries(on_a_gpu("--moe-shapes", "qwen3", "--moe-tokens", "1024"))))
+    return results
+
+
+def test_the_tables_hold_times_speedups_and_costs(results, tmp_path):
+    results.save(tmp_path)
+    latex = write_report(Results.load(tmp_path), tmp_path)
+    assert (
+        "dX & sorted & even & 500.0 & 200.0 & 400.0 & 800.0 & 0.80 [0.80, 0.80] & 2.00 [" in latex
+    )
+    assert (
+        "dX & sorted & even & 600.0 & 300.0 & 500.0 & 900.0 & 3000.0 & 5.00 [5.00, 5.00] & 10.00"
+        in latex
+    )
+    assert "dW & fused & skewed" + " & 1.10 [1.10, 1.10]" * 3 + " & 1.25 [1.25, 1.25]" * 3 in latex
+    rows = list(csv.reader((tmp_path / "moe_data.csv").read_text().splitlines()))
+    assert len(rows) == 1 + 16 * 5
+    assert rows[2][3:] == [
+        "forward",
+        "sorted",
+        "even",
+        "triton",
+        "tuned",
+        "ok",
+        "200.000",
+        "300.000",
+        "gpu",
+    ]
+    assert rows[5][6:] == ["loop", "eager", "ok", "", "3000.000", "gpu"]
+    assert len(list(tmp_path.glob("moe_*_qwen3_1024_bfloat16.pdf"))) == 2
+
+
+def test_a_pytorch_that_waits_or_fails_gives_no_speedup(results, tmp_path):
+    for record in results.of("moe"):
+        if record["variant"] == "eager" and record["part"] == "dx":
+            record.pop("samples", None)
+        if record["variant"] == "compiled" and record["part"] == "dw":
+            record.update(status="failed", reason="wrong")
+    latex = write_report(results, tmp_path)
+    assert r"dX & sorted & even & 500.0 & 200.0 & \emph{waits} & 800.0 & -- & -- \\" in latex
+    assert r"dW & sorted & even & 500.0 & 200.0 & 400.0 & \emph{failed} & -- & -- \\" in latex
+
+
+@needs_latex
+def test_the_tables_fit_the_page(results, tmp_path):
+    write_report(results, tmp_path)
+    assert "block backward" in typeset(tmp_path, "moe.tex")
