@@ -1,4 +1,4 @@
-"""The published times are those of the published `results.json`, and the code sizes the source's."""
+"""The published times are those of `results.json`, and the code sizes those of the source."""
 
 import statistics
 
