@@ -33,7 +33,10 @@ def refusal(capsys, *arguments):
         ("run --experiments all", "experiment 'all'; choose from code, ops, generate"),
         ("run --device tpu", "device 'tpu'; choose from"),
         ("run --device cuda:99", "device 'cuda:99'; choose from"),
-        ("run --model random:huge", "'random:huge'; choose from random:tiny, random:llama-8b"),
+        (
+            "run --model random:huge",
+            "'random:huge'; choose from random:tiny, random:tiny-moe, random",
+        ),
         ("run --model ./no/such/folder", "cannot load model './no/such/folder'"),
         ("run --model .", "cannot load model '.'"),
         ("run --dtype int8", "float16"),

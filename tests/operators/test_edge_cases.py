@@ -155,7 +155,7 @@ def test_a_large_odd_tensor_is_launched_as_an_aligned_body_and_a_tail():
         output.copy_(input)
 
     input = random(2**23 + 21)
-    assert torch.equal(layout.elementwise(launch, input), input)
+    assert torch.equal(*layout.elementwise(launch, input), input)
     assert lengths == [5, 2**23 + 16]
 
 
