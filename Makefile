@@ -11,7 +11,7 @@ test: $(VENV)/installed
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 test-slow: $(VENV)/installed
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest -n auto -m slow $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -141,8 +141,8 @@ class GradientChecker(Checker):
         for place in self._learning:
             inputs[place] = inputs[place].detach().requires_grad_()
         leaves = [inputs[place] for place in self._learning]
-        with keep_compiled_graphs():
-            outputs = tensors_of(function(*inputs, **kwargs))
+        keep_compiled_graphs()
+        outputs = tensors_of(function(*inputs, **kwargs))
         results = tuple(output.detach() for output in outputs)
 
         def backward() -> tuple[Tensor, ...]:

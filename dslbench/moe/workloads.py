@@ -74,7 +74,8 @@ class Workloads:
         if part == PRODUCT:
             checker = Checker(reference, args, flags)
         else:
-            checker = GradientChecker(reference, args, flags, constant=[1 if part == DX else 0])
+            summed = fused and part == DX  # A token's gradient adds up its rounded rows.
+            checker = GradientChecker(reference, args, flags, summed, [1 if part == DX else 0])
         return Workload(lambda backend: backend.grouped_gemm, checker)
 
     def _whole(self, part: str, chosen: Tensor) -> Workload:

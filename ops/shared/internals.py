@@ -31,11 +31,14 @@ def attention_implementation(config: Any) -> str:
     return config._attn_implementation
 
 
-def keep_compiled_graphs() -> contextlib.AbstractContextManager[None]:
-    """A compiled backward writes over what it saved, and so refuses `retain_graph`, unless told."""
+def keep_compiled_graphs() -> None:
+    """A compiled backward writes over what it saved, and so refuses `retain_graph`, unless told.
+
+    The setting stays, because both passes read it.
+    """
     from torch._functorch import config
 
-    return config.patch(donated_buffer=False)
+    config.donated_buffer = False
 
 
 class AfterEachOperator(TorchDispatchMode):

@@ -28,8 +28,10 @@ def product(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
 def loop(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
     if not weight.shape[0]:
         return rows @ weight.sum(0).T
+    sizes = group_sizes[:-1].tolist()
+    sizes.append(rows.shape[0] - sum(sizes))  # So that a compiler sees what they add up to.
     # `weight[e]` would fill a gradient of the whole weight's size for each expert.
-    groups = zip(rows.split(group_sizes.tolist()), weight.unbind(), strict=True)
+    groups = zip(rows.split(sizes), weight.unbind(), strict=True)
     return torch.cat([F.linear(group, matrix) for group, matrix in groups])
 
 

@@ -85,11 +85,10 @@ def test_a_router_makes_the_planned_choices_in_bfloat16(shape, skewed):
 
 
 @pytest.mark.parametrize("part", MOE_PARTS)
-def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part):
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["grouped_mm", "loop"])
+def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part, dtype):
     shape = dataclasses.replace(LLAMA, hidden=32, intermediate=16, experts=3)
-    on, checker = workloads.Workloads(shape, torch.bfloat16, DEVICE, 0).make(
-        part, 8, "fused", "skewed"
-    )
+    on, checker = workloads.Workloads(shape, dtype, DEVICE, 0).make(part, 8, "fused", "skewed")
     pytorch = ops.get_backend("torch")
     torch.compiler.reset()
     checker.run(torch.compile(on(pytorch), backend="aot_eager", fullgraph=True), compiled=True)
