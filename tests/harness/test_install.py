@@ -36,6 +36,6 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     result = python(site / "bin/dslbench", *call.split(), cwd=tmp_path, PYTHONPATH=str(site))
     assert result.returncode == 0, result.stderr
     results = Results.load(tmp_path / "results")
-    assert [record["metrics"]["tokens"] > 100 for record in results.of("code")] == [True] * 8
+    assert [record["metrics"]["tokens"] > 100 for record in results.of("code")] == [True] * 16
     assert [record["status"] for record in results.of("ops")] == ["ok"] * 10
     assert bool(results.environment["git"]["commit"]) == (origin == "git")
