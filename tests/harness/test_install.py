@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -36,6 +37,10 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     result = python(site / "bin/dslbench", *call.split(), cwd=tmp_path, PYTHONPATH=str(site))
     assert result.returncode == 0, result.stderr
     results = Results.load(tmp_path / "results")
-    assert [record["metrics"]["tokens"] > 100 for record in results.of("code")] == [True] * 16
-    assert [record["status"] for record in results.of("ops")] == ["ok"] * 10
+    operators = ("mm", "mm_backward", "softmax", "softmax_backward")
+    # Two DSLs in two tiers are counted, and PyTorch joins them to be timed.
+    for experiment, rows in (("code", 4), ("ops", 5)):
+        found = Counter((record["operator"], record["status"]) for record in results.of(experiment))
+        assert found == {(operator, "ok"): rows for operator in operators}
+    assert all(record["metrics"]["tokens"] > 100 for record in results.of("code"))
     assert bool(results.environment["git"]["commit"]) == (origin == "git")
