@@ -8,7 +8,7 @@ from pathlib import Path
 from dslbench.report.latex import RATIO_NOTE, Table, cell, escape, microseconds, ratio_cell
 from dslbench.report.moe_views import MoeRun, Point
 from dslbench.report.statistics import Ratio, seconds
-from dslbench.report.views import INTERPRETER_NOTE, Column, Task
+from dslbench.report.views import INTERPRETER_NOTE, Column, Task, dsls_of
 from dslbench.results import EVEN, FUSED, LOOP, SKEWED, SORTED, Record, passed
 from ops import BASELINE
 
@@ -47,7 +47,7 @@ def _against_pytorch(run: MoeRun) -> Table:
 
 def _against_the_loop(run: MoeRun) -> Table:
     headers, times = _times(run, run.elapsed, run.columns, r"Elapsed time in $\mu$s")
-    dsls = [backend for backend in run.backends if backend != BASELINE]
+    dsls = dsls_of(run.backends)
     headers += [("Speed-up over the loop", escape(run.labels[dsl])) for dsl in dsls]
     note = (
         "The loop over experts waits for the GPU, so every time here is by the wall clock, and "

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from dslbench.report.latex import slug
 from dslbench.report.statistics import Ratio
-from dslbench.report.views import Column, Task, columns_of, compare, group, labels
+from dslbench.report.views import Column, Task, columns_of, compare, compared_of, group, labels
 from dslbench.results import LAYOUTS, LOOP, MOE_PARTS, ROUTINGS, Record, Results, passed
-from ops import BASELINE
 
 _PART_TITLES = ("forward", "dX", "dW", "block forward", "block backward")
 
@@ -54,10 +53,7 @@ class MoeRun:
 
     @property
     def compared(self) -> list[str]:
-        """The DSLs that have a speed-up over PyTorch. The interpreter's times give none."""
-        if self.interpreted or BASELINE not in self.labels:
-            return []
-        return [backend for backend in self.backends if backend != BASELINE]
+        return compared_of(self.backends, self.interpreted)
 
     def over_pytorch(self, point: Point, dsl: str) -> Ratio | None:
         return compare(self.device[point].best_pytorch, self.device[point].of(dsl, "tuned"))

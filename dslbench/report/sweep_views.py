@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dslbench.report.statistics import Ratio, geometric_mean
-from dslbench.report.views import Column, Task, columns_of, compare, group, labels
+from dslbench.report.views import Column, Task, columns_of, compare, compared_of, group, labels
 from dslbench.results import Record, Results, split_name
 from ops import BASELINE
 
@@ -37,10 +37,7 @@ class Sweep:
 
     @property
     def compared(self) -> list[str]:
-        """The DSLs that have a speed-up. The interpreter's times give none."""
-        if self.interpreted or BASELINE not in self.labels:
-            return []
-        return [backend for backend in self.labels if backend != BASELINE]
+        return compared_of(self.labels, self.interpreted)
 
     def title(self, column: Column) -> str:
         backend, variant = column

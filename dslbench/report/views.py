@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,15 @@ def labels(records: Iterable[Record]) -> dict[str, str]:
     found = {record["backend"]: record["label"] for record in records}
     order = sorted(found, key=lambda name: (name in (STOCK, *YARDSTICKS), name == BASELINE, name))
     return {name: found[name] for name in order}
+
+
+def dsls_of(backends: Iterable[str]) -> list[str]:
+    return [backend for backend in backends if backend != BASELINE]
+
+
+def compared_of(backends: Collection[str], interpreted: bool) -> list[str]:
+    """The DSLs that have a speed-up over PyTorch. The interpreter's times give none."""
+    return dsls_of(backends) if BASELINE in backends and not interpreted else []
 
 
 def by_direction(records: Iterable[Record]) -> dict[str, list[Record]]:
@@ -113,7 +122,7 @@ class Suite:
 
     @property
     def dsls(self) -> list[str]:
-        return [backend for backend in self.labels if backend != BASELINE]
+        return dsls_of(self.labels)
 
     @property
     def columns(self) -> list[Column]:
