@@ -35,7 +35,7 @@ def refusal(capsys, *arguments):
         ("run --device cuda:99", "device 'cuda:99'; choose from"),
         (
             "run --model random:huge",
-            "'random:huge'; choose from random:tiny, random:tiny-moe, random",
+            "'random:huge'; choose from random:tiny, random:tiny-moe, random:llama-8b",
         ),
         ("run --model ./no/such/folder", "cannot load model './no/such/folder'"),
         ("run --model .", "cannot load model '.'"),
