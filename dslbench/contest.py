@@ -108,11 +108,12 @@ class Contest:
             entrant.note(times.get(entrant.key, {}) | {"elapsed_samples": elapsed[entrant.key]})
 
     def _with_device_time(self) -> dict[str, timing.Call]:
-        return {
-            entrant.key: entrant.call
-            for entrant in self.entrants
-            if self._settings.interpreted or not timing.waits(entrant.call)
-        }
+        def waits(entrant: Entrant) -> bool:
+            # Finding that a call waits takes seconds, and the loop is timed by the wall clock.
+            return entrant.records[0]["backend"] == LOOP or timing.waits(entrant.call)
+
+        interpreted = self._settings.interpreted
+        return {one.key: one.call for one in self.entrants if interpreted or not waits(one)}
 
 
 def _describe(choice: Choice) -> Record:

@@ -47,7 +47,7 @@ def time_elapsed(calls: Mapping[str, Call]) -> dict[str, Samples]:
 def waits(call: Call) -> bool:
     """Whether the call makes the host wait for the GPU, and so has no device time."""
     try:
-        device_times(call, 1)
+        device_times(call, SAMPLES)  # One call may fit the GPU's queue where a round does not.
     except WaitingError:
         return True
     return False

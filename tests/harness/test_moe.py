@@ -100,9 +100,16 @@ def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part
         checker.run(on(ops.Backend("", "", "", pytorch.operators | {"grouped_gemm": swapping})))
 
 
-def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(on_a_gpu, monkeypatch):
+@pytest.mark.parametrize(
+    ("backend", "queued"),
+    [("b", 0), ("b", 1), ("loop", timing.SAMPLES)],
+    ids=["at once", "once the queue is full", "the loop"],
+)
+def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(
+    backend, queued, on_a_gpu, monkeypatch
+):
     def device_times(call, samples):
-        if call.func is torch.neg:
+        if call.func is torch.neg and samples > queued:
             raise WaitingError
         return [1.0] * samples
 
@@ -110,7 +117,7 @@ def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(on_a_gpu, monk
     monkeypatch.setattr(timing, "wall_seconds", lambda call, device: 2.0)
     monkeypatch.setattr(timing, "l2_flusher", lambda: list)
     contest = Contest(on_a_gpu())
-    quick, waiting = ({"backend": name, "variant": "eager"} for name in "ab")
+    quick, waiting = ({"backend": name, "variant": "eager"} for name in ("a", backend))
     for record, function in (quick, torch.abs), (waiting, torch.neg):
         contest.enter(record, function, Checker(function, [random(3)]))
 
