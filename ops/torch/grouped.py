@@ -1,6 +1,7 @@
 """The product of sorted rows with their experts' weights, in the two ways that PyTorch has."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,9 +21,7 @@ def product(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
     if not _grouped_mm_runs(rows, weight):
         return loop(rows, weight, group_sizes)
     output = F.grouped_mm(rows, weight.mT, offs=group_sizes.cumsum(0, dtype=torch.int32))
-    if output.requires_grad and not torch.compiler.is_compiling():
-        output.register_hook(_contiguous)  # Its backward refuses the gradient that a sum gives.
-    return output
+    return _RowMajorGradient.apply(output) if output.requires_grad else output
 
 
 def loop(rows: Tensor, weight: Tensor, group_sizes: Tensor) -> Tensor:
@@ -49,5 +48,15 @@ def _grouped_mm_runs(rows: Tensor, weight: Tensor) -> bool:
     )
 
 
-def _contiguous(grad: Tensor | None) -> Tensor | None:
-    return None if grad is None else grad.contiguous()
+class _RowMajorGradient(torch.autograd.Function):
+    """`grouped_mm`'s backward refuses a sum's gradient, and halts the GPU on a column-major one."""
+
+    @staticmethod
+    def forward(ctx: Any, output: Tensor) -> Tensor:
+        ctx.mark_dirty(output)  # A view would refuse a later change in place.
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        # Inductor disregards `contiguous`, and would fold dW's transposition into a gather.
+        return grad.contiguous().as_strided(grad.shape, (grad.shape[1], 1))
