@@ -101,6 +101,12 @@ def test_few_and_many_experts_at_sizes_that_no_block_divides(dsl, topk, count):
     Problem(routed(9, topk, count), count, 19, 33, True, True, True).check(dsl)
 
 
+def test_bands_cover_every_tile_of_the_largest_group_and_of_the_others(dsl):
+    problem = Problem(integers([0] * 3 + [1] * 20 + [2] * 9)[:, None], 3, 80, 40, True, False)
+    with tuning.forced(small_blocks):
+        problem.check(dsl)
+
+
 @pytest.mark.parametrize("used", [[0], [4], [1, 3]], ids=str)
 def test_an_empty_expert_gets_a_gradient_of_exactly_zero(backend, used):
     experts = integers(used).repeat(40 // len(used))[:, None]
@@ -165,6 +171,29 @@ def test_pytorch_takes_its_own_grouped_product_where_that_runs(monkeypatch):
         tensors = random(8, k, dtype=torch.bfloat16), random(2, 8, k, dtype=torch.bfloat16)
         functional.grouped_gemm(*tensors, integers([5, 3]))
     assert looped == [(8, 15)]
+
+
+@pytest.mark.parametrize("stored", [torch.clone, lambda weight: weight.mT.contiguous().mT])
+def test_compiled_pytorch_keeps_the_rows_of_a_group_apart_in_dw(monkeypatch, stored):
+    """With a group's rows adjacent in memory, a ragged group halts the GPU."""
+    from torch._inductor.kernel.mm_grouped import aten__grouped_mm
+    from torch._inductor.select_algorithm import extern_kernels
+
+    steps = []
+
+    def watched(left, right, *rest, **options):
+        if right.ndim == 2:
+            steps.append((left.stride(0), right.stride(1)))
+            assert steps[-1] == (1, 1)
+        return torch._grouped_mm(left, right, *rest, **options)
+
+    monkeypatch.setattr(extern_kernels, aten__grouped_mm.name, watched)
+    input, weight = random(8, 32, dtype=torch.bfloat16), random(2, 48, 32, dtype=torch.bfloat16)
+    arguments = input, stored(weight), integers([11, 5]), torch.randperm(16, device=DEVICE)
+    flags = {"topk": 2, "permute_x": True, "permute_y": True}
+    compiled = torch.compile(functional.grouped_gemm, fullgraph=True, dynamic=False)
+    GradientChecker("grouped_gemm", arguments, flags, constant=[0]).run(compiled, compiled=True)
+    assert steps
 
 
 ON_THE_CPU = pytest.mark.skipif(DEVICE != "cpu", reason="a GPU's values are not read")

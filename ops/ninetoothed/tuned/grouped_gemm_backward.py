@@ -11,12 +11,23 @@ from ops.shared.tuning import autotune
 
 
 def arrangement(grad_weight, group_sizes, *others, BLOCK_E, BLOCK_N, BLOCK_K, STEPS):
-    bands = grad_weight.tile((1, BLOCK_N, BLOCK_K)).tile((-1, 1, STEPS))
-    bands = bands.expand((grad_weight.shape[0], -1, -1))
+    # A program sees its row of tiles in every expert, and picks a band of one.
+    tiles = grad_weight.tile((1, BLOCK_N, BLOCK_K))
+    experts, _, across = tiles.shape
+    bands = tiles.tile((-1, 1, -1)).expand((experts + STEPS - 1, -1, (across + STEPS - 1) // STEPS))
     bands.dtype = bands.dtype.squeeze(1)
     bands.dtype.dtype = bands.dtype.dtype.squeeze(0)
     group_sizes = group_sizes.tile((BLOCK_E,))[:, None, None].expand(bands.shape)
     return bands, group_sizes, *map(arrange_source, others)
+
+
+def locate(sizes, experts, across, steps):
+    """The largest group goes first, and takes a program for each tile of a band."""
+    turn = ntl.program_id(0) // (ntl.num_programs(0) // (experts + steps - 1))
+    left = ntl.program_id(0) % ntl.cdiv(across, steps) * steps
+    expert = (ntl.argmax(sizes, 0) + ntl.maximum(turn + 1 - steps, 0)) % experts
+    start, stop = left + ntl.where(turn < steps, turn, 0), left + ntl.minimum(turn + 1, steps)
+    return expert, start, ntl.minimum(stop, across)
 
 
 def application(
@@ -34,12 +45,13 @@ def application(
     permute_x,
     permute_y,
     precision,
+    steps,
 ):
     m = input.source.shape[0] * input_topk
     sizes = bounded(group_sizes, m)
-    expert = plain.locate(sizes, grad_weight.shape[0])
+    expert, start, stop = locate(sizes, grad_weight.shape[0], grad_weight.shape[1], steps)
     first, end = extent(sizes, expert, m)
-    for j in ntl.range(grad_weight.shape[1], flatten=grad_weight.shape[1] > 1):
+    for j in ntl.range(start, stop, flatten=steps > 1):
         result = ntl.zeros(grad_weight.dtype.shape, ntl.float32)
         for top in range(first, end, height):
             # Carried through the flattened loop, these would lose their wide loads.
@@ -61,5 +73,7 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 @autotune(spaces.GRAD_EXPERT_BANDS)
 def launch(*arguments, **config) -> None:
-    grad_weight = arguments[5]
-    plain.differentiate(arrangement, application, *arguments, static=grad_weight.shape, **config)
+    grad_weight, steps = arguments[5], config["STEPS"]
+    plain.differentiate(
+        arrangement, application, *arguments, steps, static=grad_weight.shape, **config
+    )

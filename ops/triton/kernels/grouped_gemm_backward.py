@@ -26,6 +26,13 @@ def weigh(grad, topk_weights, strides, slots, m):
 
 
 @triton.jit
+def store(grad_weight, strides, expert, i, j, tile, n, k):
+    outputs, inputs = span(i, tile.shape[0]), span(j, tile.shape[1])
+    grad_weight += expert.to(tl.int64) * strides[0] + tile_offsets(outputs, inputs, strides)
+    tl.store(grad_weight, tile, (outputs[:, None] < n) & (inputs[None, :] < k))
+
+
+@triton.jit
 def grouped_gemm_backward_kernel(
     input,
     grad_output,
@@ -61,8 +68,7 @@ def grouped_gemm_backward_kernel(
         grad = load_rows(grad_output, strides[1], targets, outputs, m // output_topk, n)
         grad = weigh(grad, topk_weights, strides[4], slots, m)
         result = tl.dot(grad.T, x, result, input_precision=precision)
-    grad_weight += expert.to(tl.int64) * strides[5][0] + tile_offsets(outputs, inputs, strides[5])
-    tl.store(grad_weight, result, (outputs[:, None] < n) & (inputs[None, :] < k))
+    store(grad_weight, strides[5], expert, i, j, result, n, k)
 
 
 def differentiate(
@@ -77,8 +83,9 @@ def differentiate(
     **config: int,
 ) -> None:
     m, (experts, n, k) = count_rows(input, gather_indices), grad_weight.shape
-    across = triton.cdiv(k, config["BLOCK_K"] * config.get("STEPS", 1))
-    grid = (experts * triton.cdiv(n, config["BLOCK_N"]) * across,)
+    steps = config.get("STEPS", 1)
+    bands = triton.cdiv(n, config["BLOCK_N"]) * triton.cdiv(k, config["BLOCK_K"] * steps)
+    grid = ((experts + steps - 1) * bands,)
     sizes = experts, m, n, k, m // len(input), m // len(grad_output)
     tensors = input, grad_output, group_sizes, gather_indices, topk_weights, grad_weight
     kernel[grid](*tensors, strides_of(*tensors), *sizes, *flags, **config)
