@@ -12,14 +12,14 @@ _NONE = {"DESCRIBE_INPUT": 0, "DESCRIBE_WEIGHT": 0, "DESCRIBE_OUTPUT": 0}
 _WEIGHT = _NONE | {"DESCRIBE_WEIGHT": 1}
 
 
-def _described(space: Space) -> Space:
+def _described(space: Space, usual: Config) -> Space:
     def sizes(*arguments: Any) -> Sizes:
         *_, permute_x, permute_y, _ = arguments
         return space.sizes(*arguments) | {"PERMUTE_X": 1 + permute_x, "PERMUTE_Y": 1 + permute_y}
 
     def candidates(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
         # A descriptor moves a block of adjacent rows, and so cannot follow a permutation.
-        most = _WEIGHT | {
+        most = usual | {
             "DESCRIBE_INPUT": int(sizes["PERMUTE_X"] == 1),
             "DESCRIBE_OUTPUT": int(sizes["PERMUTE_Y"] == 1),
         }
@@ -29,5 +29,6 @@ def _described(space: Space) -> Space:
     return Space(sizes, candidates, space.interpreted | _WEIGHT)
 
 
-EXPERTS = _described(spaces.EXPERTS)
-GRAD_EXPERT_BANDS = _described(spaces.GRAD_EXPERT_BANDS)
+EXPERTS = _described(spaces.EXPERTS, _WEIGHT)
+# On an H100, dW is faster stored through pointers, which leave shared memory for a second program.
+GRAD_EXPERT_BANDS = _described(spaces.GRAD_EXPERT_BANDS, _NONE)
