@@ -49,7 +49,11 @@ def make(
         arranged = arrangement(*tensors, **constants)
         return tuple(map(widen, arranged)) if wide else arranged
 
-    tensors = [Tensor(shape=shape or (), other=other, constexpr=shape is None) for shape in shapes]
+    # The default names count every tensor made so far, and so would miss Triton's cache.
+    tensors = [
+        Tensor(shape=shape or (), other=other, constexpr=shape is None, name=f"tensor_{place}")
+        for place, shape in enumerate(shapes)
+    ]
     return ninetoothed.make(
         arrange, application, tensors, num_warps=num_warps, num_stages=num_stages
     )
