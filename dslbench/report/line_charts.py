@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from dslbench.report.sparse_views import GatherRun, TrainingRun, gather_runs, training_runs
 from dslbench.report.statistics import seconds
@@ -52,8 +52,10 @@ def _sweep_times(sweep: Sweep, colours: Colours) -> Figure:
         sizes = sorted({size for size, _ in points})
         means = [statistics.geometric_mean(t for s, t in points if s == size) for size in sizes]
         style: dict[str, Any] = {"color": colours[column[0]], "marker": marker, "markersize": 3.5}
-        axes.loglog(sizes, means, linestyle=dash, markevery=[], label=sweep.title(column), **style)
-        axes.loglog(*zip(*points, strict=True), linestyle="", **style)
+        axes.plot(sizes, means, linestyle=dash, markevery=[], label=sweep.title(column), **style)
+        axes.plot(*zip(*points, strict=True), linestyle="", **style)
+    _logarithmic(axes)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel("Size: " + " \N{MULTIPLICATION SIGN} ".join(sweep.axes))
     axes.set_ylabel("Interpreter time in µs" if sweep.interpreted else "Device time in µs")
     note = f". {INTERPRETER_NOTE}" if sweep.interpreted else ""
@@ -111,13 +113,19 @@ def _against_density(
             markersize=3.5,
         )
     axes.set(xlabel="Density: active neurons in %")
-    if any(values.values()):  # A logarithmic axis cannot be empty.
-        axes.loglog()
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+    _logarithmic(axes)
     return figure, axes
+
+
+def _logarithmic(axes: Axes) -> None:
+    """The default labels are formulas, which these figures would show as their source."""
+    if not any(np.size(line.get_xdata()) for line in axes.lines):  # It cannot be empty.
+        return
+    axes.loglog()
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _losses(run: TrainingRun, colours: Colours) -> Figure:

@@ -3,6 +3,8 @@
 import statistics
 
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from dslbench.cases import all_cases
 from dslbench.experiments.code import measure_all
@@ -10,6 +12,7 @@ from dslbench.metrics.measure import measure
 from dslbench.report import write_report
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
+from dslbench.report.sweep_views import sweeps, written
 from dslbench.report.views import (
     by_direction,
     compare,
@@ -24,7 +27,7 @@ from tests.support import ROOT
 
 RESULTS = Results.load(ROOT / "docs/h100")
 SUITES = suites(RESULTS)
-(SUITE,) = (suite for suite in SUITES if (suite.size, suite.dtype) == ("paper", "float16"))
+(SUITE,) = (suite for suite in SUITES if suite.name == "float16_paper")
 TASKS = {f"{suite.size}-{task.operator}": task for suite in SUITES for task in suite.tasks}
 PAGE, README = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
 
@@ -33,17 +36,30 @@ def cells(*values):
     return f"| {' | '.join(map(str, values))} |"
 
 
-def test_every_check_passed_and_the_report_rebuilds(tmp_path):
+def microseconds(record):
+    return f"{1e6 * seconds(record):.1f}"
+
+
+def test_every_check_passed_and_the_report_rebuilds(tmp_path, monkeypatch):
+    texts = []
+
+    def read(figure, *_, **__):
+        figure.draw_without_rendering()
+        texts.extend(text.get_text() for text in figure.findobj(Text))
+
+    monkeypatch.setattr(Figure, "savefig", read)
     assert {record["status"] for record in RESULTS.records.values()} == {"ok"}
     assert "H100" in write_report(RESULTS, tmp_path)
+    assert "10M" in texts
+    assert not [text for text in texts if "$" in text]
 
 
 @pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 def test_an_operators_times(task):
     if task.copy:
         ratios = (f"{task.against_copy(backend).value:.2f}" for backend in SUITE.labels)
-        assert cells(f"{1e6 * seconds(task.copy):.1f}", *ratios) in PAGE
-    assert cells(*(f"{1e6 * seconds(task.records[c]):.1f}" for c in SUITE.columns)) in PAGE
+        assert cells(microseconds(task.copy), *ratios) in PAGE
+    assert cells(*(microseconds(task.records[c]) for c in SUITE.columns)) in PAGE
 
 
 def test_the_code_sizes():
@@ -79,6 +95,23 @@ def test_the_headlines(tier):
         means.append(f"{geometric_mean(ratios).value:.2f}")
     assert cells(f"ten core tasks, {tier}", *means) in PAGE
     assert cells(*(f"{mean}\N{MULTIPLICATION SIGN}" for mean in means)) in README
+
+
+def test_attentions_backward_against_flash_attention():
+    task = TASKS["paper-scaled_dot_product_attention_backward"]
+    flash = task.yardsticks["flash"]
+    ratios = (f"{compare(flash, task.of(dsl, 'tuned')).value:.2f}" for dsl in SUITE.dsls)
+    assert cells("FlashAttention-2", microseconds(flash), *ratios) in PAGE
+
+
+@pytest.mark.parametrize("sweep", sweeps(RESULTS), ids=lambda sweep: sweep.name)
+def test_a_sweep(sweep):
+    for shape, point in sweep.points.items():
+        records = [*(point.of(dsl, "tuned") for dsl in sweep.compared), point.best_pytorch]
+        lines = (line for line in PAGE.splitlines() if line.startswith(cells(written(shape))))
+        assert any(cells(*map(microseconds, records)) in line for line in lines)
+    means = (f"{sweep.mean_speedup(dsl).value:.2f}" for dsl in sweep.compared)
+    assert cells(f"`{sweep.operator}`", sweep.direction, *means) in PAGE
 
 
 def test_generation():
