@@ -9,7 +9,15 @@ from typing import NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
-from dslbench.options import GatherOptions, MoeOptions, SweepOptions, TrainOptions, count, positive
+from dslbench.options import (
+    GatherOptions,
+    MoeOptions,
+    SweepOptions,
+    TrainOptions,
+    count,
+    positive,
+    several,
+)
 from dslbench.results import DIRECTIONS, LOOPS, SIZES
 from ops import available_backends
 
@@ -113,6 +121,7 @@ def _parser() -> _Parser:
     add("--output-dir", type=Path, default=Path("results"), help="default: results")
     add("--max-new-tokens", nargs="+", type=positive, metavar="N", help="default: 128 512 2048")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
+    add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
     add("--compile-mode", choices=COMPILE_MODES, default="default", help="of torch.compile")
     add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
     GatherOptions.add_to(run)

@@ -91,7 +91,7 @@ class Contest:
             if entrant.key not in timed:
                 entrant.note(unsupported("it waits for the GPU, and so has no device time"))
         timed |= {"copy": copy} if copy else {}
-        times = timing.time_calls(timed, self._settings.device, overheads)
+        times = timing.time_calls(timed, self._settings.device, self._settings.rounds, overheads)
         for entrant in self.entrants:
             entrant.note(times[entrant.key])
             if copy:
@@ -99,11 +99,12 @@ class Contest:
 
     def time_with_host(self) -> None:
         """The elapsed time of every entrant, and the device time of those that have one."""
-        times = timing.time_calls(self._with_device_time(), self._settings.device, overheads=False)
+        device, rounds = self._settings.device, self._settings.rounds
+        times = timing.time_calls(self._with_device_time(), device, rounds, overheads=False)
         if self._settings.interpreted:  # It has the one clock.
             elapsed = {key: fields["samples"] for key, fields in times.items()}
         else:
-            elapsed = timing.time_elapsed({one.key: one.call for one in self.entrants})
+            elapsed = timing.time_elapsed({one.key: one.call for one in self.entrants}, rounds)
         for entrant in self.entrants:
             entrant.note(times.get(entrant.key, {}) | {"elapsed_samples": elapsed[entrant.key]})
 

@@ -23,6 +23,10 @@ def positive(text: str) -> int:
     return count(text, least=1)
 
 
+def several(text: str) -> int:
+    return count(text, least=2)
+
+
 def shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", text.lower().strip("()[] ").rstrip(","))
     try:

@@ -33,6 +33,7 @@ class Settings:
     model: str
     max_new_tokens: tuple[int, ...]
     loop: str | None
+    rounds: int
     compile_mode: str
     tuning_budget: int
     retune: bool
@@ -65,6 +66,7 @@ def run_settings(options: argparse.Namespace) -> Settings:
         model=default_model(device) if options.model is None else options.model,
         max_new_tokens=tuple(dict.fromkeys(lengths)),
         loop=options.loop,
+        rounds=options.rounds,
         compile_mode=options.compile_mode,
         tuning_budget=options.tuning_budget or default_budget(),
         retune=choose_retune(options.retune),

@@ -15,25 +15,27 @@ from ops.shared.timer import WaitingError, device_times, l2_flusher, take_turns
 Call = Callable[[], object]
 Samples = list[list[float]]
 
-ROUNDS, SAMPLES = 12, 15
+SAMPLES = 15
 _HOST_CALLS = 20
 
 
-def time_calls(calls: Mapping[str, Call], device: str, overheads: bool = True) -> dict[str, Record]:
+def time_calls(
+    calls: Mapping[str, Call], device: str, rounds: int, overheads: bool = True
+) -> dict[str, Record]:
     """Each call's samples, in seconds by round. A GPU's `overheads` are host time and kernels."""
     if device == "cpu":
         return {name: {"samples": [[wall_seconds(call, device)]]} for name, call in calls.items()}
-    rounds = _in_rounds(calls, device_times)
-    times: dict[str, Record] = {name: {"samples": samples} for name, samples in rounds.items()}
+    measured = _in_rounds(calls, device_times, rounds)
+    times: dict[str, Record] = {name: {"samples": samples} for name, samples in measured.items()}
     if overheads:
-        for name, seconds in take_turns(calls, _host_seconds, ROUNDS).items():
+        for name, seconds in take_turns(calls, _host_seconds, rounds).items():
             times[name]["host_seconds"] = statistics.median(seconds)
         for name, call in calls.items():
             times[name]["kernels"] = _kernels(call)
     return times
 
 
-def time_elapsed(calls: Mapping[str, Call]) -> dict[str, Samples]:
+def time_elapsed(calls: Mapping[str, Call], rounds: int) -> dict[str, Samples]:
     """By the wall clock, from an idle GPU with a cold L2 cache until it is idle again."""
     flush_l2 = l2_flusher()
 
@@ -41,7 +43,7 @@ def time_elapsed(calls: Mapping[str, Call]) -> dict[str, Samples]:
         flush_l2()
         return wall_seconds(call, "cuda")
 
-    return _in_rounds(calls, lambda call, samples: [sample(call) for _ in range(samples)])
+    return _in_rounds(calls, lambda call, samples: [sample(call) for _ in range(samples)], rounds)
 
 
 def waits(call: Call) -> bool:
@@ -54,12 +56,12 @@ def waits(call: Call) -> bool:
 
 
 def _in_rounds(
-    calls: Mapping[str, Call], sample: Callable[[Call, int], list[float]]
+    calls: Mapping[str, Call], sample: Callable[[Call, int], list[float]], rounds: int
 ) -> dict[str, Samples]:
-    rounds = take_turns(calls, lambda call: sample(call, SAMPLES), 1 + ROUNDS)
+    measured = take_turns(calls, lambda call: sample(call, SAMPLES), 1 + rounds)
     return {  # The first round is the warm-up.
         name: [[round(seconds, 9) for seconds in turn] for turn in turns[1:]]
-        for name, turns in rounds.items()
+        for name, turns in measured.items()
     }
 
 

@@ -42,6 +42,7 @@ def refusal(capsys, *arguments):
         ("run --dtype int8", "float16"),
         ("run --max-new-tokens 0", "--max-new-tokens: must be a whole number from 1 up"),
         ("run --seed 99999999999999999999", "--seed: must be below"),
+        ("run --rounds 1", "--rounds: must be a whole number from 2 up"),
         ("run --gather-step 0", "--gather-step: must be a whole number from 1 up"),
         ("run --train-active-share 10", "--train-active-share: must be above 0, and at most 1"),
         ("run --train-learning-rate nan", "--train-learning-rate: must be above 0"),

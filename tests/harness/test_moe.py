@@ -116,13 +116,13 @@ def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(
     monkeypatch.setattr(timing, "device_times", device_times)
     monkeypatch.setattr(timing, "wall_seconds", lambda call, device: 2.0)
     monkeypatch.setattr(timing, "l2_flusher", lambda: list)
-    contest = Contest(on_a_gpu())
+    contest = Contest(on_a_gpu("--rounds", "5"))
     quick, waiting = ({"backend": name, "variant": "eager"} for name in ("a", backend))
     for record, function in (quick, torch.abs), (waiting, torch.neg):
         contest.enter(record, function, Checker(function, [random(3)]))
 
     contest.time_with_host()
-    assert quick["samples"] == [[1.0] * timing.SAMPLES] * timing.ROUNDS
+    assert quick["samples"] == [[1.0] * timing.SAMPLES] * 5
     assert quick["elapsed_samples"] == waiting["elapsed_samples"] != quick["samples"]
     assert (waiting["status"], "samples" in waiting) == ("ok", False)
     contest.time(overheads=False)
