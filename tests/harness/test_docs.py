@@ -100,8 +100,9 @@ def test_the_headlines(tier):
 def test_attentions_backward_against_flash_attention():
     task = TASKS["paper-scaled_dot_product_attention_backward"]
     flash = task.yardsticks["flash"]
-    ratios = (f"{compare(flash, task.of(dsl, 'tuned')).value:.2f}" for dsl in SUITE.dsls)
+    ratios = [f"{compare(flash, task.of(dsl, 'tuned')).value:.2f}" for dsl in SUITE.dsls]
     assert cells("FlashAttention-2", microseconds(flash), *ratios) in PAGE
+    assert cells(*(f"{ratio}\N{MULTIPLICATION SIGN}" for ratio in ratios)) in README
 
 
 @pytest.mark.parametrize("sweep", sweeps(RESULTS), ids=lambda sweep: sweep.name)
