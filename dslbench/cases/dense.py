@@ -53,6 +53,15 @@ CASES = [
         quick=(2, 48, 11, 24, 3),
     ),
     Case(
+        "max_pool2d",
+        lambda random, n, c, side, r: (random(n, c, side, side), r, 2, r // 2),
+        axes="batch channels side window",
+        flops=lambda n, c, side, r: n * c * (side // 2) ** 2 * r * r,
+        full=(32, 64, 112, 3),
+        quick=(2, 7, 37, 3),
+        core=False,
+    ),
+    Case(
         "mm",
         lambda random, m, k, n: (random(m, k), random(k, n)),
         axes="M K N",

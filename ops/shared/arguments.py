@@ -6,6 +6,8 @@ from numbers import Real
 import torch
 from torch import Tensor
 
+Pair = int | Sequence[int]
+
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 
 
@@ -75,6 +77,16 @@ def check_count(name: str, value: object) -> None:
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise TypeError(f"{name} must be a bool, not {type(value).__name__}")
+
+
+def as_pair(name: str, value: Pair | str, minimum: int) -> tuple[int, int]:
+    values = list(value) if isinstance(value, (tuple, list)) else [value]
+    integers = [item for item in values if isinstance(item, int)]
+    if len(values) not in (1, 2) or len(integers) != len(values):
+        raise TypeError(f"{name} must be an int or a pair of ints, not {value!r}")
+    if min(integers) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value!r}")
+    return integers[0], integers[-1]
 
 
 def _either(choices: Collection[object]) -> str:

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ops.shared.arguments import Pair
 from ops.shared.indices import Chunks
-from ops.shared.operators.conv2d import Pair
 from ops.shared.operators.rms_norm import DEFAULT_EPS
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.precision import tf32_allowed
@@ -39,6 +39,16 @@ def conv2d(
         return F.conv2d(input, weight, bias, stride, padding, dilation)
     finally:
         switch.fp32_precision = before
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    ceil_mode: bool = False,
+) -> Tensor:
+    return F.max_pool2d(input, kernel_size, stride, padding, ceil_mode=ceil_mode)
 
 
 def rms_norm(input: Tensor, weight: Tensor | None = None, eps: float | None = None) -> Tensor:

@@ -37,6 +37,7 @@ class Call:
 
 ENDS = {"ends": integers([7, 20]), "interleaved": False}
 PROJECTIONS = [(2, 7, 6, 24), (2, 7, 2, 24), (2, 7, 2, 24)]
+POOLING = {"kernel_size": (3, 2), "stride": 2, "padding": 1, "ceil_mode": True}
 EXTENTS = {"starts": integers([0, 23], torch.int32), "ends": integers([45, 40])}
 LONG_EXTENTS = {"starts": integers([0, 23], torch.int32), "ends": integers([530, 26])}
 
@@ -48,6 +49,7 @@ PLAIN_CALLS = [
     Call("plain", "addmm", [(37,), (19, 45), (45, 37)], {"beta": -0.5, "alpha": 1.5}),
     Call("plain", "bmm", [(2, 19, 21), (2, 21, 37)]),
     Call("plain", "conv2d", [(2, 3, 7, 6), (5, 3, 3, 2), (5,)], {"stride": 2, "padding": 1}),
+    Call("plain", "max_pool2d", [(2, 3, 8, 5)], POOLING),
     Call("plain", "mm", [(19, 45), (45, 37)]),
     Call("plain", "poly_norm", [(3, 7, 75), (3,), (1,)], {"eps": 1e-5}),
     Call("plain", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),

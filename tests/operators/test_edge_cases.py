@@ -85,6 +85,16 @@ def test_conv2d_takes_pytorchs_paddings_and_a_single_image(backend, padding):
     check(backend, "conv2d", random(16, 5, 6), random(4, 16, 2, 3), padding=padding)
 
 
+def test_max_pool2d_keeps_nan_and_never_takes_the_padding(backend):
+    image = tensor([[[-3, math.nan, -1, -2, -math.inf]]])
+    output = backend.max_pool2d(image, 2, padding=1, ceil_mode=True).flatten().tolist()
+    assert str(output) == "[-3.0, nan, -2.0]"
+
+
+def test_max_pool2d_with_a_window_larger_than_the_image(backend):
+    check(backend, "max_pool2d", random(2, 3, 3) - 9, 4, 2, ceil_mode=True)
+
+
 @pytest.mark.parametrize(
     ("interleaved", "expected"), [(False, [-3, -4, 1, 2]), (True, [-2, 1, -4, 3])]
 )

@@ -1,19 +1,16 @@
 """The cross-correlation of (N, C, H, W) or (C, H, W) images with (K, C, R, S) filters."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from torch import Tensor
 
 from ops.shared import autocast
-from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.arguments import Pair, as_pair, check_shape, check_tensor
 from ops.shared.layout import coalesce
 from ops.shared.operators import Launch
 from ops.shared.precision import dot_precision
 
 AUTOCAST = autocast.lower
-
-Pair = int | Sequence[int]
 
 
 class Geometry(NamedTuple):
@@ -75,28 +72,18 @@ def by_filter(weight: Tensor) -> Tensor:
 def _geometry(
     input: Tensor, weight: Tensor, stride: Pair, padding: Pair | str, dilation: Pair
 ) -> Geometry:
-    stride = _pair("stride", stride, minimum=1)
-    dilation = _pair("dilation", dilation, minimum=1)
+    stride = as_pair("stride", stride, minimum=1)
+    dilation = as_pair("dilation", dilation, minimum=1)
     reach = [dilation[axis] * (weight.shape[2 + axis] - 1) for axis in (0, 1)]
     if padding == "same":
         if stride != (1, 1):
             raise ValueError(f"padding 'same' needs stride 1, not {stride}")
         borders = tuple((total // 2, total - total // 2) for total in reach)
     else:
-        sizes = _pair("padding", 0 if padding == "valid" else padding, minimum=0)
+        sizes = as_pair("padding", 0 if padding == "valid" else padding, minimum=0)
         borders = tuple((size, size) for size in sizes)
     output_size = tuple(
         (input.shape[axis - 2] + sum(borders[axis]) - reach[axis] - 1) // stride[axis] + 1
         for axis in (0, 1)
     )
     return Geometry(stride, borders, dilation, output_size)
-
-
-def _pair(name: str, value: Pair | str, minimum: int) -> tuple[int, int]:
-    values = list(value) if isinstance(value, (tuple, list)) else [value]
-    integers = [item for item in values if isinstance(item, int)]
-    if len(values) not in (1, 2) or len(integers) != len(values):
-        raise TypeError(f"{name} must be an int or a pair of ints, not {value!r}")
-    if min(integers) < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {value!r}")
-    return integers[0], integers[-1]
