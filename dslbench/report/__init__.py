@@ -1,17 +1,18 @@
 """Tables and figures, from `results.json` and nothing else. Nothing here imports torch."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from dslbench.report import data_files, figures
 from dslbench.report.code_tables import code_document
 from dslbench.report.generation_tables import generation_tables
-from dslbench.report.latex import document
+from dslbench.report.latex import document, escape
 from dslbench.report.moe_tables import moe_tables, write_moe_csv
 from dslbench.report.moe_views import moe_runs
 from dslbench.report.operator_tables import operator_tables
 from dslbench.report.sparse_tables import gather_table, training_table
 from dslbench.report.sparse_views import gather_runs, training_runs
-from dslbench.report.sweep_tables import sweep_tables, write_sweep_csv
+from dslbench.report.sweep_tables import sweep_table, write_sweep_csv
 from dslbench.report.sweep_views import sweeps
 from dslbench.report.views import model_runs, suites
 from dslbench.results import Results
@@ -30,7 +31,7 @@ def write_report(results: Results, folder: Path) -> str:
         *map(training_table, training_runs(results)),
     ]
     for sweep in sweeps(results):
-        own = list(sweep_tables(sweep))
+        own = [sweep_table(sweep)]
         (folder / f"sweep_{sweep.name}.tex").write_text(document(own), encoding="utf-8")
         write_sweep_csv(sweep, folder / f"sweep_{sweep.name}.csv", results.environment["timer"])
         tables += own
@@ -39,6 +40,17 @@ def write_report(results: Results, folder: Path) -> str:
         (folder / "moe.tex").write_text(document(own), encoding="utf-8")
         write_moe_csv(runs, folder / "moe_data.csv", results.environment["timer"])
         tables += own
-    performance = document(tables)
+    performance = document(tables, list(_unavailable(results)))
     (folder / "performance_evaluation.tex").write_text(performance, encoding="utf-8")
     return performance
+
+
+def _unavailable(results: Results) -> Iterator[str]:
+    """A backend that a run wanted and could not use, unless another run has measured it."""
+    wanted = (
+        pair for run in results.runs for pair in run.get("settings", {}).get("unavailable", ())
+    )
+    measured = {record["backend"] for record in results.records.values()}
+    for name, reason in dict(wanted).items():
+        if name not in measured:
+            yield escape(f"The backend {name} is in no table: {reason}.")

@@ -30,6 +30,11 @@ from dslbench.report.views import (
 from dslbench.results import Record, Results, passed, row_name
 from ops import BASELINE, TIERS
 
+# In inches. With its title and legend, a figure fits a page.
+_BAR, _TALLEST = 0.088, 7.3
+_NAME_ROWS = 2
+_MOST_PANELS = 3
+
 
 class Series(NamedTuple):
     label: str
@@ -50,7 +55,10 @@ class Chart(NamedTuple):
 
 
 def draw_all(results: Results, colours: dict[str, str]) -> Iterator[tuple[str, Figure]]:
-    return ((chart.name, _draw(chart, colours)) for chart in _charts(results))
+    for chart in _charts(results):
+        drawn = chart._replace(series=[s for s in chart.series if any(v != "" for v in s.values)])
+        for page, panels in enumerate(_pages(drawn) if drawn.series else [], start=1):
+            yield chart.name + f"_{page}" * (page > 1), _draw(drawn, panels, colours)
 
 
 def _charts(results: Results) -> Iterator[Chart]:
@@ -189,30 +197,48 @@ def _generation(run: ModelRun) -> Chart:
     return Chart(name, f"Greedy generation ({run.setting})", axis, lengths, series)
 
 
-def _draw(chart: Chart, colours: dict[str, str]) -> Figure:
-    count = len(chart.series)
-    height = 1.4 + 0.105 * len(chart.groups) * (count + 1)
-    figure = Figure(figsize=(7, height))
-    axes = figure.subplots()
-    legend = []
-    for place, series in enumerate(chart.series):
-        colour = colours[series.backend]
-        fill = "white" if series.hollow else colour
-        style: dict[str, Any] = {"facecolor": fill, "edgecolor": colour, "linewidth": 0.7}
-        rows = [row + (place - (count - 1) / 2) / (count + 1) for row in range(len(chart.groups))]
-        widths = [0 if isinstance(value, str) else value for value in series.values]
-        bars = axes.barh(rows, widths, 0.8 / (count + 1), **style)
-        texts = [
-            value if isinstance(value, str) else chart.format(value) for value in series.values
-        ]
-        axes.bar_label(bars, texts, padding=2, fontsize=6)
-        legend.append(Patch(label=series.label, **style))
-    if chart.line is not None:
-        axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
-    axes.set_yticks(range(len(chart.groups)), chart.groups)
-    axes.set_ylim(len(chart.groups) - 0.5, -0.5)
-    axes.set_xlabel(chart.axis)
+def _pages(chart: Chart) -> list[list[range]]:
+    """The groups in each panel of each figure. Panels stand side by side, to fit a page."""
+    groups = len(chart.groups)
+    most = max(int(_TALLEST / _group_height(chart)), 1)
+    panels = math.ceil(groups / most)
+    size = math.ceil(groups / panels)
+    cuts = [range(start, min(start + size, groups)) for start in range(0, groups, size)]
+    return [cuts[start : start + _MOST_PANELS] for start in range(0, len(cuts), _MOST_PANELS)]
+
+
+def _group_height(chart: Chart) -> float:
+    return _BAR * (len(chart.series) + _NAME_ROWS)
+
+
+def _draw(chart: Chart, panels: list[range], colours: dict[str, str]) -> Figure:
+    figure = Figure(figsize=(7, 1.4 + _group_height(chart) * len(panels[0])))
+    styles: list[dict[str, Any]] = [
+        {"facecolor": "white" if series.hollow else colour, "edgecolor": colour, "linewidth": 0.7}
+        for series in chart.series
+        for colour in [colours[series.backend]]
+    ]
+    step = len(chart.series) + _NAME_ROWS
+    (all_axes,) = figure.subplots(1, len(panels), sharex=True, squeeze=False)
+    for axes, groups in zip(all_axes, panels, strict=True):
+        tops = [step * place for place in range(len(groups))]
+        for top, index in zip(tops, groups, strict=True):
+            axes.annotate(chart.groups[index], (0, top), (2, 1), textcoords="offset points", size=7)
+        for row, (series, style) in enumerate(zip(chart.series, styles, strict=True)):
+            values = [series.values[index] for index in groups]
+            widths = [0 if isinstance(value, str) else value for value in values]
+            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, **style)
+            texts = [value if isinstance(value, str) else chart.format(value) for value in values]
+            axes.bar_label(bars, texts, padding=2, fontsize=6)
+        if chart.line is not None:
+            axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
+        axes.set(yticks=[], ylim=(step * len(panels[0]) - _NAME_ROWS + 0.7, -_NAME_ROWS))
+        axes.margins(x=0.08 * len(panels))
+    all_axes[len(panels) // 2].set_xlabel(
+        textwrap.fill(chart.axis, 60 if len(panels) == 2 else 120)
+    )
     figure.suptitle(textwrap.fill(chart.title, 110))
-    columns = count if count <= 4 else math.ceil(count / 2)
+    legend = [Patch(label=s.label, **style) for s, style in zip(chart.series, styles, strict=True)]
+    columns = math.ceil(len(legend) / math.ceil(len(legend) / 4))
     figure.legend(handles=legend, loc="outside lower center", ncols=columns)
     return figure

@@ -3,7 +3,7 @@
 from dslbench.metrics.measure import measure
 from dslbench.metrics.reach import Piece
 from dslbench.report.latex import MISSING, Table, bold, cell, document, escape
-from dslbench.report.views import by_direction, group, labels
+from dslbench.report.views import by_direction, coverages, group, labels
 from dslbench.results import FORWARD, Record, passed
 from ops import TIERS
 
@@ -33,6 +33,7 @@ def code_document(records: list[Record]) -> str:
             _table(tier, direction, [record for record in directed if record["variant"] == tier])
             for direction, directed in by_direction(records).items()
             for tier in TIERS
+            if any(record["variant"] == tier for record in directed)
         ]
     )
 
@@ -44,21 +45,22 @@ def _table(tier: str, direction: str, records: list[Record]) -> Table:
         for (operator,), rows in sorted(group(records, "operator").items())
     }
     sections = [_rows(escape(operator), rows, dsls) for operator, rows in operators.items()]
-    common = [rows for rows in operators.values() if all(passed(rows.get(dsl)) for dsl in dsls)]
-    if common:
-        totals = {dsl: _total([rows[dsl] for rows in common]) for dsl in dsls}
-        sections.append(_rows(f"Total of {len(common)}", totals, dsls))
+    has = {dsl: {op for op, rows in operators.items() if passed(rows.get(dsl))} for dsl in dsls}
+    for covered in coverages(has.values()):
+        whole = {dsl: label for dsl, label in dsls.items() if has[dsl] >= set(covered)}
+        totals = {dsl: _total([operators[op][dsl] for op in covered]) for dsl in whole}
+        sections.append(_rows(f"Total of {len(covered)}", totals, whole))
     caption = (
         f"Code size of the {tier} tier: {_CAPTIONS[tier]} Every column counts the kernel, its "
-        "launch and the helpers that they reach, unless it says otherwise. The total covers the "
-        "operators that every DSL has, and counts each helper once. The better value is bold: "
+        "launch and the helpers that they reach, unless it says otherwise. A total covers the "
+        "operators that all its DSLs have, and counts each helper once. The better value is bold: "
         "the lower, except for the maintainability index MI."
     )
     headers = [("", "Operator"), ("", "DSL"), *((group, title) for _, group, title, _ in _COLUMNS)]
     if direction == FORWARD:
         return Table(f"code-{tier}", caption, headers, sections, left="ll")
     caption += " These are the backward passes. One that only reuses kernels has only helpers."
-    return Table(f"code-{tier}-{direction}", caption, headers, sections, left="ll", narrow=True)
+    return Table(f"code-{tier}-{direction}", caption, headers, sections, left="ll")
 
 
 def _total(records: list[Record]) -> Record:

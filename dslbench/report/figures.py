@@ -13,6 +13,7 @@ from ops import BASELINE
 
 # From Okabe and Ito's palette, which the colour-blind can tell apart.
 _DSL_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_FIRST = ("ninetoothed", "triton")  # They keep their colours, whoever else takes part.
 _OTHER_COLOURS = {BASELINE: "#555555", **dict.fromkeys((STOCK, *YARDSTICKS), "#BBBBBB")}
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -27,7 +28,8 @@ _STYLE: dict[Any, Any] = {
 
 
 def write_all(results: Results, folder: Path) -> None:
-    dsls = [name for name in labels(results.records.values()) if name not in _OTHER_COLOURS]
+    found = [name for name in labels(results.records.values()) if name not in _OTHER_COLOURS]
+    dsls = dict.fromkeys([*_FIRST, *found])
     colours = dict(zip(dsls, itertools.cycle(_DSL_COLOURS))) | _OTHER_COLOURS
     with matplotlib.rc_context(_STYLE):
         for charts in (bar_charts, line_charts):

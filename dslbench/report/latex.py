@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from dslbench.report.fitting import Headers, Rows, Type, fit_columns, fit_rows
 from dslbench.report.statistics import Ratio, seconds
 from dslbench.results import Record
 
@@ -13,6 +14,7 @@ MISSING = "--"
 RATIO_NOTE = (
     r"Brackets hold the 95\% bootstrap interval over rounds; $\approx$ marks a tie, within 2\%."
 )
+_FLOAT = r"\begin{table*}"
 _UNPAIRED = r"$^\dagger$"
 _UNPAIRED_NOTE = rf"{_UNPAIRED}Measured in separate runs, and so not paired by round."
 
@@ -92,53 +94,69 @@ class Table:
 
     label: str
     caption: str
-    headers: Sequence[tuple[str, str]]
+    headers: Headers
     """For each column, the title of its group (or "") and its own."""
-    sections: Sequence[Sequence[Sequence[str]]]
+    sections: Sequence[Rows]
     """Rows of cells, with a rule between sections."""
     left: Sequence[str] = ("l",)
-    """The alignment of the first columns. The rest are flush right."""
-    narrow: bool = False
-    """Whether it needs smaller type to fit the page."""
+    """The alignment of the first columns, which name a row. The rest are flush right."""
 
     def __str__(self) -> str:
-        alignment = "".join(self.left) + "r" * (len(self.headers) - len(self.left))
-        sections = ("\n".join(map(_row, section)) for section in self.sections if section)
-        body = "\n\\midrule\n".join(sections)
-        caption = f"{self.caption} {_UNPAIRED_NOTE}" if _UNPAIRED in body else self.caption
-        size, gap = ("scriptsize", 3) if self.narrow else ("footnotesize", 4)
-        lines = (
-            r"\begin{table*}[tp]",
+        """What is too wide or too long for a page goes on in further floats of the same number."""
+        rows = [row for section in self.sections for row in section]
+        type, column_parts = fit_columns(self.headers, rows, keys=len(self.left))
+        parts = itertools.product(column_parts, fit_rows(self.sections, type))
+        unpaired = any(_UNPAIRED in text for row in rows for text in row)
+        caption = f"{self.caption} {_UNPAIRED_NOTE}" if unpaired else self.caption
+        first = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(self.label)}}}"]
+        later = [r"\addtocounter{table}{-1}\caption[]{Continued.}"]
+        return "\n".join(
+            self._float(later if place else first, type, *part) for place, part in enumerate(parts)
+        )
+
+    def _float(
+        self, caption: list[str], type: Type, columns: list[int], sections: list[Rows]
+    ) -> str:
+        def lines(rows: Rows) -> str:
+            return "\n".join(_row([row[column] for column in columns]) for row in rows)
+
+        headers = [self.headers[column] for column in columns]
+        alignment = "".join(self.left) + "r" * (len(columns) - len(self.left))
+        parts = (
+            _FLOAT + "[tp]",
             r"\centering",
-            rf"\caption{{{caption}}}",
-            rf"\label{{tab:{slug(self.label)}}}",
-            rf"\smallskip\{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
+            *caption,
+            rf"\smallskip\{type.command}\setlength{{\tabcolsep}}{{{type.gap}pt}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            *self._group_headers(),
-            _row([title for _, title in self.headers]),
+            *_group_headers(headers),
+            _row([title for _, title in headers]),
             r"\midrule",
-            body,
+            "\n\\midrule\n".join(map(lines, sections)),
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table*}",
         )
-        return "\n".join(lines) + "\n"
-
-    def _group_headers(self) -> list[str]:
-        cells, rules, first = [], [], 1
-        for title, members in itertools.groupby(group for group, _ in self.headers):
-            width = len(list(members))
-            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{title}}}")
-            if title:
-                rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
-            first += width
-        return [_row(cells), "".join(rules)] if rules else []
+        return "\n".join(parts) + "\n"
 
 
-def document(tables: Sequence[Table]) -> str:
-    body = [str(table) for table in tables] or ["Nothing has been timed.\n"]
-    return "\n".join([_OPENING, *body, "\\dslbenchend\n"])
+def _group_headers(headers: Headers) -> list[str]:
+    cells, rules, first = [], [], 1
+    for title, members in itertools.groupby(group for group, _ in headers):
+        width = len(list(members))
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{title}}}")
+        if title:
+            rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
+        first += width
+    return [_row(cells), "".join(rules)] if rules else []
+
+
+def document(tables: Sequence[Table], notes: Sequence[str] = ()) -> str:
+    body = [*(f"{note}\n" for note in notes), *map(str, tables)] or ["Nothing has been timed.\n"]
+    # With no text between them, all the floats wait at once, and LaTeX has room for 52.
+    floats = "".join(body).count(_FLOAT)
+    room = [rf"\extrafloats{{{floats}}}"] if floats > 40 else []
+    return "\n".join([_OPENING, *room, *body, "\\dslbenchend\n"])
 
 
 def slug(text: str) -> str:

@@ -150,5 +150,7 @@ def _finish(figure: Figure, title: str) -> Figure:
     figure.suptitle(textwrap.fill(title, 110))
     lines = (line for axes in figure.axes for line in axes.get_legend_handles_labels()[0])
     if legend := {line.get_label(): line for line in lines}:
-        figure.legend(handles=legend.values(), loc="outside lower center", ncols=len(legend))
+        figure.legend(
+            handles=legend.values(), loc="outside lower center", ncols=min(len(legend), 5)
+        )
     return figure

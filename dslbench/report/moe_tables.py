@@ -103,7 +103,6 @@ def _table(
         [*(("", title) for title in _POINT_TITLES), *headers],
         [[[*point.words, *cells] for point, cells in rows if any(cells)] for rows in sections],
         left="lll",
-        narrow=True,
     )
 
 

@@ -1,7 +1,6 @@
 """The operators' times, ratios, rates, overheads and errors."""
 
 import functools
-import itertools
 import math
 import re
 from collections.abc import Callable
@@ -18,8 +17,8 @@ from dslbench.report.latex import (
     ratio_cell,
 )
 from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
-from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare
-from dslbench.results import BACKWARD, DENSE, FLASH, YARDSTICKS, Record, memory_bound, passed
+from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare, coverages
+from dslbench.results import DENSE, FLASH, YARDSTICKS, Record, memory_bound, passed
 from ops import BASELINE, TIERS
 
 Show = Callable[[Task, Record], str]
@@ -36,7 +35,8 @@ _AGAINST = {
 def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
     if suite.interpreted:
         return [_interpreter_times(suite), _errors(suite)]
-    comparisons = [_ratios(suite, tier, code) for tier in reversed(TIERS) if _pairs(suite)]
+    tiers = [tier for tier in reversed(TIERS) if any(tier in column for column in suite.columns)]
+    comparisons = [_ratios(suite, tier, code) for tier in tiers if _pairs(suite)]
     for yardstick in YARDSTICKS:
         if any(task.yardsticks[yardstick] for task in suite.tasks):
             comparisons.append(_against(suite, yardstick))
@@ -73,8 +73,7 @@ def _table(
     sections: list[list[list[str]]],
     left: str = "l",
 ) -> Table:
-    narrow = suite.direction == BACKWARD  # Its names are long.
-    return Table(f"{name}-{suite.name}", caption, headers, sections, left, narrow)
+    return Table(f"{name}-{suite.name}", caption, headers, sections, left)
 
 
 def _shapes(task: Task) -> str:
@@ -180,45 +179,57 @@ def _errors(suite: Suite) -> Table:
 
 
 def _pairs(suite: Suite) -> list[tuple[str, str]]:
-    """Numerators and denominators: PyTorch over each DSL, and then DSL over DSL."""
-    against_pytorch = [(BASELINE, dsl) for dsl in suite.dsls if BASELINE in suite.labels]
-    return against_pytorch + [(b, a) for a, b in itertools.combinations(suite.dsls, 2)]
+    """Numerators and denominators that share a task: PyTorch over each DSL, then DSL over DSL."""
+    pairs = [(BASELINE, dsl) for dsl in suite.dsls]
+    pairs += [(b, a) for b in suite.dsls for a in suite.dsls[: suite.dsls.index(b)]]
+    entered = [{backend for backend, _ in task.records} for task in suite.tasks]
+    return [pair for pair in pairs if any(backends >= set(pair) for backends in entered)]
 
 
 def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
     """A tier's speed beside that same tier's size."""
+    tiered = {backend for backend, variant in suite.columns if variant == tier} | {BASELINE}
+    pairs = [pair for pair in _pairs(suite) if tiered >= set(pair)]
     sizes = {(r["operator"], r["backend"]): r for r in code if r["variant"] == tier}
-    counted = suite.dsls if sizes else []
+    counted = [dsl for dsl in suite.dsls if any(dsl == backend for _, backend in sizes)]
     names = {backend: escape(label) for backend, label in suite.labels.items()}
     names[BASELINE] = "Best PyTorch"
     headers = [("", "Operator"), *(("Tokens", names[dsl]) for dsl in counted)]
-    headers += [(rf"{names[above]} $\div$", names[below]) for above, below in _pairs(suite)]
+    headers += [(rf"{names[above]} $\div$", names[below]) for above, below in pairs]
 
-    rows, complete = [], []
+    rows, columns = [], [dict[str, Ratio]() for _ in pairs]
     for task in suite.tasks:
-        ratios = [compare(task.of(a, tier), task.of(b, tier)) for a, b in _pairs(suite)]
+        ratios = [compare(task.of(a, tier), task.of(b, tier)) for a, b in pairs]
         tokens = [cell(sizes.get((task.operator, dsl)), _tokens) for dsl in counted]
         rows.append([escape(task.operator), *tokens, *map(ratio_cell, ratios)])
-        if all(ratios):
-            complete.append((task, [ratio for ratio in ratios if ratio]))
+        for column, ratio in zip(columns, ratios, strict=True):
+            column |= {task.name: ratio} if ratio else {}
 
-    def mean_row(title: str, chosen: list[list[Ratio]]) -> list[str]:
-        means = (geometric_mean(column) for column in zip(*chosen, strict=True))
+    def mean_row(chosen: list[str]) -> list[str]:
+        means = (
+            geometric_mean([column[name] for name in chosen])
+            if column.keys() >= {*chosen}
+            else None
+            for column in columns
+        )
+        title = (
+            f"all {len(chosen)}" if len(chosen) == len(rows) else f"{len(chosen)} of {len(rows)}"
+        )
+        title = f"{len(core)} core" if chosen == core else title
         return [f"Geometric mean, {title}", *[""] * len(counted), *map(ratio_cell, means)]
 
-    core = [ratios for task, ratios in complete if task.core]
-    means = [mean_row(f"{len(core)} core", core)] if core else []
-    if len(complete) > len(core):
-        means.append(mean_row(f"all {len(complete)}", [ratios for _, ratios in complete]))
+    core = sorted(task.name for task in suite.tasks if task.core)
+    scopes = [core] * bool(core) + [names for names in coverages(columns) if names != core]
     others = ", ".join(escape(task.operator) for task in suite.tasks if not task.core)
     caption = (
         f"Ratios of device time in the {tier} tier ({escape(suite.setting)}). Above 1, the "
         f"divisor is faster. Best PyTorch is the faster of eager and compiled. {RATIO_NOTE} "
-        "The means cover the rows that have every ratio."
+        "A row of means covers the same tasks in every column: the core ones, or else all those "
+        "that have a ratio in each of its columns."
     )
     if core and others:
         caption += f" The core tasks leave out {others}."
-    return _table(suite, f"ratios-{tier}", caption, headers, [rows, means])
+    return _table(suite, f"ratios-{tier}", caption, headers, [rows, list(map(mean_row, scopes))])
 
 
 def _against(suite: Suite, yardstick: str) -> Table:

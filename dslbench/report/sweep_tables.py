@@ -1,8 +1,6 @@
 """An operator's times, speed-ups and peak memory at each shape of a sweep."""
 
 import csv
-import itertools
-from collections.abc import Iterator
 from pathlib import Path
 
 from dslbench.report.latex import RATIO_NOTE, Table, cell, escape, microseconds, number, ratio_cell
@@ -12,11 +10,8 @@ from dslbench.report.views import INTERPRETER_NOTE, Column
 from dslbench.results import BACKWARD, Record, passed
 from ops import BASELINE
 
-_ROWS_ON_A_PAGE = 48
 
-
-def sweep_tables(sweep: Sweep) -> Iterator[Table]:
-    """One table, unless the grid is longer than a page."""
+def sweep_table(sweep: Sweep) -> Table:
     columns, measured = sweep.columns, [] if sweep.interpreted else sweep.columns
 
     def title(column: Column) -> str:
@@ -41,11 +36,7 @@ def sweep_tables(sweep: Sweep) -> Iterator[Table]:
     )
 
     rows = list(map(row, sweep.points))
-    for page, start in zip(itertools.count(1), range(0, len(rows), _ROWS_ON_A_PAGE)):
-        end = start + _ROWS_ON_A_PAGE
-        label = f"sweep-{sweep.name}" + f"-{page}" * (page > 1)
-        sections = [rows[start:end], last if end >= len(rows) else []]
-        yield Table(label, _caption(sweep), headers, sections, narrow=True)
+    return Table(f"sweep-{sweep.name}", _caption(sweep), headers, [rows, last])
 
 
 def _caption(sweep: Sweep) -> str:

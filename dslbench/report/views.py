@@ -59,6 +59,15 @@ def by_direction(records: Iterable[Record]) -> dict[str, list[Record]]:
     return {direction: rows for direction, rows in found.items() if rows}
 
 
+def coverages(rivals: Iterable[Collection[str]]) -> list[list[str]]:
+    """The different sets of cases that the rivals have, the largest first.
+
+    A summary over each keeps a partial backend from narrowing that of the others.
+    """
+    found = {tuple(sorted(cases)) for cases in rivals if cases}
+    return [list(cases) for cases in sorted(found, key=lambda cases: (-len(cases), cases))]
+
+
 def compare(numerator: Record | None, denominator: Record | None) -> Ratio | None:
     if numerator and denominator and passed(numerator) and passed(denominator):
         return time_ratio(numerator, denominator)
