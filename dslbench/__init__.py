@@ -1,1 +1,5 @@
-"""Compares GPU kernel languages. The command line in `dslbench.cli` is the public interface."""
+"""Checks, times and measures the operators of `ops`, and writes a paper's tables and figures."""
+
+from dslbench.declaring import Operator
+
+__all__ = ["Operator"]

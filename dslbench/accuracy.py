@@ -57,6 +57,11 @@ def measure_error(output: Tensor, reference: Tensor) -> Error:
         raise CheckError(f"output has shape {tuple(output.shape)}, not {tuple(reference.shape)}")
     if not output.numel():
         return Error(0.0, 0.0)
+    if not reference.is_floating_point():  # Indices and flags must be exact.
+        wrong = int((output != reference).sum())
+        return (
+            Error(math.inf, math.inf, f"one of {wrong} unequal elements") if wrong else Error(0, 0)
+        )
     pieces = list(zip(*(x.reshape(-1).split(_PIECE) for x in (output, reference)), strict=True))
     root = math.sqrt(output.numel())
     floor = math.hypot(*(_norm(wide.where(_fits(wide, own), 0)) for own, wide in pieces)) / root

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from dslbench.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
 from ops.shared.binding import written_names
 from ops.shared.internals import AfterEachOperator, keep_compiled_graphs
+from ops.shared.parts import MissingGradientError
 from ops.torch import functional
 
 _ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
@@ -34,7 +35,7 @@ class Checker:
         stacked_roundings: bool = False,
     ) -> None:
         self.args, self._kwargs = args, kwargs or {}
-        self._dtype = args[0].dtype
+        self.dtype = dtype_of(args)
         self._written = [*written_names(operator).values()] if isinstance(operator, str) else []
         pytorch = _pytorch(operator)
         wide_args = [self._upcast(value) for value in args]
@@ -43,11 +44,15 @@ class Checker:
         with sdpa_kernel(SDPBackend.MATH):
             self.reference = self.bind(pytorch, wide_args, wide_kwargs)()
         self._expected = self._results(self.reference, wide_args)
-        self.limits = limits_for(self._dtype)
-        if stacked_roundings:
+        self.limits = limits_for(self.dtype)
+        self._output_dtypes = [self.dtype] * len(tensors_of(self.reference))
+        if stacked_roundings or callable(operator):
             narrow_args, narrow_kwargs = self.fresh_arguments()
             narrow = self.bind(pytorch, narrow_args, narrow_kwargs)()
-            self.limits = limits_for(self._dtype, self._error(narrow, narrow_args))
+            if callable(operator):  # It may give indices, or float32.
+                self._output_dtypes = [tensor.dtype for tensor in tensors_of(narrow)]
+            if stacked_roundings:
+                self.limits = limits_for(self.dtype, self._error(narrow, narrow_args))
 
     def bind(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -81,9 +86,9 @@ class Checker:
             must_stay = isinstance(before, Tensor) and name not in self._written
             if must_stay and not torch.equal(_bytes(before), _bytes(after)):
                 raise CheckError(f"argument {name} was overwritten")
-        for tensor in tensors_of(output):
-            if tensor.dtype != self._dtype:
-                raise CheckError(f"output is {tensor.dtype}, not {self._dtype}")
+        for tensor, dtype in zip(tensors_of(output), self._output_dtypes, strict=False):
+            if tensor.dtype != dtype:
+                raise CheckError(f"output is {tensor.dtype}, not {dtype}")
         error = self._error(output, args)
         error.require(self.limits)
         return output, error
@@ -102,7 +107,7 @@ class Checker:
 
     def _upcast(self, value: Any) -> Any:
         if isinstance(value, Tensor) and value.is_floating_point():
-            return value.to(reference_dtype(self._dtype))
+            return value.to(reference_dtype(self.dtype))
         return value
 
 
@@ -129,8 +134,10 @@ class GradientChecker(Checker):
         ]
         if grad_outputs is None:
             outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
-            generator = torch.Generator(args[0].device).manual_seed(_GRADIENT_SEED)
-            grad_outputs = [torch.empty_like(y).normal_(generator=generator) for y in outputs]
+            generator = torch.Generator(outputs[0].device).manual_seed(_GRADIENT_SEED)
+            grad_outputs = [
+                torch.empty_like(y).normal_(generator=generator) for y in _floating(outputs)
+            ]
         super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings)
 
     def bind(
@@ -144,6 +151,9 @@ class GradientChecker(Checker):
         keep_compiled_graphs()
         outputs = tensors_of(function(*inputs, **kwargs))
         results = tuple(output.detach() for output in outputs)
+        outputs = _floating(outputs)
+        if not any(output.requires_grad for output in outputs):
+            raise MissingGradientError("its result is not connected to autograd")
 
         def backward() -> tuple[Tensor, ...]:
             # In this thread, whose context holds the tuner's log.
@@ -154,8 +164,22 @@ class GradientChecker(Checker):
         return backward
 
 
-def tensors_of(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return output if isinstance(output, tuple) else (output,)
+def tensors_of(output: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    tensors = tuple(output) if isinstance(output, (tuple, list)) else (output,)
+    if strangers := [value for value in tensors if not isinstance(value, Tensor)]:
+        raise CheckError(f"output is a {type(strangers[0]).__name__}, not a tensor")
+    return cast(tuple[Tensor, ...], tensors)
+
+
+def dtype_of(args: Sequence[Any]) -> torch.dtype:
+    """A call's dtype is that of its first floating-point tensor."""
+    if floating := _floating(args):
+        return floating[0].dtype
+    raise CheckError("no argument is a floating-point tensor")
+
+
+def _floating(values: Sequence[Any]) -> tuple[Tensor, ...]:
+    return tuple(x for x in values if isinstance(x, Tensor) and x.is_floating_point())
 
 
 def _pytorch(operator: str | Callable[..., Tensor]) -> Callable[..., Any]:
@@ -163,7 +187,7 @@ def _pytorch(operator: str | Callable[..., Tensor]) -> Callable[..., Any]:
 
 
 def _spoil(call: Callable[[], Any]) -> None:
-    for tensor in tensors_of(call()):
+    for tensor in _floating(tensors_of(call())):
         tensor.fill_(torch.nan)
 
 

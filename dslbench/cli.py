@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
@@ -18,10 +18,9 @@ from dslbench.options import (
     positive,
     several,
 )
-from dslbench.results import DIRECTIONS, LOOPS, SIZES
+from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES
 from ops import available_backends
 
-DTYPES = ("float16", "bfloat16", "float32")
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
 
@@ -53,18 +52,34 @@ def _infer(options: argparse.Namespace) -> int:
 
 
 def _code(options: argparse.Namespace) -> int:
+    from dslbench import outside
     from dslbench.experiments.code import measure_all
     from dslbench.report.code_tables import code_document
     from dslbench.settings import choose_backends, choose_directions, choose_operators
 
-    records = measure_all(
-        choose_operators(options.ops),
-        choose_backends(options.backends),
-        choose_directions(options.directions, options.ops),
-    )
-    if not records:
+    outside.bring(options.add_backend, [])
+    operators = choose_operators(options.ops)
+    directions = choose_directions(options.directions, options.ops)
+    usable, unavailable = choose_backends(options.backends)
+    if not (records := measure_all(operators, usable, directions)):
         raise UsageError("only a DSL has kernels to count; name one in --backends")
     print(code_document(records), end="")
+    return 1 if unavailable else 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    from dslbench.settings import choose_scope
+    from dslbench.verifying import verify
+
+    return 0 if verify(choose_scope(options)) else 1
+
+
+def _list(options: argparse.Namespace) -> int:
+    from dslbench import outside
+    from dslbench.listing import listing
+
+    outside.bring(options.add_backend, options.add_operator)
+    print(listing())
     return 0
 
 
@@ -78,6 +93,10 @@ def _report(options: argparse.Namespace) -> int:
     return 0
 
 
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -88,31 +107,44 @@ def _parser() -> _Parser:
     commands = parser.add_subparsers(required=True, title="commands")
     backends = available_backends()
 
+    added_backends, added_operators = _Parser(add_help=False), _Parser(add_help=False)
+    paths: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "type": _absolute}
+    added_backends.add_argument(
+        "--add-backend", metavar="PATH", help="a folder or a Python file of your own", **paths
+    )
+    added_operators.add_argument(
+        "--add-operator", metavar="FILE", help="a Python file with a dslbench.Operator", **paths
+    )
+    added = [added_backends, added_operators]
+
     narrowing = _Parser(add_help=False)
     add = narrowing.add_argument
     add("--ops", nargs="+", metavar="OP", help="default: all, and for sweep the norm family")
     add("--directions", nargs="+", metavar="DIRECTION", help=f"default: {' '.join(DIRECTIONS)}")
     add("--backends", nargs="+", metavar="BACKEND", help=f"default: {' '.join(backends)}")
 
-    modelling = _Parser(add_help=False)
-    add = modelling.add_argument
-    add(
-        "--model",
-        help="a Hugging Face id, a local folder, random:tiny (the default without a GPU), "
-        "random:llama-8b (the default with one) or random:tiny-moe",
-    )
+    placing = _Parser(add_help=False)
+    add = placing.add_argument
     add("--device", help="cpu, cuda or cuda:N (default: the GPU, if there is one)")
     add(
         "--dtype",
         choices=DTYPES,
         help="default: each operator's own; for models, bfloat16 on a GPU and float32 on the CPU",
     )
+
+    modelling = _Parser(add_help=False, parents=[placing])
+    add = modelling.add_argument
+    add(
+        "--model",
+        help="a Hugging Face id, a local folder, random:tiny (the default without a GPU), "
+        "random:llama-8b (the default with one) or random:tiny-moe",
+    )
     add("--seed", type=count, default=0, help="of random inputs and weights (default: 0)")
     add("--loop", choices=LOOPS, help="that generates (default: decoder, where the model allows)")
     add("--retune", action="store_true", help="search again, whatever is cached or shipped")
 
     run = commands.add_parser(
-        "run", parents=[narrowing, modelling], help="every experiment, then the report"
+        "run", parents=[narrowing, *added, modelling], help="every experiment, then the report"
     )
     run.set_defaults(command=_run)
     add = run.add_argument
@@ -129,17 +161,29 @@ def _parser() -> _Parser:
     SweepOptions.add_to(run)
     MoeOptions.add_to(run)
 
-    infer = commands.add_parser("infer", parents=[modelling], help="generation on one backend")
+    infer = commands.add_parser(
+        "infer", parents=[added_backends, modelling], help="generation on one backend"
+    )
     infer.set_defaults(command=_infer)
     add = infer.add_argument
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
-    add("--backend", default=backends[0], help=f"{', '.join(backends)} (default: %(default)s)")
+    add("--backend", default="ninetoothed", help=f"{', '.join(backends)} (default: %(default)s)")
     add("--max-new-tokens", type=positive, default=64, metavar="N", help="default: 64")
     add("--num-warmup-iterations", type=count, default=0, metavar="N", help="default: 0")
     add("--num-profiling-iterations", type=positive, default=1, metavar="N", help="default: 1")
 
-    code = commands.add_parser("code", parents=[narrowing], help="the code metrics, as LaTeX")
+    code = commands.add_parser(
+        "code", parents=[narrowing, added_backends], help="the code metrics, as LaTeX"
+    )
     code.set_defaults(command=_code)
+
+    check = commands.add_parser(
+        "check", parents=[narrowing, *added, placing], help="the checks alone, with the edge cases"
+    )
+    check.set_defaults(command=_check, tuning_budget=None, retune=False)
+
+    listing = commands.add_parser("list", parents=added, help="the operators of each backend")
+    listing.set_defaults(command=_list)
 
     report = commands.add_parser("report", help="rebuild tables and figures from a results folder")
     report.set_defaults(command=_report)

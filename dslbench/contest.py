@@ -10,13 +10,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 import ops
-from dslbench import timing
+from dslbench import backends, timing
+from dslbench.cases import Case
 from dslbench.checking import Checker
-from dslbench.experiments import failure, labelled, unsupported
+from dslbench.experiments import labelled, lacking, outcome_of, unsupported
 from dslbench.results import DENSE, FLASH, LOOP, Record, key_of, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
-from ops.shared.parts import MissingGradientError
 from ops.shared.timer import take_turns
 from ops.shared.tuning_cache import Choice
 
@@ -129,15 +129,33 @@ def _describe(choice: Choice) -> Record:
 
 
 def line_up(
-    settings: Settings, tiers: Sequence[str], yardsticks: Sequence[str] = ()
+    settings: Settings,
+    tiers: Sequence[str],
+    yardsticks: Sequence[str] = (),
+    case: Case | None = None,
 ) -> list[Record]:
     """Each DSL in `tiers`, then PyTorch and the yardsticks, eager and compiled."""
     modes = ("eager",) if settings.interpreted else ("eager", "compiled")
-    variants = {ops.BASELINE: modes, DENSE: modes, FLASH: ("eager",), LOOP: ("eager",)}
+    variants: dict[str, Sequence[str]] = {
+        ops.BASELINE: modes,
+        DENSE: modes,
+        FLASH: ("eager",),
+        LOOP: ("eager",),
+    }
+    if case and case.candidates:
+        names = [*case.candidates, *(name for name in settings.backends if name == ops.BASELINE)]
+        variants |= dict.fromkeys(case.candidates, ("tuned",))
+    else:
+        names = [
+            name
+            for name in settings.backends
+            if not backends.timed_only(name) or (case and not lacking(name, [case.operator]))
+        ]
     return [
         labelled(name) | {"variant": variant}
-        for name in (*settings.backends, *yardsticks)
-        for variant in variants.get(name, tiers)
+        for name in (*names, *yardsticks)
+        for variant in variants.get(name)
+        or [tier for tier in tiers if tier in backends.tiers(name)]
     ]
 
 
@@ -146,10 +164,8 @@ def failing_alone(record: Record) -> Iterator[None]:
     """Note an error in `record`, so that the other backends go on."""
     try:
         yield
-    except MissingGradientError as error:
-        record.update(unsupported(str(error)))
     except Exception as error:
-        record.update(failure(error))
+        record.update(outcome_of(error))
 
 
 def long_turns(

@@ -39,6 +39,8 @@ def _enter(contest: Contest, record: Record, case: Case, checker: Checker) -> No
         record.update(unsupported("FlashAttention-2 needs an Ampere GPU or a later one"))
     elif name == FLASH:
         contest.enter(record, _flash_attention, checker)
+    elif case.reference:
+        contest.enter(record, case.candidates.get(name, case.reference), checker)
     elif missing := lacking(name, [operator]):
         record.update(missing)
     elif name == ops.BASELINE:

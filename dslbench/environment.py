@@ -12,7 +12,17 @@ from torch.utils.collect_env import get_pretty_env_info
 
 from dslbench.devices import timer_name
 
-_PACKAGES = ("dslbench", "torch", "triton", "ninetoothed", "transformers", "numpy", "radon")
+_PACKAGES = (
+    "dslbench",
+    "torch",
+    "triton",
+    "ninetoothed",
+    "helion",
+    "liger-kernel",
+    "transformers",
+    "numpy",
+    "radon",
+)
 _GPU_FIELDS = ("driver_version", "clocks.sm", "clocks.max.sm", "clocks.mem", "power.limit")
 
 

@@ -24,6 +24,7 @@ LOOP = "loop"
 YARDSTICKS = (DENSE, FLASH, LOOP)
 
 FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
+DTYPES = ("float16", "bfloat16", "float32")
 PAPER = "paper"
 SIZES = (PAPER, "prefill", "decode", "odd")
 DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")

@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dslbench import environment, experiments
-from dslbench.experiments import Job, failure
+from dslbench.experiments import Job, outcome_of
 from dslbench.report import write_report
 from dslbench.results import FILE_NAME, Record, Results, key_of, require_writable
 from dslbench.settings import Settings
@@ -24,7 +24,7 @@ def run(settings: Settings, folder: Path) -> bool:
     # All at once, so that a wrong call shows before any long work.
     plans = {name: experiments.load(name).plan(settings) for name in settings.experiments}
     worker = Worker(settings)
-    failures = 0
+    failures = len(settings.unavailable)
     try:
         results.begin_run(
             {
@@ -50,7 +50,8 @@ def run(settings: Settings, folder: Path) -> bool:
 def _run_experiment(
     name: str, jobs: list[Job], worker: Worker, results: Results, folder: Path
 ) -> int:
-    failures = 0
+    failures, said = 0, set()
+    jobs = [job for job in jobs if job.entries]
     with tqdm(total=sum(job.cost for job in jobs), desc=name, bar_format=_BAR) as bar:
         for job in jobs:
             bar.set_postfix_str(job.name)
@@ -58,7 +59,10 @@ def _run_experiment(
             results.add(records)
             results.save(folder)
             for record in records:
-                if record["status"] != "ok":
+                if record["status"] == "failed":
+                    _log(f"failed: {key_of(record)}: {record['reason']}")
+                elif record["status"] != "ok" and record["reason"] not in said:
+                    said.add(record["reason"])
                     _log(f"{record['status']}: {key_of(record)}: {record['reason']}")
             if failed := sum(record["status"] == "failed" for record in records):
                 failures += failed
@@ -71,7 +75,7 @@ def _run_job(job: Job, worker: Worker) -> list[Record]:
     try:
         return worker.call(job.measure, job.entries)
     except Exception as error:
-        return [entry | failure(error) for entry in job.entries]
+        return [entry | outcome_of(error) for entry in job.entries]
 
 
 def _log(message: str) -> None:

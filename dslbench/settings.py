@@ -2,74 +2,103 @@
 
 import argparse
 import itertools
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import ops
-from dslbench import devices, experiments
+from dslbench import backends, devices, experiments, outside
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
 from dslbench.options import GatherOptions, MoeOptions, SweepOptions, TrainOptions
 from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
-from ops.shared import tuning
+from ops.shared import discovery, tuning
 
 FULL_LENGTHS = (128, 512, 2048)
 QUICK_LENGTHS = (2,)
+OF_OPERATORS = ("ops", "sweep")
 NORM_FAMILY = ("fused_add_rms_norm", "poly_norm")
 
 
 @dataclass(frozen=True)
-class Settings:
-    experiments: tuple[str, ...]
+class Scope:
+    """What a command covers, and all that a worker needs to set itself up."""
+
     operators: tuple[str, ...]
-    swept: tuple[str, ...]
-    """The operators of `sweep`."""
     directions: tuple[str, ...]
-    sizes: tuple[str, ...]
     backends: tuple[str, ...]
+    unavailable: tuple[tuple[str, str], ...]
+    """The backends that were wanted and cannot be used, each with its reason."""
+    added_backends: tuple[str, ...]
+    operator_files: tuple[str, ...]
     device: str
     dtype: str | None
-    quick: bool
-    model: str
-    max_new_tokens: tuple[int, ...]
-    loop: str | None
-    rounds: int
-    compile_mode: str
     tuning_budget: int
     retune: bool
-    seed: int
-    gather: GatherOptions
-    train: TrainOptions
-    sweep: SweepOptions
-    moe: MoeOptions
 
     @property
     def interpreted(self) -> bool:
         return self.device == "cpu"
 
 
-def run_settings(options: argparse.Namespace) -> Settings:
+@dataclass(frozen=True)
+class Settings(Scope):
+    experiments: tuple[str, ...]
+    swept: tuple[str, ...]
+    """The operators of `sweep`."""
+    sizes: tuple[str, ...]
+    quick: bool
+    model: str
+    max_new_tokens: tuple[int, ...]
+    loop: str | None
+    rounds: int
+    compile_mode: str
+    seed: int
+    gather: GatherOptions
+    train: TrainOptions
+    sweep: SweepOptions
+    moe: MoeOptions
+
+
+def choose_scope(options: argparse.Namespace) -> Scope:
+    """With operators of the user's own, those alone are the default."""
     device = devices.choose(options.device)
-    quick = options.quick or device == "cpu"
-    lengths = options.max_new_tokens or (QUICK_LENGTHS if quick else FULL_LENGTHS)
-    sizes = _narrow("size", options.sizes or [PAPER], SIZES)
-    settings = Settings(
-        experiments=_narrow("experiment", options.experiments, experiments.NAMES),
-        operators=choose_operators(options.ops),
-        swept=choose_operators(options.ops or NORM_FAMILY),
-        directions=choose_directions(options.directions, options.ops),
-        sizes=(PAPER,) if quick else sizes,
-        backends=choose_backends(options.backends),
+    declared = outside.bring(options.add_backend, options.add_operator)
+    names = options.ops or declared or None
+    operators, directions = choose_operators(names), choose_directions(options.directions, names)
+    only_outside = all(all_cases()[operator].candidates for operator in operators)
+    usable, unavailable = choose_backends(options.backends or [ops.BASELINE] * only_outside)
+    return Scope(
+        operators=operators,
+        directions=directions,
+        backends=usable,
+        unavailable=tuple(unavailable.items()),
+        added_backends=tuple(options.add_backend),
+        operator_files=tuple(options.add_operator),
         device=device,
         dtype=options.dtype,
+        tuning_budget=options.tuning_budget or default_budget(),
+        retune=choose_retune(options.retune),
+    )
+
+
+def run_settings(options: argparse.Namespace) -> Settings:
+    scope = choose_scope(options)
+    quick = options.quick or scope.interpreted
+    lengths = options.max_new_tokens or (QUICK_LENGTHS if quick else FULL_LENGTHS)
+    sizes = _narrow("size", options.sizes or [PAPER], SIZES)
+    chosen = options.experiments or (OF_OPERATORS if scope.operator_files else None)
+    settings = Settings(
+        **vars(scope),
+        experiments=_narrow("experiment", chosen, experiments.NAMES),
+        swept=scope.operators if options.ops or scope.operator_files else NORM_FAMILY,
+        sizes=(PAPER,) if quick else sizes,
         quick=quick,
-        model=default_model(device) if options.model is None else options.model,
+        model=default_model(scope.device) if options.model is None else options.model,
         max_new_tokens=tuple(dict.fromkeys(lengths)),
         loop=options.loop,
         rounds=options.rounds,
         compile_mode=options.compile_mode,
-        tuning_budget=options.tuning_budget or default_budget(),
-        retune=choose_retune(options.retune),
         seed=options.seed,
         gather=GatherOptions.chosen(options, quick),
         train=TrainOptions.chosen(options, quick),
@@ -123,8 +152,19 @@ def choose_directions(
     return directions
 
 
-def choose_backends(names: Sequence[str] | None) -> tuple[str, ...]:
-    return _narrow("backend", names, ops.available_backends())
+def choose_backends(names: Sequence[str] | None) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Those that can be used, and why the others cannot. An optional extra is never missed."""
+    known, available = ops.known_backends(), ops.available_backends()
+    optional = [name for name in known if name not in available and not discovery.added(name)]
+    wanted = _narrow("backend", names or [name for name in known if name not in optional], known)
+    problems = {name: problem for name in wanted if (problem := backends.problem(name))}
+    usable = tuple(name for name in wanted if name not in problems)
+    for name, problem in problems.items():
+        message = f"the {name} backend is unavailable: {problem}"
+        if name in optional or not usable:
+            raise UsageError(message)
+        print("dslbench:", message, file=sys.stderr)
+    return usable, problems
 
 
 def default_model(device: str) -> str:

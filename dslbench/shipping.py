@@ -4,6 +4,7 @@ Run `python -m dslbench.shipping NAME` on a GPU whose name holds NAME.
 """
 
 import argparse
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import torch
 from tqdm import tqdm
 
 import ops
+from dslbench import backends
 from dslbench.cases import Case, all_cases
 from dslbench.experiments import lacking
 from dslbench.moe import workloads as moe
@@ -20,6 +22,7 @@ from dslbench.results import BACKWARD, DIRECTIONS, EVEN, MOE_PARTS, PAPER, SIZES
 from dslbench.settings import NORM_FAMILY
 from modules.experts import OPERATORS
 from ops.shared import shipped, tuning
+from ops.shared.parts import MissingGradientError
 from ops.shared.tuning_cache import Choice
 
 # A bucket also serves those around it, so these go in steps of four.
@@ -67,7 +70,7 @@ def _gather_shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
 def tune(name: str, case: Case, shape: tuple[int, ...], tier: str) -> list[Choice]:
     checker = case.checker(shape, getattr(torch, case.dtype), "cuda")
     operator = ops.get_backend(name, tier).operators[case.operator]
-    with tuning.recorded() as choices:
+    with tuning.recorded() as choices, contextlib.suppress(MissingGradientError):
         checker.bind(operator, checker.args, case.options)()
     return choices
 
@@ -92,7 +95,7 @@ def main() -> None:
     if not torch.cuda.is_available() or gpu not in torch.cuda.get_device_name():
         parser.error(f"this machine has no GPU whose name holds {gpu!r}")
     os.environ[tuning.RETUNE_VARIABLE] = "1"
-    dsls = [name for name in ops.available_backends() if name != ops.BASELINE]
+    dsls = [name for name in backends.compared(ops.available_backends()) if name != ops.BASELINE]
     jobs = [
         (name, case, shape, tier)
         for name in dsls

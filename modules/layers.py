@@ -14,6 +14,12 @@ def linear(backend: Backend, module: Any, input: Tensor) -> Tensor:
     return backend.linear(input, module.weight, module.bias)
 
 
+def unbiased_linear(backend: Backend, module: Any, input: Tensor) -> Tensor:
+    """For a backend that has `mm`, but no `addmm` and so no `linear`."""
+    output = backend.mm(as_rows(input), module.weight.T)
+    return output.view(*input.shape[:-1], len(module.weight))
+
+
 def transposed_linear(backend: Backend, module: Any, x: Tensor) -> Tensor:
     """GPT-2's `Conv1D`, whose weight is (inputs, outputs)."""
     return backend.linear(x, module.weight.T, module.bias)

@@ -63,11 +63,16 @@ _BY_PART = {
 
 
 def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
-    """Types must match exactly: a subclass may compute something else."""
+    """A rule of whose operators `backend` has at least one.
+
+    Types must match exactly: a subclass may compute something else.
+    """
     rule = _BY_TYPE.get(type(module)) or _BY_PART.get(family_part(module))
     if rule is None or not rule.applies(module):
         return None
-    offered = all(operator in backend.operators for operator in rule.operators)
+    if rule.forward is layers.linear and module.bias is None and "linear" not in backend.operators:
+        rule = Rule(layers.unbiased_linear, ("mm",))
+    offered = any(operator in backend.operators for operator in rule.operators)
     typed = all(parameter.dtype in DTYPES for parameter in module.parameters())
     return rule if offered and typed else None
 

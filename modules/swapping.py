@@ -12,12 +12,15 @@ from torch import nn
 
 from modules.backends import as_backend
 from modules.rules import always_stays, only_holds, rule_for
-from ops import Backend
+from ops import BASELINE, Backend, get_backend
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """What runs on a backend and what stays PyTorch, as counts of modules by class name."""
+    """What runs on a backend and what stays PyTorch, as counts of modules by class name.
+
+    An operator that a swapped module takes from PyTorch is left as "<operator> in <class>".
+    """
 
     backend: str
     swapped: dict[str, int]
@@ -41,18 +44,28 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     backend = as_backend(backend)
     restore(model)
     swapped, left = [], []
+    borrowed: Counter[str] = Counter()
     absorbed: set[nn.Module] = set()
     for module in model.modules():
         if only_holds(module) or module in absorbed:
             continue
         if not has_foreign_forward(module) and (rule := rule_for(module, backend)):
-            module.forward = _Forward(rule.forward, backend, module)
+            missing = [name for name in rule.operators if name not in backend.operators]
+            borrowed.update(f"{name} in {type(module).__name__}" for name in missing)
+            module.forward = _Forward(rule.forward, _completed(backend, missing), module)
             absorbed.update(map(module.get_submodule, rule.absorbs))
             swapped.append(module)
         else:
             left.append(module)
-    complete = bool(swapped) and all(map(always_stays, left))
-    return Coverage(backend.name, by_class(swapped), by_class(left), complete)
+    complete = bool(swapped) and not borrowed and all(map(always_stays, left))
+    return Coverage(backend.name, by_class(swapped), by_class(left) | borrowed, complete)
+
+
+def _completed(backend: Backend, missing: list[str]) -> Backend:
+    if not missing:
+        return backend
+    pytorchs = {name: get_backend(BASELINE).operators[name] for name in missing}
+    return Backend(backend.name, backend.label, backend.tier, {**backend.operators, **pytorchs})
 
 
 def restore(model: nn.Module) -> None:

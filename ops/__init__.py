@@ -1,15 +1,21 @@
 """The same operators in every backend.
 
-A backend is a folder here whose package defines `LABEL` and `operators(tier)`.
+A backend is a package with launches in `kernels/` and `tuned/`, or with whole operators as its
+functions. It is a folder here, an entry point, or a path that `add_backend` was given.
+
+The report imports this module without torch, so whatever needs that is imported late.
 """
 
 import functools
-import importlib
-import pkgutil
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-__all__ = ["Backend", "available_backends", "get_backend"]
+from ops.shared import discovery
+
+__all__ = ["Backend", "add_backend", "available_backends", "get_backend"]
 
 BASELINE = "torch"
 TIERS = ("plain", "tuned")
@@ -38,21 +44,41 @@ class Backend:
 
 
 def available_backends() -> list[str]:
-    """The names that `get_backend` takes: the DSLs in alphabetical order, then PyTorch."""
-    folders = {module.name for module in pkgutil.iter_modules(__path__) if module.ispkg}
-    return [*sorted(folders - {"shared", BASELINE}), BASELINE]
+    """Those whose requirements are installed, in alphabetical order but with PyTorch last."""
+    return [name for name in known_backends() if not discovery.unmet(discovery.homes()[name])]
+
+
+def known_backends() -> list[str]:
+    return sorted(discovery.homes(), key=lambda name: (name == BASELINE, name))
+
+
+def add_backend(path: str | os.PathLike[str]) -> str:
+    """Make a folder or a Python file a backend of this process, and return its name."""
+    return discovery.add(Path(path))
 
 
 def get_backend(name: str, tier: str = "tuned") -> Backend:
     """The backend `name`. Its "plain" tier never takes a tuned path."""
-    if name not in (names := available_backends()):
-        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(names)}")
     if tier not in TIERS:
         raise ValueError(f"unknown tier {tier!r}; choose from {', '.join(TIERS)}")
-    return _load(name, tier)
+    return _bind(name, package_of(name), tier)
+
+
+def package_of(name: str) -> ModuleType:
+    if name not in known_backends():
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(available_backends())}")
+    home = discovery.homes()[name]
+    if reason := discovery.unmet(home):
+        raise ImportError(f"the {name} backend is unavailable: {reason}")
+    if name != BASELINE:
+        from ops.shared.internals import prepare_triton
+
+        prepare_triton()
+    return discovery.load(home)
 
 
 @functools.cache
-def _load(name: str, tier: str) -> Backend:
-    package = importlib.import_module(f"{__name__}.{name}")
-    return Backend(name, package.LABEL, tier, package.operators(tier))
+def _bind(name: str, package: ModuleType, tier: str) -> Backend:
+    from ops.shared.binding import bind
+
+    return Backend(name, str(getattr(package, "LABEL", name)), tier, bind(package, tier))

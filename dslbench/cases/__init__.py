@@ -4,13 +4,13 @@ import importlib
 import itertools
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from dslbench.checking import Checker, GradientChecker
+from dslbench.checking import Checker, GradientChecker, dtype_of
 from dslbench.results import FORWARD, PAPER, row_name, split_name
 
 Random = Callable[..., Tensor]
@@ -52,6 +52,9 @@ class Case:
     """Whether FlashAttention-2 is timed beside it."""
     for_pytorch: Callable[[tuple[Any, ...]], tuple[Any, ...]] = tuple
     """The same inputs in the form that suits the PyTorch backend best."""
+    reference: Callable[..., Any] | None = None
+    """Of an operator that no backend has. Its `candidates` then stand in for the backends."""
+    candidates: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -65,9 +68,13 @@ class Case:
 
     def checker(self, shape: Shape, dtype: torch.dtype, device: str, seed: int = 0) -> Checker:
         inputs, stacked = self.inputs(shape, dtype, device, seed), dtype in self.stacked_roundings
+        operator = self.reference or self.operator
         if self.direction == FORWARD:
-            return Checker(self.operator, inputs, self.options, stacked)
-        return GradientChecker(self.operator, inputs, self.options, stacked, self.constant)
+            return Checker(operator, inputs, self.options, stacked)
+        return GradientChecker(operator, inputs, self.options, stacked, self.constant)
+
+    def calling(self, arguments: Callable[..., tuple], options: Mapping[str, Any]) -> "Case":
+        return replace(self, arguments=arguments, options=options)
 
     def inputs(
         self, shape: tuple[int, ...], dtype: torch.dtype, device: str, seed: int = 0
@@ -88,12 +95,16 @@ class Case:
     def least_bytes(
         self, shape: tuple[int, ...], inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]
     ) -> int:
-        """Each input read once, and each output written once, in the first input's dtype."""
-        itemsize = inputs[0].itemsize
+        """Each input read once, and each output written once, in the case's dtype."""
+        itemsize = dtype_of(inputs).itemsize
         if self.touched:
             return self.touched(*shape) * itemsize
         read = sum(input.nbytes for input in inputs if isinstance(input, Tensor))
         return read + sum(output.numel() for output in outputs) * itemsize
+
+
+OUTSIDE: list[Case] = []
+"""The cases of the user's own files."""
 
 
 def grid(*axes: tuple[int, ...]) -> tuple[Shape, ...]:
@@ -106,8 +117,7 @@ def all_cases(size: str = PAPER, direction: str = FORWARD) -> dict[str, Case]:
     modules = (importlib.import_module(f"{__name__}.{name}") for name in files)
     cases = {
         case.operator: case
-        for module in modules
-        for case in module.CASES
+        for case in itertools.chain(*(module.CASES for module in modules), OUTSIDE)
         if (case.size, case.direction) == (size, direction)
     }
     return dict(sorted(cases.items()))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import ModuleType
 
 import ops
+from dslbench import backends
 from dslbench.errors import one_line
 from dslbench.results import DENSE, FLASH, LOOP, STOCK, Record
 
@@ -48,16 +49,21 @@ def unsupported(reason: str) -> Record:
     return {"status": "unsupported", "reason": reason}
 
 
+def outcome_of(error: Exception) -> Record:
+    """A backend declines a call by raising `NotImplementedError`."""
+    return unsupported(str(error)) if isinstance(error, NotImplementedError) else failure(error)
+
+
 def lacking(backend: str, operators: Iterable[str]) -> Record | None:
     """What to record if `backend` lacks any of `operators`."""
     missing = [name for name in operators if name not in ops.get_backend(backend).operators]
     return unsupported(f"{backend} has no {' or '.join(missing)}") if missing else None
 
 
-def labelled(backend: str) -> Record:
-    """A backend that cannot be imported keeps its name, and fails in its own cases."""
-    try:
-        label = _LABELS.get(backend) or importlib.import_module(f"ops.{backend}").LABEL
-    except Exception:
-        label = backend
-    return {"backend": backend, "label": label}
+def labelled(name: str) -> Record:
+    """Whatever is no backend, such as a user's candidate, goes by its name."""
+    usable = name in ops.known_backends() and not backends.problem(name)
+    return {
+        "backend": name,
+        "label": ops.get_backend(name).label if usable else _LABELS.get(name, name),
+    }

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Sequence
 
 import ops
+from dslbench import backends
+from dslbench.cases import case_named
 from dslbench.experiments import Job, labelled, unsupported
 from dslbench.metrics.measure import measure, radon_reports
-from dslbench.metrics.reach import counted_code
+from dslbench.metrics.reach import counted_code, counted_function
 from dslbench.results import DIRECTIONS, FORWARD, Record, row_name, split_name
 from dslbench.settings import Settings
 from ops.shared.binding import backward_parts
@@ -20,25 +22,28 @@ def plan(settings: Settings) -> list[Job]:
 
 
 def measure_all(
-    operators: Sequence[str], backends: Sequence[str], directions: Sequence[str] = DIRECTIONS
+    operators: Sequence[str], dsls: Sequence[str], directions: Sequence[str] = DIRECTIONS
 ) -> list[Record]:
     names = _rows(operators, directions)
-    return [record for name in names for record in _measure(_entries(name, backends))]
+    return [record for name in names for record in _measure(_entries(name, dsls))]
 
 
 def _rows(operators: Sequence[str], directions: Sequence[str]) -> list[str]:
+    """A user's own operator has candidates, which may be in any language, and is not counted."""
     return [
         row_name(operator, direction)
         for direction, operator in itertools.product(directions, operators)
-        if direction == FORWARD or backward_parts(operator)
+        if not case_named(operator).candidates
+        and (direction == FORWARD or backward_parts(operator))
     ]
 
 
-def _entries(operator: str, backends: Sequence[str]) -> list[Record]:
-    dsls = [name for name in backends if name != ops.BASELINE]
+def _entries(operator: str, names: Sequence[str]) -> list[Record]:
     return [
         {"experiment": "code", "operator": operator, **labelled(name), "variant": tier}
-        for name, tier in itertools.product(dsls, ops.TIERS)
+        for name in backends.compared(names)
+        if name != ops.BASELINE
+        for tier in backends.tiers(name)
     ]
 
 
@@ -50,10 +55,15 @@ def _measure(entries: list[Record]) -> list[Record]:
 
 def _count(backend: str, name: str, tier: str) -> Record:
     operator, direction = split_name(name)
-    parts = [operator] if direction == FORWARD else backward_parts(operator)
-    counted = counted_code(f"ops.{backend}", name, tier, parts)
-    if not counted:
-        return unsupported(f"{backend} has no {name}")
+    package = ops.package_of(backend).__name__
+    if not backends.is_function(backend, operator):
+        parts = [operator] if direction == FORWARD else backward_parts(operator)
+        if not (counted := counted_code(package, name, tier, parts)):
+            return unsupported(f"{backend} has no {name}")
+    elif direction != FORWARD:
+        return unsupported(f"{backend}'s {operator} is a function, whose count holds its backward")
+    elif not (counted := counted_function(package, operator)):
+        return unsupported(f"the source of {backend}'s {operator} lies outside its package")
     return {
         "status": "ok",
         "counted": counted,

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 
-from dslbench import timing
+from dslbench import backends, timing
 from dslbench.contest import failing_alone, long_turns
 from dslbench.errors import UsageError
 from dslbench.experiments import Job, labelled, lacking, unsupported
@@ -29,7 +29,8 @@ PROMPTS = (
 def plan(settings: Settings) -> list[Job]:
     jobs = []
     for length in settings.max_new_tokens:
-        rows = [labelled(name) | {"loop": settings.loop or DECODER} for name in settings.backends]
+        names = backends.compared(settings.backends)
+        rows = [labelled(name) | {"loop": settings.loop or DECODER} for name in names]
         if length == min(settings.max_new_tokens):
             rows.append(labelled(STOCK) | {"loop": TRANSFORMERS})
         identity = {
@@ -53,11 +54,10 @@ def _measure(settings: Settings, records: list[Record]) -> list[Record]:
     except UsageError as error:
         return [record | unsupported(str(error)) for record in records]
 
-    loop = functools.cache(lambda: choose_loop(loaded.model, settings.loop))
     for record in records:
         with failing_alone(record):
             if record["backend"] != STOCK:
-                record["loop"] = loop()
+                record["loop"] = choose_loop(loaded.model, settings.loop, record["backend"])
             record.update(_check(generator, check, record), revision=loaded.revision)
     loops = {record["backend"]: record["loop"] for record in records}
 
@@ -83,6 +83,8 @@ def _check(generator: Generator, check: LogitCheck, record: Record) -> Record:
     if record["loop"] == DECODER and (missing := lacking(record["backend"], OPERATORS)):
         return missing
     loop, seconds = generator.start(record["loop"], record["backend"])
+    if loop.coverage and not loop.coverage.swapped:
+        return unsupported(f"{record['backend']} can run no layer of this model")
     logits = loop.check(check)
     generator.warm_up(loop, _WARM_UP_TOKENS)
     return {

@@ -39,7 +39,7 @@ def _entries(case: Case, settings: Settings) -> list[Record]:
     yardsticks = [DENSE] if case.dense_counterpart else []
     if case.flash and dtype != "float32" and not settings.interpreted:
         yardsticks.append(FLASH)
-    return [identity | row for row in line_up(settings, ["tuned", "plain"], yardsticks)]
+    return [identity | row for row in line_up(settings, ["tuned", "plain"], yardsticks, case)]
 
 
 def _shape(case: Case, settings: Settings) -> tuple[int, ...]:
@@ -53,14 +53,15 @@ def _measure(settings: Settings, size: str, records: list[Record]) -> list[Recor
     rivals = [one for one in contest.entrants if one.records[0]["backend"] not in YARDSTICKS]
     at_paper_size = records[0]["size"] == PAPER
     in_float16 = records[0]["dtype"] == "float16"
-    cross_check(rivals, binding=in_float16 and at_paper_size and not case.sparse)
+    dense = not (case.sparse or case.candidates)
+    cross_check(rivals, binding=in_float16 and at_paper_size and dense)
 
     work: Record = {
         "flops": case.flops(*shape),
         "bytes": case.least_bytes(shape, tuple(checker.args), tensors_of(checker.reference)),
     }
     if not settings.interpreted:
-        work["ceilings"] = timing.ceilings(checker.args[0].dtype)
+        work["ceilings"] = timing.ceilings(checker.dtype)
     copied = not settings.interpreted and memory_bound(work) and not case.sparse
     contest.time(copy=timing.copy_of(work["bytes"]) if copied else None)
     for entrant in rivals:

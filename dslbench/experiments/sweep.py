@@ -40,6 +40,8 @@ def _require_valid(case: Case, shape: tuple[int, ...]) -> None:
             f"--sweep-shapes {_written(shape)} does not suit {case.operator}, whose sizes are "
             f"{', '.join(axes)}; --ops chooses the operators"
         )
+    if case.reference:  # No shared check knows it.
+        return
 
     def stand_in(*size: int) -> torch.Tensor:
         return torch.zeros(size, device="meta" if size else "cpu")
@@ -62,7 +64,7 @@ def _entries(case: Case, shape: tuple[int, ...], settings: Settings) -> list[Rec
         "dtype": settings.dtype or case.dtype,
         "compile_mode": settings.compile_mode,
     }
-    return [identity | row for row in line_up(settings, ["tuned"])]
+    return [identity | row for row in line_up(settings, ["tuned"], case=case)]
 
 
 def _measure(settings: Settings, records: list[Record]) -> list[Record]:

@@ -7,7 +7,7 @@ import json
 
 import torch
 
-from dslbench import timing
+from dslbench import backends, timing
 from dslbench.cases import all_cases
 from dslbench.checking import Checker
 from dslbench.contest import failing_alone, long_turns
@@ -41,7 +41,7 @@ def plan(settings: Settings) -> list[Job]:
         "dtype": settings.dtype or "float32",
         "seed": settings.seed,
     }
-    modes = [labelled(name) for name in (DENSE, *settings.backends)]
+    modes = [labelled(name) for name in (DENSE, *backends.compared(settings.backends))]
     return [
         Job(
             f"d_model {width}",

@@ -5,7 +5,7 @@ import dataclasses
 import os
 import sys
 
-from dslbench import devices, settings
+from dslbench import devices, outside, settings
 from dslbench.errors import UsageError
 from dslbench.experiments import lacking
 from dslbench.results import DECODER, TRANSFORMERS, Record
@@ -13,11 +13,12 @@ from ops.shared import tuning
 
 
 def infer(options: argparse.Namespace) -> Record:
-    (backend,) = settings.choose_backends([options.backend])
     device = devices.choose(options.device)
     settings.default_budget()
     os.environ[tuning.RETUNE_VARIABLE] = str(int(settings.choose_retune(options.retune)))
     devices.prepare(device)
+    outside.bring(options.add_backend, [])
+    (backend,), _ = settings.choose_backends([options.backend])
 
     # Importing transformers takes seconds, which a wrong call should not wait for.
     from dslbench import timing
@@ -33,7 +34,7 @@ def infer(options: argparse.Namespace) -> Record:
         timing.bandwidth()  # While there is room for it.
     loaded = load_model(name, dtype, device, options.seed)
     generator = Generator(loaded, options.prompts, options.max_new_tokens, stop_at_end_of_text=True)
-    loop_name = choose_loop(loaded.model, options.loop)
+    loop_name = choose_loop(loaded.model, options.loop, backend)
     if loop_name == DECODER and (missing := lacking(backend, OPERATORS)):
         raise UsageError(f"{missing['reason']}; try --loop {TRANSFORMERS}")
     loop, startup_seconds = generator.start(loop_name, backend)

@@ -9,19 +9,22 @@ from transformers import GenerationConfig
 
 import modules
 from dslbench.errors import UsageError
+from dslbench.experiments import lacking
 from dslbench.llm.logits import LogitCheck
 from dslbench.results import DECODER, STOCK, TRANSFORMERS, Record
-from modules.decoding.support import obstacle
+from modules.decoding.support import OPERATORS, obstacle
+from ops import BASELINE
 
 
-def choose_loop(model: Any, asked: str | None) -> str:
-    """Unless a loop is asked for, the decode loop for every model that it can run."""
-    if asked == TRANSFORMERS or not (reason := obstacle(model)):
-        return asked or DECODER
-    if asked:
+def choose_loop(model: Any, asked: str | None, backend: str = BASELINE) -> str:
+    """Unless a loop is asked for, the decode loop for every model and backend that it can run."""
+    reason = obstacle(model)
+    if asked == DECODER and reason:
         raise UsageError(f"--loop {DECODER} cannot run this model: {reason}")
-    print(f"Using transformers' loop: the decode loop cannot, as {reason}", file=sys.stderr)
-    return TRANSFORMERS
+    if not asked and (reason := reason or (lacking(backend, OPERATORS) or {}).get("reason")):
+        print(f"Using transformers' loop: the decode loop cannot, as {reason}", file=sys.stderr)
+        return TRANSFORMERS
+    return asked or DECODER
 
 
 class DecodeLoop:

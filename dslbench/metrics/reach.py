@@ -3,6 +3,7 @@
 import ast
 import functools
 import importlib.util
+import tokenize
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -36,7 +37,19 @@ def counted_code(package: str, operator: str, tier: str, parts: Sequence[str] = 
         return []
     own = [f"{package}.{folder}.{operator}" for folder in _FOLDERS[tier]]
     modules = [f"{package}.{folder}.{part}" for part in parts for folder in _FOLDERS[tier]]
-    pending = [f"{module}.{name}" for module in modules for name in _ENTRY_POINTS]
+    starts = [f"{module}.{name}" for module in modules for name in _ENTRY_POINTS]
+    return _reached(package, starts, own)
+
+
+def counted_function(package: str, name: str) -> list[Piece]:
+    """What a function of the package reaches. Its own file is the one that defines it."""
+    start = [f"{package}.{name}"]
+    defined = [piece["name"].rpartition(".")[0] for piece in _reached(package, start, [])]
+    return _reached(package, start, defined[:1])
+
+
+def _reached(package: str, starts: Sequence[str], own: Sequence[str]) -> list[Piece]:
+    pending = list(starts)
     pieces: dict[str, Piece] = {}
     while pending:
         name = pending.pop(0)
@@ -47,7 +60,7 @@ def counted_code(package: str, operator: str, tier: str, parts: Sequence[str] = 
             node, source = module.definitions[local]
             pieces[name] = Piece(name=name, source=source, helper=module_name not in own)
             pending += _references(node, module_name, module)
-        elif local in module.imports:
+        elif module.imports.get(local, name) != name:
             pending.append(module.imports[local])
     return list(pieces.values())
 
@@ -70,21 +83,19 @@ def _references(definition: ast.stmt, module_name: str, module: _Module) -> Iter
 @functools.cache
 def _parse(package: str, module_name: str) -> _Module | None:
     """None for a module that is missing, outside the backend, or a tuning table."""
-    spec = importlib.util.find_spec(package)
-    if not (spec and spec.origin and module_name.startswith(f"{package}.")):
-        return None
-    parts = module_name.removeprefix(f"{package}.").split(".")
-    path = Path(spec.origin).parent.joinpath(*parts).with_suffix(".py")
-    if parts[-1] == _TUNING_TABLES or not path.exists():
+    path = _source_file(package, module_name)
+    if path is None or path.stem == _TUNING_TABLES:
         return None
 
-    lines = path.read_text(encoding="utf-8").splitlines()
+    with tokenize.open(path) as file:  # As Python reads it: with a BOM, or in its own encoding.
+        lines = file.read().split("\n")
+    parent = module_name if path.stem == "__init__" else module_name.rpartition(".")[0]
     module = _Module({}, {})
     for node in ast.parse("\n".join(lines)).body:
         match node:
             case ast.ImportFrom(origin, aliases, level):
                 relative = "." * (level or 0) + (origin or "")
-                base = importlib.util.resolve_name(relative, module_name.rpartition(".")[0])
+                base = importlib.util.resolve_name(relative, parent)
                 for alias in aliases:
                     module.imports[alias.asname or alias.name] = f"{base}.{alias.name}"
             case ast.Import(aliases):
@@ -99,3 +110,16 @@ def _parse(package: str, module_name: str) -> _Module | None:
                 first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
                 module.definitions[name] = node, "\n".join(lines[first - 1 : node.end_lineno])
     return module
+
+
+def _source_file(package: str, module_name: str) -> Path | None:
+    spec = importlib.util.find_spec(package)
+    if not spec or not f"{module_name}.".startswith(f"{package}."):
+        return None
+    if module_name == package:
+        files = [Path(spec.origin)] if spec.origin else []
+    else:
+        inner = module_name.removeprefix(f"{package}.").replace(".", "/")
+        folders = map(Path, spec.submodule_search_locations or ())
+        files = [folder / f"{inner}{end}" for folder in folders for end in (".py", "/__init__.py")]
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)

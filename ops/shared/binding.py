@@ -17,18 +17,23 @@ from ops.shared.parts import Part
 
 Operator = Callable[..., Any]
 
+_checking: set[Operator] = set()
+"""The public functions, which need no second check when a backend exports them."""
 
-def bind_functions(module: ModuleType) -> dict[str, Operator]:
-    """Put the shared argument checks in front of the operators that `module` defines."""
-    names = [name for name in parts.files(operators.__name__) if hasattr(module, name)]
-    bound = {name: _public(name, _checked(name, getattr(module, name))) for name in names}
+
+def bind(package: ModuleType, tier: str) -> dict[str, Operator]:
+    """A backend's operators: those of its kernels, its own functions, and what those add up to."""
+    bound = _bind_kernels(package.__name__, tier)
+    for name in parts.files(operators.__name__):
+        if callable(function := getattr(package, name, None)):
+            bound[name] = _bind_function(name, function)
     for name in parts.files(composites.__name__):
-        if all(part in bound for part in _shared(name).PARTS):
-            bound[name] = _public(name, _composite(name, bound.__getitem__))
+        if name not in bound and all(part in bound for part in _shared(name).PARTS):
+            bound[name] = _bind_composite(name, *(bound[part] for part in _shared(name).PARTS))
     return bound
 
 
-def bind_kernels(package: str, tier: str) -> dict[str, Operator]:
+def _bind_kernels(package: str, tier: str) -> dict[str, Operator]:
     """Bind the files in a DSL's `kernels` folder, and for the tuned tier those in `tuned`."""
     bound = {}
     for name in (*parts.files(operators.__name__), *parts.files(composites.__name__)):
@@ -64,7 +69,7 @@ def assemble(name: str, part_names: str, load: Callable[[str], Part]) -> Operato
     """An operator from the parts in `part_names`, between spaces, with its checks and casts."""
     shared = _shared(name)
     if hasattr(shared, "PARTS"):
-        return _composite(name, lambda operator: assemble(operator, part_names, load))
+        return _composite(name, [assemble(part, part_names, load) for part in shared.PARTS])
     loaded = {part.rpartition(".")[2]: load(part) for part in (*part_names.split(), parts.REFUSAL)}
     formula = parts.formula_of(name) if loaded.keys() >= set(backward_parts(name)) else None
     signature = inspect.signature(shared.check)
@@ -105,9 +110,18 @@ def _shared(name: str) -> ModuleType:
     return importlib.import_module(f"{folder.__name__}.{name}")
 
 
-def _composite(name: str, operator_named: Callable[[str], Operator]) -> Operator:
-    shared = _shared(name)
-    return _checked(name, functools.partial(shared.forward, [*map(operator_named, shared.PARTS)]))
+@functools.cache
+def _bind_function(name: str, function: Operator) -> Operator:
+    return function if function in _checking else _public(name, _checked(name, function))
+
+
+@functools.cache
+def _bind_composite(name: str, *made_of: Operator) -> Operator:
+    return _public(name, _composite(name, made_of))
+
+
+def _composite(name: str, made_of: Sequence[Operator]) -> Operator:
+    return _checked(name, functools.partial(_shared(name).forward, made_of))
 
 
 def _checked(name: str, function: Operator) -> Operator:
@@ -136,4 +150,5 @@ def _public(name: str, operator: Operator) -> Operator:
     returns = inspect.signature(shared.forward).return_annotation
     signature = inspect.signature(shared.check).replace(return_annotation=returns)
     vars(operator)["__signature__"] = signature
+    _checking.add(operator)
     return operator

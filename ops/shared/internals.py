@@ -16,6 +16,7 @@ import triton
 import triton.language as tl
 from torch.utils._python_dispatch import TorchDispatchMode
 from triton.backends.compiler import GPUTarget
+from triton.language.extra import libdevice
 from triton.runtime import interpreter, jit
 
 compiling: ContextVar[bool] = ContextVar("compiling", default=False)
@@ -108,6 +109,7 @@ def prepare_triton() -> None:
         _mend_calls()
         _mend_types()
         _mend_bfloat16()
+        _mend_libdevice()
 
 
 class _AbsentH100:
@@ -205,3 +207,16 @@ def _mend_bfloat16() -> None:
     builder.cast_impl = cast_through_float32
     builder.binary_op = binary_op_in_float32
     builder.create_dot = lambda self, a, b, *rest: dot(self, widen(a), widen(b), *rest)
+
+
+def _mend_libdevice() -> None:
+    """Under the interpreter its functions return None. Code from Inductor or Helion calls these."""
+
+    def same_as(name: str) -> Callable[[Any], Any]:
+        return lambda x: getattr(tl.math, name)(x)  # Each launch patches `tl.math` anew.
+
+    for name in ("cos", "erf", "exp", "exp2", "log", "log2", "rsqrt", "sin", "sqrt"):
+        setattr(libdevice, name, same_as(name))
+    libdevice.fast_expf = same_as("exp")
+    libdevice.fast_dividef = lambda x, y: x / y
+    libdevice.signbit = lambda x: (x < 0) | (1 / x < 0)

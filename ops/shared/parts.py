@@ -5,7 +5,7 @@ Each goes by the name of its launch's module, such as `ops.triton.tuned.mm`.
 """
 
 import functools
-import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Callable
 from types import ModuleType
@@ -29,7 +29,11 @@ class MissingGradientError(NotImplementedError):
 
 @functools.cache
 def files(package: str) -> tuple[str, ...]:
-    folder = importlib.import_module(package).__path__
+    """The modules in a package. None if there is no such package."""
+    parent = importlib.import_module(package.rpartition(".")[0])
+    if not (hasattr(parent, "__path__") and importlib.util.find_spec(package)):
+        return ()
+    folder = getattr(importlib.import_module(package), "__path__", [])
     return tuple(module.name for module in pkgutil.iter_modules(folder))
 
 
@@ -70,15 +74,22 @@ def _launch(part: str) -> Launch:
     if part == REFUSAL:
         return _refuse
     package, folder, name = part.rsplit(".", 2)
-    plain = importlib.import_module(f"{package}.kernels.{name}")
+    plain = _defining(f"{package}.kernels.{name}", "launch")
     if folder == "kernels":
         return plain.launch
-    tuned = importlib.import_module(part)
+    tuned = _defining(part, "accepts", "launch")
 
     def launch(*arguments: object) -> None:
         (tuned if tuned.accepts(*arguments) else plain).launch(*arguments)
 
     return launch
+
+
+def _defining(module_name: str, *names: str) -> ModuleType:
+    module = importlib.import_module(module_name)
+    if missing := [name for name in names if not hasattr(module, name)]:
+        raise ImportError(f"{module.__file__} must define {' and '.join(missing)}")
+    return module
 
 
 def _stand_in(launch: Launch, message: str, like: Tensor, *dependencies: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import functools
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -180,6 +180,26 @@ def forced(chooser: Chooser) -> Iterator[None]:
         yield
     finally:
         _chooser.reset(token)
+
+
+def each_candidate(ignoring: Collection[str] = ()) -> Iterator[int]:
+    """Force the first candidate of every launch, then the second, until none is left.
+
+    Of those that differ only in the options of `ignoring`, one is taken.
+    """
+    place, most = 0, 1
+
+    def chooser(tuner: Tuner, arguments: tuple[Any, ...]) -> Config:
+        nonlocal most
+        distinct = {str(c | dict.fromkeys(ignoring)): c for c in tuner.candidates(arguments)}
+        candidates = list(distinct.values())
+        most = max(most, len(candidates))
+        return candidates[place % len(candidates)]
+
+    while place < most:
+        with forced(chooser):
+            yield place
+        place += 1
 
 
 @contextlib.contextmanager

@@ -104,6 +104,8 @@ def cache_folder() -> Path:
 @functools.cache
 def _source_digest(module: str) -> str:
     """A digest of the whole backend, since its kernels build on each other."""
-    backend = Path(sys.modules[module].__file__ or "").parents[1]
-    sources = (path.read_bytes() for path in sorted(backend.rglob("*.py")))
+    file = Path(sys.modules[module].__file__ or "")
+    in_folders = file.parent.name in ("kernels", "tuned")
+    files = sorted(file.parents[1].rglob("*.py")) if in_folders else [file]
+    sources = (path.read_bytes() for path in files)
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -66,26 +66,6 @@ def calls(name, operator):
             yield function, shape, dtype
 
 
-def each_candidate(ignoring=()):
-    """Force the first candidate of every launch, then the second, until none is left.
-
-    Of those that differ only in the options of `ignoring`, one is taken.
-    """
-    place, most = 0, 1
-
-    def chooser(tuner, arguments):
-        nonlocal most
-        distinct = {str(c | dict.fromkeys(ignoring)): c for c in tuner.candidates(arguments)}
-        candidates = list(distinct.values())
-        most = max(most, len(candidates))
-        return candidates[place % len(candidates)]
-
-    while place < most:
-        with tuning.forced(chooser):
-            yield
-        place += 1
-
-
 def backward_of(case, function, arguments):
     leaves = [x for x in arguments if torch.is_tensor(x) and x.is_floating_point()]
     leaves = [x.requires_grad_() for place, x in enumerate(leaves) if place not in case.constant]
@@ -120,7 +100,7 @@ def compile_all(name, operator):
         if case.direction == BACKWARD:
             call = backward_of(case, function, arguments)
         with internals.compile_only() as kernels:
-            for _ in each_candidate():
+            for _ in tuning.each_candidate():
                 call()
         yield from (describe(kernel, dtype) for kernel in kernels)
 

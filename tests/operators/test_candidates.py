@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from dslbench.cases import case_named
-from tests.operators.candidates import ROWS, calls, each_candidate
+from ops.shared.tuning import each_candidate
+from tests.operators.candidates import ROWS, calls
 from tests.support import ATTENTION, DEVICE, DSLS, ROOT
 
 H100_SHARED_BYTES = 232_448

@@ -1,0 +1,29 @@
+"""What a backend may use of the shared part: the tuner, its tables, and views of tensors."""
+
+from ops.shared import spaces
+from ops.shared.hardware import capability, multiprocessors
+from ops.shared.layout import fits_int32
+from ops.shared.operators.rotary_position_embedding import pairs
+from ops.shared.relayout import (
+    channels_last,
+    column_major,
+    empty_aligned,
+    split_inner,
+    worth_aligning,
+)
+from ops.shared.tuning import Space, autotune
+
+__all__ = [
+    "Space",
+    "autotune",
+    "capability",
+    "channels_last",
+    "column_major",
+    "empty_aligned",
+    "fits_int32",
+    "multiprocessors",
+    "pairs",
+    "spaces",
+    "split_inner",
+    "worth_aligning",
+]
