@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests.support import DEVICE
+from tests.support import DEVICE, DSLS, lacks
 
 # The workers already fill the cores.
 torch.set_num_threads(1)
@@ -19,6 +19,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not _wants_what_its_dsl_lacks(item)]
+
+
+def _wants_what_its_dsl_lacks(item):
+    """A test needs the operator among its parameters, and whatever its `needs` mark names."""
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    given = [params[key] for key in ("name", "dsl", "backend") if key in params]
+    names = [one[0] if isinstance(one, tuple) else one for one in given]
+    call, case = params.get("call"), params.get("case")
+    operator = getattr(call, "operator", getattr(case, "name", params.get("operator", "")))
+    marked = (need.format(operator) for mark in item.iter_markers("needs") for need in mark.args)
+    needs = [operator, *marked]
+    return any(lacks(name, need) for name in names if name in DSLS for need in needs)
 
 
 def pytest_runtest_setup(item):

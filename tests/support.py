@@ -12,13 +12,21 @@ from ops.shared import internals, spaces
 ROOT = Path(__file__).parents[1]
 DEVICE = "cpu" if internals.interpreting() else "cuda"
 DTYPES = [torch.float16, torch.bfloat16, torch.float32]
-BACKENDS = ops.available_backends()
-DSLS = [name for name in BACKENDS if name != ops.BASELINE]
+COMPLETE_DSLS = ["ninetoothed", "triton"]
+DSLS = [name for name in ("helion", *COMPLETE_DSLS) if name in ops.available_backends()]
+BACKENDS = [*DSLS, ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"
 ROTARY = "rotary_position_embedding"
 WHOLE_ROW_SPACES = spaces.WHOLE_ROWS, spaces.WHOLE_POWERS, spaces.BANDS
 CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
+
+
+def lacks(name, operator):
+    """What a backend is known to lack. Its tests are left out, and any other gap fails."""
+    backward = operator.endswith("_backward") and operator not in ("mm_backward", "bmm_backward")
+    others = ("grouped_gemm", "poly_norm", "tuned gather_matmul_row", "tuned sparse_bwd_dw")
+    return name == "helion" and (backward or operator in others)
 
 
 def random(*shape, dtype=torch.float16):

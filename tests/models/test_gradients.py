@@ -9,6 +9,8 @@ from dslbench.accuracy import limits_for, measure_error
 from tests.models.tiny import batch, tiny
 from tests.support import BACKENDS, DEVICE, DSLS, random
 
+pytestmark = pytest.mark.needs("rms_norm_backward")
+
 
 def gradients(model, ids, mask, call=None):
     model.zero_grad()

@@ -10,7 +10,9 @@ import modules
 from dslbench import cli
 from dslbench.accuracy import limits_for, measure_error
 from tests.models.tiny import batch, tiny
-from tests.support import BACKENDS, DEVICE, DSLS, random
+from tests.support import BACKENDS, COMPLETE_DSLS, DEVICE, DSLS, random
+
+pytestmark = pytest.mark.needs("grouped_gemm")
 
 every_backend = pytest.mark.parametrize("name", BACKENDS)
 
@@ -150,7 +152,7 @@ def test_experts_with_another_activation_stay():
 def test_infer_generates_the_same_text_on_every_backend(capsys):
     call = "infer --model random:tiny-moe --dtype float32 --prompts hello --max-new-tokens 2"
     texts = set()
-    for name in BACKENDS:
+    for name in (*COMPLETE_DSLS, "torch"):
         assert cli.main([*call.split(), "--backend", name]) == 0
         record = json.loads(capsys.readouterr().out)
         assert (record["loop"], record["coverage"]["complete"]) == ("transformers", True)

@@ -19,6 +19,7 @@ from tests.support import (
     random,
 )
 
+pytestmark = pytest.mark.needs("{}_backward")
 every_call = pytest.mark.parametrize("call", BACKWARD_CALLS, ids=str)
 every_dsl = pytest.mark.parametrize("name", DSLS)
 # The tuned products are the forward's, whose tests try every layout.

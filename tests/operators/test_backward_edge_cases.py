@@ -11,6 +11,8 @@ from ops.shared import tuning
 from ops.shared.internals import AfterEachOperator
 from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, check_gradients, random
 
+pytestmark = pytest.mark.needs("{}_backward")
+
 every_dsl = pytest.mark.parametrize("name", DSLS)
 
 

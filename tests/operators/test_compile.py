@@ -10,6 +10,7 @@ from tests.support import (
     ATTENTION,
     BACKENDS,
     CACHE_WRITE,
+    COMPLETE_DSLS,
     CONSTANT,
     DEVICE,
     DSLS,
@@ -42,7 +43,9 @@ def results(function, tensors, constant=()):
 
 # Each call goes to one DSL, since the tracing is the same for both.
 @pytest.mark.parametrize(
-    ("call", "name"), [(call, DSLS[place % 2]) for place, call in enumerate(PLAIN_CALLS)], ids=str
+    ("call", "name"),
+    [(call, COMPLETE_DSLS[place % 2]) for place, call in enumerate(PLAIN_CALLS)],
+    ids=str,
 )
 def test_one_graph_gives_the_eager_results(call, name):
     operator, tensors = ops.get_backend(name).operators[call.operator], call.tensors()
@@ -55,6 +58,7 @@ def test_one_graph_gives_the_eager_results(call, name):
     torch.testing.assert_close(compiled, eager, rtol=0, atol=0)
 
 
+@pytest.mark.needs("silu_backward")
 @every_dsl
 def test_inductor_trains_a_block_under_autocast(name):
     backend = ops.get_backend(name)
@@ -127,6 +131,7 @@ def test_autocast_gives_the_dtype_that_pytorch_does(name, operator):
     torch.testing.assert_close(output, expected, rtol=2e-2, atol=5e-2)
 
 
+@pytest.mark.needs("rms_norm_backward")
 @every_backend
 def test_autocast_promotes_mixed_dtypes_and_each_gradient_has_its_own(name):
     backend = ops.get_backend(name)

@@ -1,5 +1,6 @@
 """What holds for every operator."""
 
+import dataclasses
 import inspect
 import pickle
 from pathlib import Path
@@ -12,7 +13,7 @@ from dslbench.cases import all_cases
 from ops.shared import tuning
 from ops.shared.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
-from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, python, random, small_blocks
+from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, lacks, python, random, small_blocks
 
 every_call = pytest.mark.parametrize("call", CALLS, ids=str)
 every_backend = pytest.mark.parametrize("name", BACKENDS)
@@ -33,7 +34,8 @@ def test_the_calls_cover_every_operator():
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
     module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
-    assert sorted(module.__all__) == sorted([*all_cases(), "chunk_sparse_linear", "linear"])
+    offered = [operator for operator in all_cases() if not lacks(name, operator)]
+    assert sorted(module.__all__) == sorted([*offered, "chunk_sparse_linear", "linear"])
     for operator in module.__all__:
         function = getattr(module, operator)
         assert function is getattr(ops.get_backend(name), operator)
@@ -41,7 +43,7 @@ def test_every_backend_offers_every_operator_with_one_signature(name):
 
 
 def test_lookups_name_the_valid_choices():
-    assert ops.available_backends() == ["ninetoothed", "triton", "torch"]
+    assert ops.available_backends()[-3:] == ["ninetoothed", "triton", "torch"]
     with pytest.raises(ValueError, match=r"'cuda'.*ninetoothed, triton, torch"):
         ops.get_backend("cuda")
     with pytest.raises(ValueError, match=r"'fast'.*plain, tuned"):
@@ -64,6 +66,10 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
+    if name == "helion":
+        assert launches
+        assert all("from helion.runtime import" in file.read_text() for file in launches)
+        return
     if call.builds_on_plain:
         homes["triton"].add(ROOT / "ops/triton/kernels")
     assert {file.parent for file in launches} == homes[name]
@@ -79,7 +85,8 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
 
     with tuning.forced(chooser):
         getattr(dsl, call.operator)(*call.tensors(), **call.options)
-    assert folders == {"tuned" if dsl.tier == "tuned" else "kernels"}
+    tuned = dsl.tier == "tuned" and not lacks(dsl.name, f"tuned {call.operator}")
+    assert folders == {"tuned" if tuned else "kernels"}
 
 
 @every_call
@@ -98,6 +105,8 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
         "plain-cache_attention": [{"new_empty", "empty_like"}],
         "tuned-cache_attention": [{"new_empty", "empty_like"}],
     }
+    if lacks(name, f"{call.tier} {call.operator}"):
+        call = dataclasses.replace(call, tier="plain")
     assert others in expected.get(str(call), [{"new_empty"}, {"empty_like"}])
 
 

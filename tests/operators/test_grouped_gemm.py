@@ -9,10 +9,12 @@ import torch
 import ops
 from dslbench.checking import GradientChecker
 from ops.shared import tuning
+from ops.shared.tuning import each_candidate
 from ops.torch import functional, grouped
 from ops.triton.tuned import grouped_gemm as described
-from tests.operators.candidates import each_candidate
 from tests.support import DEVICE, DSLS, check, check_gradients, integers, random, small_blocks
+
+pytestmark = pytest.mark.needs("grouped_gemm")
 
 PERMUTATIONS = list(itertools.product([False, True], repeat=2))
 # permute_x, permute_y, weighted and sum_topk.

@@ -1,0 +1,37 @@
+import helion.language as hl
+import torch
+from torch import Tensor
+
+from ops.helion.kernels.running import batches, run
+from ops.toolkit import autotune, spaces
+
+
+def fused_add_rms_norm_kernel(input, residual, output, total, weight, eps):
+    b, m, n = input.shape
+    for rows, batch in hl.tile([m, b], block_size=[None, 1]):
+        squares = hl.zeros([rows], dtype=torch.float32)
+        for cols in hl.tile(n):
+            x = input[batch.begin, rows, cols].float() + residual[batch.begin, rows, cols]
+            total[batch.begin, rows, cols] = x
+            squares += (x * x).sum(1)
+        scale = torch.rsqrt(squares / n + eps)[:, None]
+
+        for cols in hl.tile(n):
+            y = (input[batch.begin, rows, cols].float() + residual[batch.begin, rows, cols]) * scale
+            if weight is not None:
+                y *= weight[cols][None, :]
+            output[batch.begin, rows, cols] = y
+
+
+@autotune(spaces.ROWS)
+def launch(
+    input: Tensor,
+    residual: Tensor,
+    weight: Tensor | None,
+    output: Tensor,
+    total: Tensor,
+    eps: float,
+    **config: int,
+) -> None:
+    for tensors in batches(input, residual, output, total):
+        run(fused_add_rms_norm_kernel, *tensors, weight, eps, blocks="MNN", **config)

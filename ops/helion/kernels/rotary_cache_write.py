@@ -1,0 +1,33 @@
+import helion.language as hl
+from torch import Tensor
+
+from ops.helion.kernels.running import run
+from ops.toolkit import autotune, spaces
+
+
+def rotate(x, y, sin, cos):
+    return x.float() * cos - y.float() * sin, x.float() * sin + y.float() * cos
+
+
+def rotary_cache_write_kernel(query, key, value, sin, cos, key_cache, value_cache, ends, output):
+    batch_size, length, head_count = key.shape[:3]
+    for heads, token, batch in hl.tile([head_count, length, batch_size], block_size=[None, 1, 1]):
+        b, t = batch.begin, token.begin
+        sine, cosine = sin[b, t, heads, 0, :], cos[b, t, heads, 0, :]
+        for g in hl.static_range(query.size(3)):
+            x, y = rotate(query[b, t, heads, g, :, 0], query[b, t, heads, g, :, 1], sine, cosine)
+            output[b, t, heads, g, :, 0] = x
+            output[b, t, heads, g, :, 1] = y
+
+        position = ends[b] - length + t
+        k0, k1 = rotate(key[b, t, heads, 0, :, 0], key[b, t, heads, 0, :, 1], sine, cosine)
+        if (position >= 0) & (position < key_cache.size(2)):
+            key_cache[b, heads, position, :, 0] = k0
+            key_cache[b, heads, position, :, 1] = k1
+            value_cache[b, heads, position, :, 0] = value[b, t, heads, 0, :, 0]
+            value_cache[b, heads, position, :, 1] = value[b, t, heads, 0, :, 1]
+
+
+@autotune(spaces.CACHE_WRITE)
+def launch(*tensors: Tensor, **config: int) -> None:
+    run(rotary_cache_write_kernel, *tensors, blocks="M", **config)

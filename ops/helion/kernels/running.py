@@ -1,0 +1,63 @@
+"""Run a kernel with one given configuration, so that Helion's own search never starts.
+
+`blocks` names the kernel's tiles in order: "MN" takes `BLOCK_M` and `BLOCK_N`. A `static` kernel,
+Helion's default, compiles every size and stride in. The remaining options are `helion.Config`'s.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import helion
+import torch
+from torch import Tensor
+
+from ops.toolkit import fits_int32
+
+
+def run(kernel: Callable, *arguments: Any, **options: Any) -> None:
+    # Helion generates code for the first sizes that it sees, and treats those of 1 apart.
+    ones = tuple(size == 1 for x in arguments if isinstance(x, Tensor) for size in x.shape)
+    make(kernel, fits_int32(*arguments), ones, **options)(*arguments)
+
+
+@functools.cache
+def make(
+    kernel: Callable,
+    narrow: bool,
+    ones: tuple,
+    blocks: str,
+    precision: Any = "ieee",
+    static: bool = True,
+    **options: Any,
+) -> Callable:
+    config = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in options.items()
+        if name.islower()
+    }
+    config["block_sizes"] = [options.get(f"BLOCK_{name}", 1) for name in blocks]
+    return helion.kernel(
+        kernel,
+        config=helion.Config(**config),
+        static_shapes=static,
+        dot_precision=precision,
+        fast_math=True,  # The approximate `exp` and division, which Triton has by default.
+        index_dtype=torch.int32 if narrow else torch.int64,
+    )
+
+
+def run_flat(kernel: Callable, *tensors: Tensor, **config: int) -> None:
+    """For a kernel with one tile over all dimensions, which become one."""
+    leading = tensors[0].ndim - 1
+    flat = (True,) if leading else ()
+    run(kernel, *tensors, blocks="1" * leading + "N", flatten_loops=flat, **config)
+
+
+def batches(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """A kernel has one rank. Views of (batch, rows, columns) that between them cover `tensors`."""
+    if tensors[0].ndim <= 3:
+        yield tuple(tensor if tensor.ndim == 3 else tensor[None] for tensor in tensors)
+    else:
+        for slices in zip(*tensors, strict=True):
+            yield from batches(*slices)

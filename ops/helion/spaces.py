@@ -1,0 +1,26 @@
+"""The shared tables of the tuned paths, with Helion's own choice: descriptors or pointers."""
+
+import torch
+
+from ops.toolkit import Space, spaces
+
+
+def _marked(configs: list[dict[str, int]], describe: int) -> list[dict[str, int]]:
+    return [config | {"DESCRIBE": describe} for config in configs]
+
+
+def _grouped(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
+    # A batch is stored whole, which takes as much shared memory as an addend does.
+    tiles = spaces.GROUPED.candidates(sizes | {"ADDEND": 2} if sizes["B"] > 1 else sizes, dtype)
+    return _marked(tiles, 1) + _marked(tiles[:1], 0)
+
+
+def _attention(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
+    tiles = spaces.ATTENTION.candidates(sizes, dtype)
+    return _marked(tiles[:5], 1) + _marked(tiles[:3], 0)
+
+
+GROUPED = Space(spaces.GROUPED.sizes, _grouped, spaces.GROUPED.interpreted | {"DESCRIBE": 1})
+ATTENTION = Space(
+    spaces.ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"DESCRIBE": 1}
+)

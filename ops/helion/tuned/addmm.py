@@ -1,0 +1,16 @@
+"""The thin product or the persistent one, with the sum in its epilogue."""
+
+from torch import Tensor
+
+from ops.helion.tuned import mm, persistent, thin
+
+
+def accepts(input: Tensor, *rest: Tensor) -> bool:
+    return mm.accepts(*rest)
+
+
+def launch(
+    input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
+) -> None:
+    multiply = thin.multiply if thin.accepts(mat1) else persistent.multiply
+    multiply(mat1, mat2, output, input, beta, alpha)

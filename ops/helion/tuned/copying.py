@@ -1,0 +1,19 @@
+"""Copies into a layout that a tuned path reads faster."""
+
+import helion.language as hl
+from torch import Tensor
+
+from ops.helion.kernels.running import batches, run
+from ops.toolkit import autotune, spaces
+
+
+def copy_kernel(input, output):
+    b, m, n = input.shape
+    for cols, rows, batch in hl.tile([n, m, b], block_size=[None, None, 1]):
+        output[batch.begin, rows, cols] = input[batch.begin, rows, cols]
+
+
+@autotune(spaces.COPY)
+def copy(input: Tensor, output: Tensor, **config: int) -> None:
+    for tensors in batches(input, output):
+        run(copy_kernel, *tensors, blocks="NM", **config)

@@ -1,0 +1,45 @@
+"""A row that fits one block is read once."""
+
+import helion.language as hl
+import torch
+from torch import Tensor
+
+from ops.helion.kernels.running import batches, run
+from ops.toolkit import autotune, spaces
+
+
+def fused_add_rms_norm_kernel(input, residual, output, total, weight, eps):
+    b, m, _ = input.shape
+    for rows, batch in hl.tile([m, b], block_size=[None, 1]):
+        x = input[batch.begin, rows, :].float() + residual[batch.begin, rows, :]
+        total[batch.begin, rows, :] = x
+        y = x * torch.rsqrt((x * x).mean(1) + eps)[:, None]
+        if weight is not None:
+            y *= weight[None, :]
+        output[batch.begin, rows, :] = y
+
+
+def accepts(input: Tensor, *_: object) -> bool:
+    return 1 < input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
+
+
+@autotune(spaces.WHOLE_ROWS)
+def launch(
+    input: Tensor,
+    residual: Tensor,
+    weight: Tensor | None,
+    output: Tensor,
+    total: Tensor,
+    eps: float,
+    **config: int,
+) -> None:
+    for tensors in batches(input, residual, output, total):
+        run(
+            fused_add_rms_norm_kernel,
+            *tensors,
+            weight,
+            eps,
+            blocks="M",
+            reduction_loops=(None,),
+            **config,
+        )

@@ -1,0 +1,92 @@
+"""Constant sizes and tensor descriptors, and a causal mask only on the diagonal."""
+
+import math
+
+import helion.language as hl
+import torch
+from torch import Tensor
+
+from ops.helion.kernels.running import run
+from ops.helion.spaces import ATTENTION
+from ops.helion.tuned.descriptors import DESCRIBED
+from ops.toolkit import autotune, capability
+
+
+def fold(scores, v, accumulator, peak, total, scale):
+    new_peak = torch.maximum(peak, scores.amax(1) * scale)
+    weights = torch.exp2(scores * scale - new_peak.unsqueeze(1))
+    decay = torch.exp2(peak - new_peak)
+    result = hl.dot(weights.to(v.dtype), v, accumulator * decay.unsqueeze(1))
+    return result, new_peak, total * decay + weights.sum(1)
+
+
+def attention_kernel(query, key, value, output, scale, is_causal: hl.constexpr):
+    batch_size, heads, group, length, value_size = output.shape
+    keys, block = key.size(2), hl.register_block_size(16, key.size(2))
+    for rows, member, head, batch in hl.tile(
+        [length, group, heads, batch_size], block_size=[None, 1, 1, 1]
+    ):
+        b, h, g = batch.begin, head.begin, member.begin
+        q = query[b, h, g, rows, :]
+        peak = hl.full([rows], -torch.inf, dtype=torch.float32)
+        total = hl.zeros([rows], dtype=torch.float32)
+        accumulator = hl.zeros([rows, value_size], dtype=torch.float32)
+        edge = min(keys, rows.begin) // block * block if is_causal else keys
+        for cols in hl.tile(edge, block_size=block):
+            scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32)
+            accumulator, peak, total = fold(
+                scores, value[b, h, cols, :], accumulator, peak, total, scale
+            )
+        if is_causal:
+            for cols in hl.tile(edge, min(keys, rows.end), block_size=block):
+                scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32)
+                scores = torch.where(cols.index[None, :] <= rows.index[:, None], scores, -torch.inf)
+                accumulator, peak, total = fold(
+                    scores, value[b, h, cols, :], accumulator, peak, total, scale
+                )
+        output[b, h, g, rows, :] = accumulator / total[:, None]
+
+
+def accepts(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    output: Tensor,
+    scale: float,
+    *_: object,
+) -> bool:
+    sizes = *key.shape[2:], value.shape[3]
+    return (
+        attn_mask is None
+        and scale > 0
+        and query.itemsize == 2
+        and query.shape[2] >= 64
+        and min(sizes) >= 16
+    )
+
+
+@autotune(ATTENTION)
+def launch(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: None,
+    output: Tensor,
+    scale: float,
+    is_causal: bool,
+    precision: str,
+    DESCRIBE: int,
+    **config: int,
+) -> None:
+    tensors = query.transpose(2, 3), key, value, output.transpose(2, 3)
+    options = DESCRIBED if DESCRIBE and capability(query.device) >= (9, 0) else {}
+    run(
+        attention_kernel,
+        *tensors,
+        scale * math.log2(math.e),
+        is_causal,
+        blocks="NM",
+        **options,
+        **config,
+    )
