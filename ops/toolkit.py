@@ -2,6 +2,7 @@
 
 from ops.shared import spaces
 from ops.shared.hardware import capability, multiprocessors
+from ops.shared.internals import interpreting
 from ops.shared.layout import fits_int32
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.relayout import (
@@ -21,6 +22,7 @@ __all__ = [
     "column_major",
     "empty_aligned",
     "fits_int32",
+    "interpreting",
     "multiprocessors",
     "pairs",
     "spaces",

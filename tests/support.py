@@ -29,6 +29,15 @@ def lacks(name, operator):
     return name == "helion" and (backward or operator in others)
 
 
+def dsl_of(file):
+    """The DSL of a launched kernel, by its source file."""
+    if "from helion.runtime import" in file.read_text():
+        return "helion"
+    if file.is_relative_to(Path.home() / ".ninetoothed"):
+        return "ninetoothed"
+    return "triton" if file.is_relative_to(ROOT / "ops/triton") else None
+
+
 def random(*shape, dtype=torch.float16):
     return torch.randn(shape, device=DEVICE).to(dtype)
 
@@ -89,3 +98,9 @@ def python(*arguments, cwd=ROOT, **environment):
         capture_output=True,
         text=True,
     )
+
+
+def dslbench(*arguments, cwd, path=ROOT):
+    """The command, from this checkout and with `path` searched too."""
+    program = "import sys; from dslbench.cli import main; sys.exit(main())"
+    return python("-P", "-c", program, *arguments, cwd=cwd, PYTHONPATH=f"{ROOT}:{path}")

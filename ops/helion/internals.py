@@ -1,19 +1,38 @@
-"""Every use of Helion's private API, with its reason."""
+"""Every use of Helion's private API, each with its reason."""
+
+import logging
+import os
+import warnings
 
 import helion
 import torch
+import triton
+import triton.language as tl
 from helion.autotuner.config_spec import ConfigSpec
+from helion.runtime.triton import helpers
 
-from ops.toolkit import multiprocessors
+from ops.toolkit import interpreting, multiprocessors
 
 
-def count_the_cpu_as_an_h100() -> None:
+def prepare_helion() -> None:
+    # Or Helion would move the compile cache of every other backend in this process to its own.
+    os.environ.setdefault("TRITON_CACHE_DIR", triton.knobs.cache.dir)
+    # torch 2.14 says this of the graph that Helion builds to store a tile by halves.
+    warnings.filterwarnings("ignore", "Raw SymInt value")
+    # It warns of the hints for Helion's own search, which never runs.
+    logging.getLogger("helion._compiler.device_ir_analysis").setLevel(logging.ERROR)
+    if not torch.cuda.is_available():
+        _count_the_cpu_as_an_h100()
+    if interpreting():
+        # The interpreter makes a Python call for each element of any maximum but Triton's own.
+        helpers.max_propagate_nan = lambda x, dim: tl.max(x, dim)
+
+
+def _count_the_cpu_as_an_h100() -> None:
     """Without a GPU, Helion refuses persistent programs and drops tensor descriptors.
 
     The tuned paths could then neither be checked under the interpreter nor compiled for sm_90.
     """
-    if torch.cuda.is_available():
-        return
     supports = ConfigSpec.supports_config_key
     ConfigSpec.supports_config_key = lambda self, key: (
         key == "host_tensor_descriptors" or supports(self, key)

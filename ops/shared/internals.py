@@ -168,6 +168,18 @@ def _mend_types() -> None:
     # NineToothed writes this annotation in full; the interpreter only knows `tl.constexpr`.
     jit.type_canonicalisation_dict["triton.language.constexpr"] = "constexpr"
 
+    # On a GPU a float argument is a tensor, with methods such as `to`.
+    convert = interpreter._implicit_cvt
+
+    def convert_floats_too(argument: Any) -> Any:
+        return (
+            tl.tensor(_float32(argument), tl.float32)
+            if isinstance(argument, float)
+            else convert(argument)
+        )
+
+    interpreter._implicit_cvt = convert_floats_too
+
     # Triton 3.6 turns a loop's bound into an int in a way that NumPy 2.4 refuses.
     patch_tensor = interpreter._patch_lang_tensor
 
@@ -176,6 +188,10 @@ def _mend_types() -> None:
         scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
 
     interpreter._patch_lang_tensor = patch_index
+
+
+def _float32(value: float) -> Any:
+    return interpreter.TensorHandle(np.array([value], np.float32), tl.float32)
 
 
 def _mend_bfloat16() -> None:
@@ -206,6 +222,7 @@ def _mend_bfloat16() -> None:
 
     builder.cast_impl = cast_through_float32
     builder.binary_op = binary_op_in_float32
+    builder.get_bf16 = lambda self, value: narrow(_float32(value))
     builder.create_dot = lambda self, a, b, *rest: dot(self, widen(a), widen(b), *rest)
 
 

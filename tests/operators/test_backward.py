@@ -15,6 +15,7 @@ from tests.support import (
     DTYPES,
     ROTARY,
     check_gradients,
+    dsl_of,
     python,
     random,
 )
@@ -86,6 +87,7 @@ def test_pytorch_only_allocates_and_views(name, call, launches):
     leaves = learning(call, tensors)
     outputs = tensors_of(call(name, *tensors))
     grads = [torch.randn_like(output) for output in outputs]
+    torch.autograd.grad(outputs, leaves, grads, retain_graph=True)  # Helion traces the first.
     launches.clear()
     with AfterEachOperator(lambda operator, _: seen.append(operator)):
         torch.autograd.grad(outputs, leaves, grads)
@@ -93,7 +95,7 @@ def test_pytorch_only_allocates_and_views(name, call, launches):
     zero = {"new_zeros"} if call.operator == "addmm" else set()  # The addend of a scaled product.
     assert others <= {"new_empty", "empty_like"} | zero
     assert launches
-    assert all((name in str(file)) and "torch" not in file.parts for file in launches)
+    assert set(map(dsl_of, launches)) <= {name}
 
 
 @pytest.mark.parametrize("call", [c for c in PLAIN_CALLS if c not in BACKWARD_CALLS], ids=str)

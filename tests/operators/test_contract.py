@@ -13,7 +13,18 @@ from dslbench.cases import all_cases
 from ops.shared import tuning
 from ops.shared.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
-from tests.support import BACKENDS, DSLS, DTYPES, ROOT, check, lacks, python, random, small_blocks
+from tests.support import (
+    BACKENDS,
+    DSLS,
+    DTYPES,
+    ROOT,
+    check,
+    dsl_of,
+    lacks,
+    python,
+    random,
+    small_blocks,
+)
 
 every_call = pytest.mark.parametrize("call", CALLS, ids=str)
 every_backend = pytest.mark.parametrize("name", BACKENDS)
@@ -67,8 +78,7 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
     if name == "helion":
-        assert launches
-        assert all("from helion.runtime import" in file.read_text() for file in launches)
+        assert set(map(dsl_of, launches)) == {name}
         return
     if call.builds_on_plain:
         homes["triton"].add(ROOT / "ops/triton/kernels")
@@ -95,6 +105,7 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
     seen = []
     transposed = [random(*shape[::-1]).permute(*range(len(shape))[::-1]) for shape in call.shapes]
     for tensors in (call.tensors(), transposed):
+        call(name, *tensors)  # Helion traces PyTorch's operators to build a kernel.
         with AfterEachOperator(lambda func, _: seen.append(func)):
             call(name, *tensors)
     others = {func.overloadpacket.__name__ for func in seen if not func.is_view}

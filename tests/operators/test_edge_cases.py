@@ -7,7 +7,7 @@ import torch
 
 import ops
 from ops.shared import layout, spaces, tuning
-from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, random
+from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, integers, random
 
 
 def tensor(values, dtype=torch.float16):
@@ -83,6 +83,35 @@ def test_aligned_products_with_ragged_tiles_and_many_programs(dsl, operator, mon
 @pytest.mark.parametrize("padding", ["same", "valid", [1]])
 def test_conv2d_takes_pytorchs_paddings_and_a_single_image(backend, padding):
     check(backend, "conv2d", random(16, 5, 6), random(4, 16, 2, 3), padding=padding)
+
+
+ONE = integers([0])
+
+
+@pytest.mark.parametrize(
+    ("operator", "shapes", "rest"),
+    [
+        ("mm", [(1, 7), (7, 1)], []),
+        ("bmm", [(2, 1, 1), (2, 1, 1)], []),
+        ("conv2d", [(1, 16, 1, 1), (1, 16, 1, 1)], []),
+        ("gather_matmul_row", [(1, 1), (1, 1)], [ONE]),
+        ("sparse_bwd_dx", [(3, 1), (1, 5)], [ONE, 1]),
+        ("cache_attention", [(1, 1, 1, 1)] * 3, [ONE, ONE + 1]),
+        ("cache_attention", [(1, 1, 1, 7), *[(1, 1, 3, 7)] * 2], [ONE, ONE + 3]),
+        (
+            "rotary_cache_write",
+            [*[(1, 1, 1, 2)] * 3, (1, 1), (1, 1), *[(1, 1, 1, 2)] * 2],
+            [ONE + 1],
+        ),
+    ],
+)
+def test_a_size_of_one_is_no_broadcast(dsl, operator, shapes, rest):
+    check(dsl, operator, *(random(*shape) for shape in shapes), *rest)
+
+
+def test_causal_attention_over_one_key(dsl):
+    keys = random(1, 1, 1, 16), random(1, 1, 1, 16)
+    check(dsl, ATTENTION, random(1, 1, 64, 16), *keys, is_causal=True)
 
 
 def test_max_pool2d_keeps_nan_and_never_takes_the_padding(backend):

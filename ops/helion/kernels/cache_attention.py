@@ -10,8 +10,8 @@ from ops.toolkit import autotune, spaces
 def cache_attention_kernel(
     query, key_cache, value_cache, starts, ends, outputs, log_totals, scale, window
 ):
-    parts, batch_size, heads, length, group, head_size = outputs.shape
-    capacity = key_cache.size(2)
+    parts, batch_size, heads, length, group, _ = outputs.shape
+    capacity, head_size = key_cache.size(2), hl.specialize(key_cache.size(3))
     grid = [length * group, heads, batch_size, parts]
     for rows, head, batch, part in hl.tile(grid, block_size=[None, 1, 1, 1]):
         b, h, features = batch.begin, head.begin, hl.arange(head_size)[None, :]

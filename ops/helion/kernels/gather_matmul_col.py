@@ -10,7 +10,7 @@ from ops.toolkit import autotune, spaces
 def gather_matmul_col_kernel(input, weight, index, bias, output, activation: hl.constexpr):
     neurons, k = hl.specialize(weight.shape)
     for rows, cols in hl.tile(output.shape):
-        chosen, inside = look_up(index, cols, neurons)
+        chosen, inside = look_up(index, cols.index, neurons)
         x = hl.zeros([rows, cols], dtype=torch.float32)
         for inner in hl.tile(k):
             x = hl.dot(input[rows, inner], hl.load(weight, [chosen, inner], inside[:, None]).T, x)

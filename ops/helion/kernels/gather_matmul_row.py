@@ -12,7 +12,7 @@ def gather_matmul_row_kernel(input, weight, index, bias, output):
     for rows, cols in hl.tile([input.size(0), n]):
         accumulator = hl.zeros([rows, cols], dtype=torch.float32)
         for inner in hl.tile(index.size(0)):
-            chosen, inside = look_up(index, inner, neurons)
+            chosen, inside = look_up(index, inner.index, neurons)
             right = hl.load(weight, [chosen, cols], inside[:, None])
             accumulator = hl.dot(input[rows, inner], right, accumulator)
         if bias is not None:

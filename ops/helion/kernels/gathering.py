@@ -5,7 +5,8 @@ import helion.language as hl
 
 def look_up(index, places, size):
     found = hl.load(index, [places]).long()
-    return found, (found >= 0) & (found < size)
+    # Helion masks no dimension of size 1, so `places` are held against the end here.
+    return found, (places < index.size(0)) & (found >= 0) & (found < size)
 
 
 def active_rows(active_chunks, places, size, chunk_size):

@@ -5,6 +5,7 @@ Helion's default, compiles every size and stride in. The remaining options are `
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,8 +17,11 @@ from ops.toolkit import fits_int32
 
 
 def run(kernel: Callable, *arguments: Any, **options: Any) -> None:
+    shapes = [argument.shape for argument in arguments if isinstance(argument, Tensor)]
     # Helion generates code for the first sizes that it sees, and treats those of 1 apart.
-    ones = tuple(size == 1 for x in arguments if isinstance(x, Tensor) for size in x.shape)
+    ones = tuple(size == 1 for shape in shapes for size in shape)
+    if any(len(shape) > 1 and math.prod(shape[len(shape) > 2 :]) == 1 for shape in shapes):
+        options["static"] = False  # A static kernel fails on a matrix of one element.
     make(kernel, fits_int32(*arguments), ones, **options)(*arguments)
 
 
@@ -49,9 +53,10 @@ def make(
 
 def run_flat(kernel: Callable, *tensors: Tensor, **config: int) -> None:
     """For a kernel with one tile over all dimensions, which become one."""
-    leading = tensors[0].ndim - 1
+    views = [torch.atleast_1d(tensor.squeeze()) for tensor in tensors]  # Sizes of 1 spoil that.
+    leading = views[0].ndim - 1
     flat = (True,) if leading else ()
-    run(kernel, *tensors, blocks="1" * leading + "N", flatten_loops=flat, **config)
+    run(kernel, *views, blocks="1" * leading + "N", flatten_loops=flat, **config)
 
 
 def batches(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:

@@ -33,7 +33,9 @@ def attention_kernel(query, key, value, attn_mask, output, scale, is_causal: hl.
         for cols in hl.tile(end):
             scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32) * scale
             if is_causal:
-                scores = torch.where(cols.index[None, :] <= positions, scores, -torch.inf)
+                scores = torch.where(
+                    cols.index[None, :] <= positions.clamp(max=keys - 1), scores, -torch.inf
+                )
             if attn_mask is not None:
                 given = attn_mask[b, h, positions, members, cols.index[None, :]]
                 if given.dtype == torch.bool:

@@ -1,0 +1,97 @@
+"""The guides' files and commands, as they stand on the page."""
+
+import re
+import shlex
+
+from dslbench.results import Results
+from tests.support import ROOT, dslbench, python
+
+
+def write_files(guide, folder):
+    page = (ROOT / "docs" / guide).read_text("utf-8")
+    for name, source in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source)
+    return page
+
+
+def follow(guide, folder):
+    """Return what each command printed."""
+    blocks = re.findall(r"```sh\n(.*?)```", write_files(guide, folder), re.DOTALL)
+    printed = []
+    for command in "".join(blocks).replace("\\\n", "").splitlines():
+        _, verb, *options = shlex.split(command)
+        result = dslbench(verb, *options, *["--device", "cpu"] * (verb != "list"), cwd=folder)
+        assert result.returncode == 0, command + result.stdout + result.stderr
+        printed.append(result.stdout)
+    return printed
+
+
+def statuses(results, backend):
+    return {
+        (record["experiment"], record.get("operator")): record["status"]
+        for record in results.records.values()
+        if record["backend"] == backend
+    }
+
+
+def test_add_a_backend(tmp_path):
+    listed, checked, *_ = follow("add-a-backend.md", tmp_path)
+    header, *rows = map(str.split, listed.partition("\n\n")[0].splitlines())
+    column = {row[0]: row[header.index("mydsl")] for row in rows}
+    assert (column.pop("swiglu"), set(column.values())) == ("forward", {"-"})
+    assert "unsupported: a broadcast: these tensors have no flat view" in checked
+
+    folder = tmp_path / "results"
+    results = Results.load(folder)
+    assert statuses(results, "mydsl") == {
+        ("code", "swiglu"): "ok",
+        ("code", "swiglu_backward"): "unsupported",
+        ("ops", "swiglu"): "ok",
+        ("ops", "swiglu_backward"): "unsupported",
+        ("generate", None): "ok",
+    }
+    assert statuses(results, "mylib") == {
+        ("code", "softmax"): "ok",
+        ("code", "softmax_backward"): "unsupported",
+        ("ops", "softmax"): "ok",
+        ("ops", "softmax_backward"): "ok",
+    }
+    counted = results.records["code/swiglu/mydsl/plain"]["counted"]
+    assert [piece["name"].rpartition(".")[2] for piece in counted] == ["launch", "kernel"]
+    assert "My DSL & " in (folder / "code_evaluation.tex").read_text()
+    latex = (folder / "performance_evaluation.tex").read_text()
+    assert re.search(r"Under My DSL \(partial\), these stay stock PyTorch: .*LlamaAttention", latex)
+    assert "My DSL (tuned)" in (folder / "microbenchmark_data.csv").read_text()
+
+
+def test_add_a_backend_as_a_package(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    write_files("add-a-backend.md", source)
+    options = "--no-deps", "--no-build-isolation", "--target", site
+    installed = python("-m", "pip", "install", *options, source, cwd=tmp_path)
+    assert installed.returncode == 0, installed.stderr
+
+    call = "run --device cpu --backends mydsl --ops swiglu --experiments code ops generate"
+    result = dslbench(*call.split(), cwd=tmp_path, path=site)
+    assert result.returncode == 0, result.stderr
+    results = Results.load(tmp_path / "results")
+    assert results.records["code/swiglu/mydsl/plain"]["counted"][0]["name"].startswith("mydsl.")
+    (generated,) = (r for r in results.of("generate") if r["backend"] == "mydsl")
+    assert generated["coverage"]["swapped"] == {"LlamaMLP": 2}
+
+
+def test_add_an_operator(tmp_path):
+    checked, _, pooling = follow("add-an-operator.md", tmp_path)
+    assert "gelu_backward on Fused: unsupported" in checked
+    assert re.search(r"gelu_backward on Composed: \d+ ok\n", checked)
+    assert re.search(r"max_pool2d on triton: \d+ ok\n", pooling)
+
+    folder = tmp_path / "results"
+    results = Results.load(folder)
+    rows = [(name, row) for name in ("ops", "sweep") for row in ("gelu", "gelu_backward")]
+    assert statuses(results, "Composed") == statuses(results, "torch") == dict.fromkeys(rows, "ok")
+    assert list(map(statuses(results, "Fused").get, rows)) == ["ok", "unsupported"] * 2
+    sweep = (folder / "sweep_gelu_backward_float16.csv").read_text()
+    assert sweep.startswith("rows,columns,Composed (us),Fused (us),PyTorch eager (us)")
+    assert (folder / "sweep_times_gelu_forward_float16.pdf").exists()
