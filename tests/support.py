@@ -103,4 +103,5 @@ def python(*arguments, cwd=ROOT, **environment):
 def dslbench(*arguments, cwd, path=ROOT):
     """The command, from this checkout and with `path` searched too."""
     program = "import sys; from dslbench.cli import main; sys.exit(main())"
-    return python("-P", "-c", program, *arguments, cwd=cwd, PYTHONPATH=f"{ROOT}:{path}")
+    environment = {"PYTHONPATH": f"{ROOT}:{path}", "HF_HUB_OFFLINE": "1"}
+    return python("-P", "-c", program, *arguments, cwd=cwd, **environment)

@@ -28,7 +28,7 @@ def refusal(capsys, *arguments):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("run --backends triton cuda", "backend 'cuda'; choose from ninetoothed, triton, torch"),
+        ("run --backends triton cuda", "backend 'cuda'; choose from helion, liger, ninetoothed"),
         ("run --ops matmul", "operator 'matmul'; choose from add, addmm, bmm"),
         ("run --experiments all", "experiment 'all'; choose from code, ops, generate"),
         ("run --device tpu", "device 'tpu'; choose from"),
@@ -117,7 +117,7 @@ def test_a_damaged_record_is_named(old, new, message, capsys, tmp_path):
 
 def test_code_prints_latex(capsys):
     assert main(["code", "--ops", "mm"]) == 0
-    assert "mm & NineToothed & " in capsys.readouterr().out
+    assert " & NineToothed & " in capsys.readouterr().out
 
 
 def test_infer_prints_one_json_object(capsys):

@@ -32,8 +32,10 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     installed = python("-m", "pip", "install", "--no-deps", "--target", site, package, cwd=tmp_path)
     assert installed.returncode == 0, installed.stderr
     shutil.rmtree(source)
+    assert (site / "ops/helion/requirements.txt").exists()
 
     call = "run --device cpu --ops mm softmax --experiments code ops"
+    call += " --backends ninetoothed triton torch"
     result = python(site / "bin/dslbench", *call.split(), cwd=tmp_path, PYTHONPATH=str(site))
     assert result.returncode == 0, result.stderr
     results = Results.load(tmp_path / "results")

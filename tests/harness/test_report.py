@@ -1,22 +1,26 @@
 import csv
+import re
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from dslbench.errors import UsageError
 from dslbench.report import figures, write_report
 from dslbench.report.statistics import geometric_mean, time_ratio
+from dslbench.results import Results
 from tests.harness.samples import (
     RUN,
+    crowded_results,
     gather_record,
     generation_record,
     gpu_results,
     operator_record,
     training_record,
 )
-from tests.support import python
+from tests.support import ROOT, python
 
 needs_latex = pytest.mark.skipif(
     not all(map(shutil.which, ("pdflatex", "pdftotext", "kpsewhich")))
@@ -42,7 +46,7 @@ def typeset(folder, name):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
     log = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert log.returncode == 0, log.stdout
-    assert "Overfull" not in log.stdout
+    assert not re.search("Overfull|Float too large", log.stdout), log.stdout
     pdf = folder / name.replace(".tex", ".pdf")
     return subprocess.check_output(["pdftotext", pdf, "-"], text=True)
 
@@ -102,7 +106,8 @@ def test_a_backend_that_failed_gets_no_time(report, tmp_path):
     assert "77" not in latex + (tmp_path / "microbenchmark_data.csv").read_text()
     assert row(latex, "times", "mm")[4] == r"\emph{failed}"
     assert row(latex, "ratios-tuned", "mm")[1:] == ["--", "--"]
-    assert row(latex, "ratios-tuned", "Geometric mean, 1 core")[1] == "4.00 [4.00, 4.00]"
+    assert row(latex, "ratios-tuned", "Geometric mean, 2 core")[1] == "--"
+    assert row(latex, "ratios-tuned", "Geometric mean, 1 of 2")[1] == "4.00 [4.00, 4.00]"
     assert row(latex, "generation-some", "Triton") == [r"\emph{failed}", "--", "--", "--"]
 
 
@@ -167,6 +172,19 @@ def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
     text = typeset(tmp_path, "paper.tex")
     assert "Afterwards." in text
     assert "Geometric mean" in text
+
+
+@needs_latex
+def test_three_dsls_and_a_yardstick_fit_the_page(tmp_path, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda self, *_, **__: sizes.append(self.get_size_inches())
+    )
+    latex = write_report(crowded_results(Results.load(ROOT / "docs/h100")), tmp_path)
+    assert r"Helion & Liger & NineToothed & Triton \\" in latex
+    assert "Helion" in typeset(tmp_path, "performance_evaluation.tex")
+    assert "Helion" in typeset(tmp_path, "code_evaluation.tex")
+    assert (np.max(sizes, axis=0) <= (7, 9)).all()
 
 
 def test_the_report_is_rebuilt_without_torch(tmp_path):

@@ -1,15 +1,15 @@
 """`run_experiments.py` in real processes."""
 
 import json
-import shutil
 
 import pytest
 
 from dslbench.experiments import NAMES
 from dslbench.results import Results
-from tests.support import ROOT, python
+from tests.support import dslbench, lacks, python
 
 CPU = ("--device", "cpu")
+WAYS = ("", "_backward")
 
 
 def statuses(folder, experiment):
@@ -25,14 +25,18 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [136, 173, 4, 16, 4, 24, 64]
-    assert {record["status"] for record in results.records.values()} == {"ok"}
+    assert [len(results.of(name)) for name in NAMES] == [210, 254, 5, 20, 5, 28, 80]
+    for record in results.records.values():
+        needed = record.get("operator", "grouped_gemm" if record["experiment"] == "moe" else "")
+        assert record["status"] == ("unsupported" if lacks(record["backend"], needed) else "ok")
+    timed_only = {r["operator"] for r in results.records.values() if r["backend"] == "liger"}
+    assert timed_only == {op + way for op in ("rms_norm", "softmax", "swiglu") for way in WAYS}
     assert results.environment["packages"]["torch"]
     for name in ("cc", "mi", "raw", "hal"):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
     code = (tmp_path / "code_evaluation.tex").read_text()
-    assert (code.count("Total of 21"), code.count("Total of 13")) == (2, 2)
+    assert [code.count(f"Total of {n} ") for n in (22, 20, 13, 2)] == [2] * 4
     assert len(list(tmp_path.glob("sweep_*.csv"))) == len(list(tmp_path.glob("sweep_*.tex"))) == 4
     assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
 
@@ -45,24 +49,18 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "Python's language reference" in result.stderr
     assert "Python's language reference" in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
-    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 34
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 35
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
-    assert [record["timer"] for record in generated] == ["interpreter"] * 4
+    assert [record["timer"] for record in generated] == ["interpreter"] * 5
     assert len({tuple(record["strings"]) for record in generated}) == 1
 
 
 @pytest.fixture
 def project(tmp_path):
-    """A copy with one more DSL, whose `add` is wrong, whose `mm` crashes and whose `silu` works."""
-    for package in ("dslbench", "modules", "ops"):
-        shutil.copytree(ROOT / package, tmp_path / package)
-    shutil.copy(ROOT / "run_experiments.py", tmp_path)
-    dsl = tmp_path / "ops/novel"
-    for folder in ("kernels", "tuned"):
-        (dsl / folder).mkdir(parents=True)
-        (dsl / folder / "__init__.py").touch()
-    package = (ROOT / "ops/triton/__init__.py").read_text()
-    (dsl / "__init__.py").write_text(package.replace("Triton", "Novel"))
+    """With one more DSL, whose `add` is wrong, whose `mm` crashes and whose `silu` works."""
+    dsl = tmp_path / "novel"
+    (dsl / "kernels").mkdir(parents=True)
+    (dsl / "__init__.py").write_text("LABEL = 'Novel'")
     launches = {
         "add": "def launch(input, other, output): output.copy_(input - other)",
         "mm": "import os\ndef launch(*arguments): os._exit(9)",
@@ -75,7 +73,7 @@ def project(tmp_path):
 
 def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
     def run(call):
-        return python("run_experiments.py", *CPU, *call.split(), cwd=project)
+        return dslbench("run", *CPU, "--add-backend", "novel", *call.split(), cwd=project)
 
     first = run("--experiments code ops --ops add mm silu softmax --backends novel torch")
     assert first.returncode == 1, first.stderr
@@ -96,9 +94,9 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
 def test_a_wrong_sparse_kernel_gets_no_time_and_a_missing_one_says_so(project):
     for operator in ("gather_matmul_col", "sparse_bwd_dw", "sparse_bwd_dbias", "sparse_bwd_dx"):
         source = "def launch(*arguments): pass"
-        (project / f"ops/novel/kernels/{operator}.py").write_text(source)
-    call = "--experiments gather train --backends novel --gather-neurons 8"
-    result = python("run_experiments.py", *CPU, *call.split(), cwd=project, HF_HUB_OFFLINE="1")
+        (project / f"novel/kernels/{operator}.py").write_text(source)
+    call = "run --experiments gather train --add-backend novel --backends novel --gather-neurons 8"
+    result = dslbench(*call.split(), *CPU, cwd=project)
     assert result.returncode == 1, result.stderr
     assert "novel has no gather_matmul_row" in result.stderr
     assert statuses(project / "results", "gather")[None, "novel", "tuned"] == "unsupported"

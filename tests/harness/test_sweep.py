@@ -123,7 +123,7 @@ def test_a_failed_point_has_no_time_and_leaves_no_mean(tmp_path):
 def test_a_long_grid_fits_its_pages(tmp_path):
     write_report(sweep_results([(16384, size) for size in range(1, 121)]), tmp_path)
     text = typeset(tmp_path, f"sweep_{NAME}.tex")
-    assert (text.count("A sweep over"), text.count("Geometric mean")) == (3, 1)
+    assert [text.count(x) for x in ("A sweep over", "Continued", "Geometric mean")] == [1, 2, 1]
 
 
 def with_backward(spoil):

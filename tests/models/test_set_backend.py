@@ -8,7 +8,7 @@ import modules
 import ops
 from dslbench.llm.logits import LogitCheck
 from tests.models.tiny import FEATURES, batch, tiny
-from tests.support import BACKENDS, DSLS
+from tests.support import ATTENTION, BACKENDS, DSLS
 
 every_backend = pytest.mark.parametrize("name", BACKENDS)
 
@@ -110,6 +110,15 @@ def test_what_cannot_be_done_exactly_stays():
     assert "LlamaAttention" in flex.left
     assert (double.swapped, some.swapped) == ({}, {"LlamaRMSNorm": 3})
     assert not any(coverage.complete for coverage in (gelu, flex, double, some))
+
+
+def test_what_a_backend_lacks_inside_a_layer_is_pytorchs_and_is_named():
+    operators = {ATTENTION: ops.torch.scaled_dot_product_attention}
+    backend = ops.Backend("some", "Some", "tuned", operators)
+    coverage = assert_same_logits(tiny("llama"), backend, *batch())
+    assert coverage.swapped == {"LlamaAttention": 1}
+    assert coverage.left["rotary_position_embedding in LlamaAttention"] == 1
+    assert not coverage.complete
 
 
 def test_a_forward_that_someone_else_set_is_kept():
