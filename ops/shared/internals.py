@@ -198,6 +198,7 @@ def _mend_bfloat16() -> None:
     """The interpreter computes on bfloat16's bits as if they were integers, and truncates to it."""
     builder = interpreter.InterpreterBuilder
     cast, binary_op, dot = builder.cast_impl, builder.binary_op, builder.create_dot
+    add_up = interpreter.ReduceOps.sum
 
     def widen(handle: Any) -> Any:
         if handle.dtype.scalar != tl.bfloat16:
@@ -220,6 +221,13 @@ def _mend_bfloat16() -> None:
         result = binary_op(self, widen(left), widen(right), op)
         return result if result.data.dtype == bool else narrow(result)
 
+    def sum_in_float32(self: Any, input: Any) -> Any:
+        if input.dtype != tl.bfloat16:
+            return add_up(self, input)
+        total = add_up(self, tl.tensor(widen(input.handle), input.type.with_element_ty(tl.float32)))
+        return total.to(tl.bfloat16)
+
+    interpreter.ReduceOps.sum = sum_in_float32
     builder.cast_impl = cast_through_float32
     builder.binary_op = binary_op_in_float32
     builder.get_bf16 = lambda self, value: narrow(_float32(value))

@@ -95,9 +95,13 @@ ONE = integers([0])
         ("bmm", [(2, 1, 1), (2, 1, 1)], []),
         ("conv2d", [(1, 16, 1, 1), (1, 16, 1, 1)], []),
         ("gather_matmul_row", [(1, 1), (1, 1)], [ONE]),
+        ("gather_matmul_row", [(1, 2), (3, 20)], [integers([2, 0])]),
         ("sparse_bwd_dx", [(3, 1), (1, 5)], [ONE, 1]),
         ("cache_attention", [(1, 1, 1, 1)] * 3, [ONE, ONE + 1]),
         ("cache_attention", [(1, 1, 1, 7), *[(1, 1, 3, 7)] * 2], [ONE, ONE + 3]),
+        ("cache_attention", [(1, 1, 1, 8), *[(1, 1, 3, 8)] * 2], [ONE, ONE + 3]),
+        ("cache_attention", [(1, 6, 1, 16), *[(1, 1, 300, 16)] * 2], [ONE, ONE + 300]),
+        (ATTENTION, [(1, 1, 1, 7), *[(1, 1, 3, 7)] * 2], []),
         (
             "rotary_cache_write",
             [*[(1, 1, 1, 2)] * 3, (1, 1), (1, 1), *[(1, 1, 1, 2)] * 2],

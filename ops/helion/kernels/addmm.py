@@ -2,7 +2,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.kernels.running import run_product
 from ops.toolkit import autotune, spaces
 
 
@@ -26,4 +26,4 @@ def launch(
     **config: int,
 ) -> None:
     tensors = input, mat1, mat2, output
-    run(addmm_kernel, *tensors, beta, alpha, blocks="MNK", precision=precision, **config)
+    run_product(addmm_kernel, *tensors, beta, alpha, precision=precision, **config)

@@ -2,7 +2,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.kernels.running import run_product
 from ops.toolkit import autotune, spaces
 
 
@@ -18,4 +18,4 @@ def bmm_kernel(input, mat2, output):
 
 @autotune(spaces.MM)
 def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
-    run(bmm_kernel, input, mat2, output, blocks="MNK", precision=precision, **config)
+    run_product(bmm_kernel, input, mat2, output, precision=precision, **config)

@@ -3,7 +3,7 @@ import torch
 from torch import Tensor
 
 from ops.helion.kernels.running import run
-from ops.helion.kernels.scaled_dot_product_attention import fold
+from ops.helion.kernels.scaled_dot_product_attention import fold, zero_rows
 from ops.toolkit import autotune, spaces
 
 
@@ -28,7 +28,7 @@ def cache_attention_kernel(
 
         peak = hl.full([rows], -torch.inf, dtype=torch.float32)
         total = hl.zeros([rows], dtype=torch.float32)
-        accumulator = hl.zeros([rows, head_size], dtype=torch.float32)
+        accumulator = zero_rows(total, value_cache[b, h, 0, :])
         for cols in hl.tile(low, torch.minimum(low + share, stop)):
             scores = hl.dot(q, key_cache[b, h, cols, :].T, out_dtype=torch.float32) * scale
             visible = (cols.index[None, :] >= firsts) & (cols.index[None, :] <= lasts)
@@ -42,13 +42,26 @@ def cache_attention_kernel(
         log_totals[part.begin, b, h, rows] = peak + total.log()
 
 
-def attend(*arguments, **config: int) -> None:
+def attend(tensors: tuple, outputs: Tensor, scalars: tuple, **config: int) -> Tensor:
     """Each of `outputs` gets the attention over an equal part of the keys.
 
-    `log_totals` gets the logarithms of the softmax's denominators, by which parts can be merged.
+    It returns the logarithms of the softmax's denominators, by which parts can be merged.
     """
-    *rest, precision = arguments
-    run(cache_attention_kernel, *rest, blocks="MN", precision=precision, **config)
+    *leading, length, group, head_size = outputs.shape
+    # One spare, since a dimension of size 1 is not masked.
+    log_totals = outputs.new_empty(*leading, length * group + 1, dtype=torch.float32)
+    scale, window, precision = scalars
+    arguments = *tensors, outputs, log_totals, scale, window
+    static = head_size >= 16  # A static kernel pads one narrow query wrongly.
+    run(
+        cache_attention_kernel,
+        *arguments,
+        blocks="MN",
+        precision=precision,
+        static=static,
+        **config,
+    )
+    return log_totals
 
 
 @autotune(spaces.ATTENTION)
@@ -62,7 +75,4 @@ def launch(
     *scalars: float | str,
     **config: int,
 ) -> None:
-    log_totals = output.new_empty(1, *output.shape[:-1], dtype=torch.float32).flatten(3)
-    attend(
-        query, key_cache, value_cache, starts, ends, output[None], log_totals, *scalars, **config
-    )
+    attend((query, key_cache, value_cache, starts, ends), output[None], scalars, **config)

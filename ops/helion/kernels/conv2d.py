@@ -45,4 +45,5 @@ def launch(
     **config: int,
 ) -> None:
     arguments = input, weight, bias, output, (stride, padding, dilation)
-    run(conv2d_kernel, *arguments, blocks="NMK", precision=precision, **config)
+    static = output.numel() > 1  # As in `run_product`.
+    run(conv2d_kernel, *arguments, blocks="NMK", precision=precision, static=static, **config)

@@ -9,7 +9,7 @@ from ops.toolkit import autotune, spaces
 
 def gather_matmul_row_kernel(input, weight, index, bias, output):
     neurons, n = hl.specialize(weight.shape)
-    for rows, cols in hl.tile([input.size(0), n]):
+    for rows, cols in hl.tile([output.size(0), n]):
         accumulator = hl.zeros([rows, cols], dtype=torch.float32)
         for inner in hl.tile(index.size(0)):
             chosen, inside = look_up(index, inner.index, neurons)

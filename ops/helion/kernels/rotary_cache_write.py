@@ -30,4 +30,6 @@ def rotary_cache_write_kernel(query, key, value, sin, cos, key_cache, value_cach
 
 @autotune(spaces.CACHE_WRITE)
 def launch(*tensors: Tensor, **config: int) -> None:
+    if tensors[1].numel() == 2:  # A kernel cannot store at an offset that is always 0.
+        tensors = tuple(tensor.expand(2, *tensor.shape[1:]) for tensor in tensors)
     run(rotary_cache_write_kernel, *tensors, blocks="M", **config)

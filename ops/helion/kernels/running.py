@@ -5,7 +5,6 @@ Helion's default, compiles every size and stride in. The remaining options are `
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,8 +19,6 @@ def run(kernel: Callable, *arguments: Any, **options: Any) -> None:
     shapes = [argument.shape for argument in arguments if isinstance(argument, Tensor)]
     # Helion generates code for the first sizes that it sees, and treats those of 1 apart.
     ones = tuple(size == 1 for shape in shapes for size in shape)
-    if any(len(shape) > 1 and math.prod(shape[len(shape) > 2 :]) == 1 for shape in shapes):
-        options["static"] = False  # A static kernel fails on a matrix of one element.
     make(kernel, fits_int32(*arguments), ones, **options)(*arguments)
 
 
@@ -49,6 +46,12 @@ def make(
         fast_math=True,  # The approximate `exp` and division, which Triton has by default.
         index_dtype=torch.int32 if narrow else torch.int64,
     )
+
+
+def run_product(kernel: Callable, *arguments: Any, **options: Any) -> None:
+    """A static kernel cannot store a tile to a matrix of one element."""
+    *_, output = (argument for argument in arguments if isinstance(argument, Tensor))
+    run(kernel, *arguments, blocks="MNK", static=output.shape[-2:] != (1, 1), **options)
 
 
 def run_flat(kernel: Callable, *tensors: Tensor, **config: int) -> None:

@@ -6,6 +6,11 @@ from ops.helion.kernels.running import run
 from ops.toolkit import autotune, spaces
 
 
+def zero_rows(zeros, row):
+    """`hl.zeros` does not pad a width below 16 as a loaded row is padded."""
+    return zeros.unsqueeze(1) + torch.zeros_like(row).unsqueeze(0)
+
+
 def fold(scores, v, accumulator, peak, total):
     """A step of the online softmax: take one block of keys into the running results."""
     new_peak = torch.maximum(peak, scores.amax(1))
@@ -28,7 +33,7 @@ def attention_kernel(query, key, value, attn_mask, output, scale, is_causal: hl.
 
         peak = hl.full([rows], -torch.inf, dtype=torch.float32)
         total = hl.zeros([rows], dtype=torch.float32)
-        accumulator = hl.zeros([rows, value_size], dtype=torch.float32)
+        accumulator = zero_rows(total, value[b, h, 0, :])
         end = min(keys, (rows.end - 1) // group + 1) if is_causal else keys
         for cols in hl.tile(end):
             scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32) * scale

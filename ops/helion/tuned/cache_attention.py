@@ -37,6 +37,5 @@ def launch(
 ) -> None:
     parts = spaces.context_parts(query, key_cache)
     partials = query.new_empty(parts, *query.shape, dtype=torch.float32)
-    log_totals = partials.new_empty(partials.shape[:-1]).flatten(3)
-    attend(query, key_cache, value_cache, starts, ends, partials, log_totals, *scalars, **config)
+    log_totals = attend((query, key_cache, value_cache, starts, ends), partials, scalars, **config)
     run(merge_kernel, partials, log_totals, output, blocks="")

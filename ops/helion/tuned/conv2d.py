@@ -47,9 +47,8 @@ def convolve(
 
 
 def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object) -> bool:
-    return (
-        input.itemsize == 2 and input.shape[1] % 16 == 0 and fits_int32(input, weight, bias, output)
-    )
+    suited = input.itemsize == 2 and input.shape[1] % 16 == 0 and output.numel() > 1
+    return suited and fits_int32(input, weight, bias, output)
 
 
 def launch(
