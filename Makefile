@@ -20,5 +20,5 @@ lint: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev,helion,liger]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,helion,liger,slurm]"
 	touch $@

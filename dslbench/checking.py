@@ -126,12 +126,7 @@ class GradientChecker(Checker):
         constant: Collection[int] = (),
         grad_outputs: Sequence[Tensor] | None = None,
     ) -> None:
-        self._count = len(args)
-        self._learning = [
-            place
-            for place, value in enumerate(args)
-            if isinstance(value, Tensor) and value.is_floating_point() and place not in constant
-        ]
+        self._count, self._constant = len(args), constant
         if grad_outputs is None:
             outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
             generator = torch.Generator(outputs[0].device).manual_seed(_GRADIENT_SEED)
@@ -143,25 +138,40 @@ class GradientChecker(Checker):
     def bind(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Callable[[], Any]:
-        """Run the forward pass. The call is the backward alone, on a graph that it retains."""
-        inputs, grad_outputs = list(args[: self._count]), args[self._count :]
-        for place in self._learning:
-            inputs[place] = inputs[place].detach().requires_grad_()
-        leaves = [inputs[place] for place in self._learning]
-        keep_compiled_graphs()
-        outputs = tensors_of(function(*inputs, **kwargs))
-        results = tuple(output.detach() for output in outputs)
-        outputs = _floating(outputs)
-        if not any(output.requires_grad for output in outputs):
-            raise MissingGradientError("its result is not connected to autograd")
+        inputs, grad_outputs = args[: self._count], args[self._count :]
+        return backward_call(function, inputs, kwargs, self._constant, grad_outputs)
 
-        def backward() -> tuple[Tensor, ...]:
-            # In this thread, whose context holds the tuner's log.
-            with torch.autograd.set_multithreading_enabled(False):
-                gradients = torch.autograd.grad(outputs, leaves, grad_outputs, retain_graph=True)
-            return results + gradients
 
-        return backward
+def backward_call(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    constant: Collection[int],
+    grad_outputs: Sequence[Tensor] | None = None,
+) -> Callable[[], tuple[Tensor, ...]]:
+    """Run the forward pass. The call is the backward alone, on a graph that it retains.
+
+    It returns the outputs, and then the gradients. By default the outputs are their own gradients.
+    """
+    inputs, leaves = list(args), []
+    for place, value in enumerate(args):
+        if _floating([value]) and place not in constant:
+            inputs[place] = value.detach().requires_grad_()
+            leaves.append(inputs[place])
+    keep_compiled_graphs()
+    outputs = tensors_of(function(*inputs, **kwargs))
+    results = tuple(output.detach() for output in outputs)
+    outputs = _floating(outputs)
+    if not any(output.requires_grad for output in outputs):
+        raise MissingGradientError("its result is not connected to autograd")
+    incoming = _floating(results) if grad_outputs is None else grad_outputs
+
+    def backward() -> tuple[Tensor, ...]:
+        # In this thread, whose context holds the tuner's log.
+        with torch.autograd.set_multithreading_enabled(False):
+            return results + torch.autograd.grad(outputs, leaves, incoming, retain_graph=True)
+
+    return backward
 
 
 def tensors_of(output: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:

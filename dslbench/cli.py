@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `report` runs without torch."""
 
 import argparse
+import errno
 import json
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any, NoReturn
 
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
+from dslbench.folder import claimed
 from dslbench.options import (
     GatherOptions,
     MoeOptions,
@@ -16,24 +18,34 @@ from dslbench.options import (
     TrainOptions,
     count,
     positive,
+    seconds,
     several,
 )
+from dslbench.placement import DEFAULT_TIMEOUT, Placement
 from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES
 from ops import available_backends
 
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_KEPT = "What a run has saved is whole, and --resume goes on from there."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return the exit status: 0 all well, 1 a case failed, 2 a wrong call."""
     try:
-        options = _parser().parse_args(argv)
+        arguments = sys.argv[1:] if argv is None else argv
+        options = _parser().parse_args(arguments, argparse.Namespace(arguments=arguments))
         return options.command(options)
     except UsageError as error:
         print("dslbench: error:", *str(error).split(), file=sys.stderr)
         return 2
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        print(f"dslbench: error: {error}. {_KEPT}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
-        print("dslbench: interrupted", file=sys.stderr)
+        print(f"dslbench: interrupted. {_KEPT}", file=sys.stderr)
         return 130
 
 
@@ -41,7 +53,8 @@ def _run(options: argparse.Namespace) -> int:
     from dslbench.runner import run
     from dslbench.settings import run_settings
 
-    return 0 if run(run_settings(options), options.output_dir) else 1
+    where = Placement.chosen(options), options.output_dir
+    return 0 if run(run_settings(options), *where, options.arguments, options.resume) else 1
 
 
 def _infer(options: argparse.Namespace) -> int:
@@ -68,10 +81,13 @@ def _code(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> int:
+    from dslbench import devices
     from dslbench.settings import choose_scope
     from dslbench.verifying import verify
 
-    return 0 if verify(choose_scope(options)) else 1
+    return (
+        0 if verify(choose_scope(options, devices.choose(options.device)), options.timeout) else 1
+    )
 
 
 def _list(options: argparse.Namespace) -> int:
@@ -85,11 +101,11 @@ def _list(options: argparse.Namespace) -> int:
 
 def _report(options: argparse.Namespace) -> int:
     from dslbench.report import write_report
-    from dslbench.results import Results, require_writable
+    from dslbench.results import Results
 
     results = Results.load(options.dir)
-    require_writable(options.dir)
-    print(write_report(results, options.dir), end="")
+    with claimed(options.dir):
+        print(write_report(results, options.dir), end="")
     return 0
 
 
@@ -132,6 +148,15 @@ def _parser() -> _Parser:
         help="default: each operator's own; for models, bfloat16 on a GPU and float32 on the CPU",
     )
 
+    watching = _Parser(add_help=False)
+    watching.add_argument(
+        "--timeout",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="after which a backend that makes no progress has hung (default: %(default)s)",
+    )
+
     modelling = _Parser(add_help=False, parents=[placing])
     add = modelling.add_argument
     add(
@@ -144,7 +169,9 @@ def _parser() -> _Parser:
     add("--retune", action="store_true", help="search again, whatever is cached or shipped")
 
     run = commands.add_parser(
-        "run", parents=[narrowing, *added, modelling], help="every experiment, then the report"
+        "run",
+        parents=[narrowing, *added, modelling, watching],
+        help="every experiment, then the report",
     )
     run.set_defaults(command=_run)
     add = run.add_argument
@@ -156,6 +183,8 @@ def _parser() -> _Parser:
     add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
     add("--compile-mode", choices=COMPILE_MODES, default="default", help="of torch.compile")
     add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
+    add("--resume", action="store_true", help="do what the folder's last run has left undone")
+    Placement.add_to(run)
     GatherOptions.add_to(run)
     TrainOptions.add_to(run)
     SweepOptions.add_to(run)
@@ -178,7 +207,9 @@ def _parser() -> _Parser:
     code.set_defaults(command=_code)
 
     check = commands.add_parser(
-        "check", parents=[narrowing, *added, placing], help="the checks alone, with the edge cases"
+        "check",
+        parents=[narrowing, *added, placing, watching],
+        help="the checks alone, with the edge cases",
     )
     check.set_defaults(command=_check, tuning_budget=None, retune=False)
 

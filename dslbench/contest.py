@@ -10,11 +10,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 import ops
-from dslbench import backends, timing
+from dslbench import backends, blame, devices, timing
 from dslbench.cases import Case
 from dslbench.checking import Checker
 from dslbench.experiments import labelled, lacking, outcome_of, unsupported
-from dslbench.results import DENSE, FLASH, LOOP, Record, key_of, passed
+from dslbench.results import DENSE, FLASH, LOOP, Record, entry_key, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
 from ops.shared.timer import take_turns
@@ -39,7 +39,7 @@ class Entrant:
 
     @property
     def key(self) -> str:
-        return key_of(self.records[0])
+        return entry_key(self.records[0])
 
     def note(self, fields: Record) -> None:
         for record in self.records:
@@ -111,7 +111,8 @@ class Contest:
     def _with_device_time(self) -> dict[str, timing.Call]:
         def waits(entrant: Entrant) -> bool:
             # Finding that a call waits takes seconds, and the loop is timed by the wall clock.
-            return entrant.records[0]["backend"] == LOOP or timing.waits(entrant.call)
+            with blame.turn_of(entrant.key):
+                return entrant.records[0]["backend"] == LOOP or timing.waits(entrant.call)
 
         interpreted = self._settings.interpreted
         return {one.key: one.call for one in self.entrants if interpreted or not waits(one)}
@@ -161,11 +162,14 @@ def line_up(
 
 @contextmanager
 def failing_alone(record: Record) -> Iterator[None]:
-    """Note an error in `record`, so that the other backends go on."""
-    try:
-        yield
-    except Exception as error:
-        record.update(outcome_of(error))
+    """Note an error in `record`, so that the other backends go on, if this process still can."""
+    with blame.turn_of(entry_key(record)):
+        try:
+            yield
+        except Exception as error:
+            if not devices.usable():
+                raise
+            record.update(outcome_of(error))
 
 
 def long_turns(

@@ -1,10 +1,11 @@
 """The device that a process measures on."""
 
 import os
+from collections.abc import Sequence
 
 import torch
 
-from dslbench.errors import require_known
+from dslbench.errors import UsageError, require_known
 from ops.shared.precision import tf32_allowed
 
 
@@ -15,6 +16,15 @@ def choose(name: str | None) -> str:
         return known[0]
     require_known("device", [name], known)
     return name
+
+
+def choose_several(names: Sequence[str | None]) -> list[str]:
+    """A bare number is a GPU's. The CPU may be named many times, for as many interpreters."""
+    chosen = [choose(f"cuda:{name}" if name and name.isdecimal() else name) for name in names]
+    gpus = [torch.device(name).index or 0 for name in chosen if name != "cpu"]
+    if gpus and len(set(gpus)) != len(chosen):
+        raise UsageError("--devices must name each GPU once, and no CPU beside them")
+    return chosen
 
 
 def prepare(device: str) -> None:
@@ -32,6 +42,22 @@ def prepare(device: str) -> None:
 def synchronize(device: str) -> None:
     if device != "cpu":
         torch.cuda.synchronize()
+
+
+def usable() -> bool:
+    """After an illegal access, every later CUDA call of the process fails."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True
+
+
+def memory_bytes(device: str) -> int:
+    if device == "cpu":
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return torch.cuda.get_device_properties().total_memory
 
 
 def timer_name(device: str) -> str:

@@ -1,8 +1,9 @@
 """What a reader needs to know of the machine and the software behind a result."""
 
+import hashlib
 import json
+import os
 import platform
-import subprocess
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,13 @@ from typing import Any
 import torch
 from torch.utils.collect_env import get_pretty_env_info
 
-from dslbench.devices import timer_name
+import ops
+from dslbench.conditions import output_of, query
+from dslbench.devices import memory_bytes, timer_name
+from dslbench.settings import Scope
 
+_ROOT = Path(__file__).parents[1]
+_SOURCE_SUFFIXES = (".py", ".jsonl", ".cu", ".cuh", ".cpp", ".h")
 _PACKAGES = (
     "dslbench",
     "torch",
@@ -26,28 +32,50 @@ _PACKAGES = (
 _GPU_FIELDS = ("driver_version", "clocks.sm", "clocks.max.sm", "clocks.mem", "power.limit")
 
 
-def describe(device: str) -> dict[str, Any]:
+def describe(scope: Scope) -> dict[str, Any]:
     return {
-        "hardware": "CPU" if device == "cpu" else torch.cuda.get_device_name(),
-        "timer": timer_name(device),
-        "gpu": None if device == "cpu" else _gpu(),
+        "hardware": "CPU" if scope.interpreted else torch.cuda.get_device_name(),
+        "timer": timer_name(scope.device),
+        "memory_bytes": memory_bytes(scope.device),
+        "gpu": None if scope.interpreted else _gpu(),
         "python": platform.python_version(),
         "packages": {name: _version(name) for name in _PACKAGES},
+        "installed": _installed(),
         "git": _git(),
+        "source_sha256": _source_digest(scope),
         "collect_env": get_pretty_env_info(),
     }
 
 
 def _gpu() -> dict[str, Any]:
     properties = torch.cuda.get_device_properties()
-    query = f"--query-gpu={','.join(_GPU_FIELDS)}"
-    line = _output("nvidia-smi", query, "--format=csv,noheader", f"--id=GPU-{properties.uuid}")
     return {
+        "uuid": str(properties.uuid),
         "cuda": torch.version.cuda,
         "multiprocessors": properties.multi_processor_count,
-        "memory_bytes": properties.total_memory,
-        **dict(zip(_GPU_FIELDS, line.split(", ") if line else (), strict=False)),
+        **query(str(properties.uuid), *_GPU_FIELDS),
     }
+
+
+def _installed() -> dict[str, str]:
+    """dslbench itself goes by its commit. Of two copies of a package, the first is imported."""
+    copies = reversed(list(metadata.distributions()))
+    versions = {copy.name: copy.version for copy in copies if copy.name not in (None, "dslbench")}
+    return dict(sorted(versions.items(), key=lambda pair: pair[0].lower()))
+
+
+def _source_digest(scope: Scope) -> str:
+    """Of this project, the backends in use and the user's operators."""
+    roots = [_ROOT / name for name in ("dslbench", "modules", "ops")]
+    for package in map(ops.package_of, scope.backends):
+        roots += map(Path, getattr(package, "__path__", None) or [str(package.__file__)])
+    digest = hashlib.sha256()
+    for root in (*roots, *map(Path, scope.operator_files)):
+        for path in [root] if root.is_file() else sorted(root.rglob("*")):
+            hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
+            if path.suffix in _SOURCE_SUFFIXES and not hidden and path.is_file():
+                digest.update(os.fsencode(path.relative_to(root)) + b"\0" + path.read_bytes())
+    return digest.hexdigest()
 
 
 def _version(package: str) -> str | None:
@@ -58,19 +86,11 @@ def _version(package: str) -> str | None:
 
 
 def _git() -> dict[str, Any]:
-    root = Path(__file__).parents[1]
-    if (root / ".git").exists():
-        status = _output("git", "-C", str(root), "status", "--porcelain")
-        commit = _output("git", "-C", str(root), "rev-parse", "HEAD")
+    if (_ROOT / ".git").exists():
+        status = output_of("git", "-C", str(_ROOT), "status", "--porcelain")
+        commit = output_of("git", "-C", str(_ROOT), "rev-parse", "HEAD")
         return {"commit": commit, "dirty": None if status is None else bool(status)}
     # pip notes the commit of a package that it installs from a git URL.
     origin = _version("dslbench") and metadata.distribution("dslbench").read_text("direct_url.json")
     commit = json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
     return {"commit": commit, "dirty": False if commit else None}
-
-
-def _output(*command: str) -> str | None:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None

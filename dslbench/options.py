@@ -27,6 +27,10 @@ def several(text: str) -> int:
     return count(text, least=2)
 
 
+def seconds(text: str) -> int:
+    return min(positive(text), 2**31 // 1000)  # The longest that `poll` waits.
+
+
 def shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", text.lower().strip("()[] ").rstrip(","))
     try:

@@ -1,14 +1,13 @@
 """`results.json`: every run into a folder, and the newest record of each case."""
 
 import json
-import os
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dslbench.errors import UsageError
+from dslbench.folder import write_whole
 from dslbench.schema import check_record, check_run
 
 SCHEMA_VERSION = 1
@@ -23,6 +22,7 @@ LOOP = "loop"
 """The same for PyTorch with a loop over experts in place of its grouped product."""
 YARDSTICKS = (DENSE, FLASH, LOOP)
 
+FAILED, OUT_OF_MEMORY = "failed", "out of memory"
 FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
 DTYPES = ("float16", "bfloat16", "float32")
 PAPER = "paper"
@@ -60,6 +60,11 @@ def key_of(record: Record) -> str:
     return "/".join(str(record[name]) for name in _IDENTITY if name in record)
 
 
+def entry_key(record: Record) -> str:
+    """A key that holds from the plan on: a worker may yet choose another `loop`."""
+    return key_of({name: value for name, value in record.items() if name != "loop"})
+
+
 def row_name(operator: str, direction: str) -> str:
     """A record's `operator`, such as `mm` or `mm_backward`."""
     return operator if direction == FORWARD else f"{operator}_{BACKWARD}"
@@ -75,6 +80,10 @@ def passed(record: Record | None) -> bool:
     return record is not None and record["status"] == "ok"
 
 
+def faulty(record: Record) -> bool:
+    return record["status"] in (FAILED, OUT_OF_MEMORY)
+
+
 def memory_bound(record: Record) -> bool:
     """Whether, at the ceilings, moving its bytes takes longer than its arithmetic."""
     ceilings = record["ceilings"]
@@ -86,6 +95,8 @@ def memory_bound(record: Record) -> bool:
 class Results:
     runs: list[dict[str, Any]] = field(default_factory=list)
     records: dict[str, Record] = field(default_factory=dict)
+    superseded: list[Record] = field(default_factory=list)
+    """The earlier records of cases that were run again. No table shows them."""
 
     @classmethod
     def load(cls, folder: Path) -> "Results":
@@ -106,16 +117,16 @@ class Results:
                 for place, run in enumerate(runs):
                     check_run(run, f"{path}: runs[{place}]")
                 for key, record in records.items():
-                    check_record(record, f"{path}: {key}")
-                return cls(list(runs), records)
+                    check_record(record, len(runs), f"{path}: {key}")
+                if not isinstance(superseded := stored.get("superseded", []), list):
+                    raise UsageError(f"{path}: superseded must be a list of records")
+                return cls(list(runs), records, superseded)
         raise UsageError(f"{path} is not a results file: it needs schema_version, runs and records")
 
     def save(self, folder: Path) -> None:
-        """Replace the file in one step, so that it is whole at every moment."""
-        draft = folder / f".{FILE_NAME}.{os.getpid()}"
         stored = {"schema_version": SCHEMA_VERSION, "runs": self.runs, "records": self.records}
-        draft.write_text(json.dumps(stored, allow_nan=False) + "\n")
-        draft.replace(folder / FILE_NAME)
+        stored["superseded"] = self.superseded
+        write_whole(folder / FILE_NAME, json.dumps(stored, allow_nan=False) + "\n")
 
     def begin_run(self, run: dict[str, Any]) -> None:
         """Records that are added from now on belong to `run`."""
@@ -129,11 +140,18 @@ class Results:
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
-            self.records[key_of(record)] = record | {"run": len(self.runs) - 1}
+            if earlier := self.records.get(key := key_of(record)):
+                self.superseded.append(earlier)
+            self.records[key] = record | {"run": len(self.runs) - 1}
 
     def of(self, experiment: str) -> list[Record]:
         records = (record for _, record in sorted(self.records.items()))
         return [record for record in records if record["experiment"] == experiment]
+
+    @property
+    def newest(self) -> list[Record]:
+        """The last run's records."""
+        return [record for record in self.records.values() if record["run"] == len(self.runs) - 1]
 
     @property
     def environment(self) -> Mapping[str, Any]:
@@ -146,11 +164,3 @@ class Results:
     @property
     def where(self) -> str:
         return "Triton's interpreter" if self.interpreted else self.environment["hardware"]
-
-
-def require_writable(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(f"cannot write to the folder {folder}: {error.strerror}") from error

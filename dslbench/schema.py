@@ -8,6 +8,7 @@ from dslbench.errors import UsageError
 # The fields of every record of an experiment, and those that it gains by passing.
 _FIELDS = {
     "code": ("operator variant", "counted metrics radon"),
+    "compile": ("operator dtype variant", "target compiled"),
     "ops": ("task operator size dtype core variant", "samples error limits"),
     "generate": ("model dtype random_weights max_new_tokens", "samples logits num_output_tokens"),
     "gather": ("batch features neurons active dtype variant", "samples"),
@@ -33,13 +34,15 @@ def check_run(run: dict, where: str) -> None:
     _require(run["environment"], ["hardware", "timer", "collect_env"], where)
 
 
-def check_record(record: dict, where: str) -> None:
+def check_record(record: dict, runs: int, where: str) -> None:
     _require(record, ["experiment", "backend", "label", "status", "run"], where)
     always, once_passed = _FIELDS.get(str(record["experiment"]), ("", ""))
     _require(record, always.split(), where)
     _require(record, once_passed.split() if record["status"] == "ok" else (), where)
     for name in _NUMERIC.split():
         _require_numbers(record.get(name, 0), f"{where}: {name}")
+    if record["run"] not in range(runs):
+        raise UsageError(f"{where} names run {record['run']}, and the file has {runs}")
 
 
 def _require(entry: object, names: Iterable[str], where: str) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import ops
-from dslbench import backends, devices, experiments, outside
+from dslbench import backends, experiments, outside
 from dslbench.cases import all_cases
 from dslbench.errors import UsageError, require_known
 from dslbench.options import GatherOptions, MoeOptions, SweepOptions, TrainOptions
+from dslbench.placement import Placement
 from dslbench.results import BACKWARD, DIRECTIONS, PAPER, SIZES
 from ops.shared import discovery, tuning
 
@@ -60,9 +61,8 @@ class Settings(Scope):
     moe: MoeOptions
 
 
-def choose_scope(options: argparse.Namespace) -> Scope:
+def choose_scope(options: argparse.Namespace, device: str) -> Scope:
     """With operators of the user's own, those alone are the default."""
-    device = devices.choose(options.device)
     declared = outside.bring(options.add_backend, options.add_operator)
     names = options.ops or declared or None
     operators, directions = choose_operators(names), choose_directions(options.directions, names)
@@ -83,7 +83,7 @@ def choose_scope(options: argparse.Namespace) -> Scope:
 
 
 def run_settings(options: argparse.Namespace) -> Settings:
-    scope = choose_scope(options)
+    scope = choose_scope(options, Placement.chosen(options).kind)
     quick = options.quick or scope.interpreted
     lengths = options.max_new_tokens or (QUICK_LENGTHS if quick else FULL_LENGTHS)
     sizes = _narrow("size", options.sizes or [PAPER], SIZES)

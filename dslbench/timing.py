@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 import torch
 from torch.profiler import DeviceType, ProfilerActivity, profile
 
-from dslbench import devices
+from dslbench import blame, devices
 from dslbench.results import Record
-from ops.shared.timer import WaitingError, device_times, l2_flusher, take_turns
+from ops.shared.timer import Sample, WaitingError, device_times, l2_flusher, take_turns
 
 Call = Callable[[], object]
 Samples = list[list[float]]
@@ -24,14 +24,15 @@ def time_calls(
 ) -> dict[str, Record]:
     """Each call's samples, in seconds by round. A GPU's `overheads` are host time and kernels."""
     if device == "cpu":
-        return {name: {"samples": [[wall_seconds(call, device)]]} for name, call in calls.items()}
+        once = _in_turns(calls, lambda call: wall_seconds(call, device), 1)
+        return {name: {"samples": [seconds]} for name, seconds in once.items()}
     measured = _in_rounds(calls, device_times, rounds)
     times: dict[str, Record] = {name: {"samples": samples} for name, samples in measured.items()}
     if overheads:
-        for name, seconds in take_turns(calls, _host_seconds, rounds).items():
+        for name, seconds in _in_turns(calls, _host_seconds, rounds).items():
             times[name]["host_seconds"] = statistics.median(seconds)
-        for name, call in calls.items():
-            times[name]["kernels"] = _kernels(call)
+        for name, (kernels,) in _in_turns(calls, _kernels, 1).items():
+            times[name]["kernels"] = kernels
     return times
 
 
@@ -58,11 +59,21 @@ def waits(call: Call) -> bool:
 def _in_rounds(
     calls: Mapping[str, Call], sample: Callable[[Call, int], list[float]], rounds: int
 ) -> dict[str, Samples]:
-    measured = take_turns(calls, lambda call: sample(call, SAMPLES), 1 + rounds)
+    measured = _in_turns(calls, lambda call: sample(call, SAMPLES), 1 + rounds)
     return {  # The first round is the warm-up.
         name: [[round(seconds, 9) for seconds in turn] for turn in turns[1:]]
         for name, turns in measured.items()
     }
+
+
+def _in_turns(
+    calls: Mapping[str, Call], measure: Callable[[Call], Sample], rounds: int
+) -> dict[str, list[Sample]]:
+    def turn(key: str) -> Sample:
+        with blame.turn_of(key):
+            return measure(calls[key])
+
+    return take_turns({key: key for key in calls}, turn, rounds)
 
 
 def wall_seconds(call: Call, device: str) -> float:

@@ -13,14 +13,13 @@ from dslbench.checking import Checker
 from dslbench.contest import failing_alone
 from dslbench.edges import edge_cases
 from dslbench.errors import UsageError
-from dslbench.experiments import failure
-from dslbench.results import DTYPES, PAPER, Record
+from dslbench.results import DTYPES, PAPER, Record, faulty
 from dslbench.settings import Scope
-from dslbench.worker import Worker
+from dslbench.worker import FaultError, Worker
 from ops.shared import tuning
 
 
-def verify(scope: Scope) -> bool:
+def verify(scope: Scope, timeout: int) -> bool:
     """Print a line for each operator of each backend. Return whether nothing failed."""
     pairs = [
         (case.name, name)
@@ -32,18 +31,17 @@ def verify(scope: Scope) -> bool:
     ]
     if not pairs:
         raise UsageError("no backend of --backends has an operator of --ops; see `dslbench list`")
-    worker, failures = Worker(scope), len(scope.unavailable)
+    worker, failures = Worker(scope, scope.device, timeout), len(scope.unavailable)
     try:
         for operator, name in pairs:
             try:
                 outcomes = worker.call(_check, scope, operator, name)
-            except Exception as error:
-                outcomes = [{"title": "all checks"} | failure(error)]
+            except FaultError as fault:
+                outcomes = [{"task": fault.culprit or "all checks"} | fault.outcome]
             print(_summary(f"{operator} on {name}", outcomes), flush=True)
-            if failed := sum(outcome["status"] == "failed" for outcome in outcomes):
-                failures += failed
-                worker.stop()  # A CUDA error would stay with the process.
+            failures += sum(map(faulty, outcomes))
     finally:
+        worker.abort()
         worker.stop()
     print(f"{failures} failed" if failures else "Every check passed")
     return not failures
@@ -55,7 +53,7 @@ def _summary(subject: str, outcomes: list[Record]) -> str:
         return f"{subject}: unsupported: {outcomes[0]['reason']}"
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     others = (outcome for outcome in outcomes if outcome["status"] != "ok")
-    details = ("  {status}: {title}: {reason}".format(**outcome) for outcome in others)
+    details = ("  {status}: {task}: {reason}".format(**outcome) for outcome in others)
     return "\n".join([f"{subject}: {counts}", *details])
 
 
@@ -69,7 +67,7 @@ def _check(scope: Scope, operator: str, name: str) -> list[Record]:
     outcomes = []
     for title, checker in _calls(case, scope):
         for function, tier in functions.items():
-            outcome = {"title": f"{tier}, " * (len(functions) > 1) + title, "status": "ok"}
+            outcome = {"task": f"{tier}, " * (len(functions) > 1) + title, "status": "ok"}
             with failing_alone(outcome), _without_a_search(scope):
                 checker.run(function)
             outcomes.append(outcome)
@@ -80,7 +78,7 @@ def _check(scope: Scope, operator: str, name: str) -> list[Record]:
         ignored = ("num_warps", "num_stages") if scope.interpreted else ()
         for place in tuning.each_candidate(ignored):
             title = f"{tier}, " * (len(functions) > 1) + f"tuning candidate {place + 1}"
-            with failing_alone(outcome := {"title": title, "status": "ok"}):
+            with failing_alone(outcome := {"task": title, "status": "ok"}):
                 checker.run(function)
             outcomes.append(outcome)
     return outcomes

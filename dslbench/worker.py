@@ -1,51 +1,108 @@
-"""The process that runs the cases, so that a crash in one does not end the run."""
+"""The process that runs the cases, so that a crash or a hang in one does not end the run."""
 
 import multiprocessing
-import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from dslbench import devices, outside
+from dslbench.placement import DEFAULT_TIMEOUT
+from dslbench.results import FAILED, Record
+from dslbench.serving import serve
 from dslbench.settings import Scope
-from ops.shared.tuning import BUDGET_VARIABLE, RETUNE_VARIABLE
 
 Result = TypeVar("Result")
 
+_SECONDS_TO_EXIT = 30
+
+
+class FaultError(Exception):
+    """A call that gave no result. `culprit` is the key whose turn it was, if it was anyone's."""
+
+    def __init__(self, outcome: Record, culprit: str | None) -> None:
+        super().__init__(outcome["reason"])
+        self.outcome, self.culprit = outcome, culprit
+
 
 class Worker:
-    """Starts on first use, and again after `stop`."""
+    """Starts on first use, and again once it has died or been stopped."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._pool: ProcessPoolExecutor | None = None
+    def __init__(self, scope: Scope, device: str, timeout: int) -> None:
+        self.device = device
+        self.compiling = False
+        """Whether it starts without the interpreter even on the CPU."""
+        self._scope, self._timeout = scope, timeout
+        # Starting, downloading and making the inputs are no backend's doing.
+        self._between_turns = max(timeout, DEFAULT_TIMEOUT)
+        self._running: tuple[BaseProcess, Connection] | None = None
+        self._busy = self._aborted = False
+        self._starting = threading.Lock()
+
+    @property
+    def pid(self) -> int | None:
+        return self._running[0].pid if self._running else None
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        if self._pool is None:
-            spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
-            self._pool = ProcessPoolExecutor(1, spawn, _prepare, (self._scope,))
-        return self._pool.submit(function, *arguments).result()
+        process, connection = self._claim()
+        culprit = None
+        try:
+            connection.send((function, arguments))
+            while connection.poll(patience := self._timeout if culprit else self._between_turns):
+                match connection.recv():
+                    case "turn", key:
+                        culprit = key
+                    case "result", result:
+                        self._busy = False
+                        return result
+                    case "error", outcome, usable:
+                        if not usable:
+                            self.stop()
+                        raise FaultError(outcome, culprit)
+            process.kill()
+            reason = f"it hung: no progress in {patience} s (--timeout)"
+        except (EOFError, ConnectionError):
+            process.join(_SECONDS_TO_EXIT)
+            reason = f"its process {_end(process.exitcode)}"
+        self.stop()
+        raise FaultError({"status": FAILED, "reason": reason}, culprit)
 
     def stop(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown()
-            self._pool = None
+        if self._running:
+            (process, connection), self._running = self._running, None
+            connection.close()
+            process.join(_SECONDS_TO_EXIT)
+            process.kill()
+            process.join()
+
+    def abort(self) -> None:
+        """End the call in progress, and refuse any later one. Any thread may call this."""
+        with self._starting:
+            self._aborted = True
+            if (running := self._running) and self._busy:
+                running[0].kill()
+
+    def _claim(self) -> tuple[BaseProcess, Connection]:
+        with self._starting:
+            if self._aborted:
+                raise InterruptedError("the run has ended")
+            self._busy = True
+            if self._running:
+                return self._running
+            spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
+            ours, theirs = spawn.Pipe()
+            process = spawn.Process(target=serve, args=(theirs, self.device, self.compiling))
+            process.start()
+            ours.send(self._scope)
+            theirs.close()
+            self._running = process, ours
+            return self._running
 
 
-def _prepare(scope: Scope) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # On Ctrl-C, end at once and in silence.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.dup2(2, 1)  # Whatever a library prints is a log.
-    os.environ[BUDGET_VARIABLE] = str(scope.tuning_budget)
-    os.environ[RETUNE_VARIABLE] = str(int(scope.retune))
-    devices.prepare(scope.device)
-    outside.bring(scope.added_backends, scope.operator_files)
-
-
-def _end_with_parent() -> None:
-    """An orphan would hold on to the GPU."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGKILL)
+def _end(code: int | None) -> str:
+    if code == -signal.SIGKILL:
+        return "was killed, as happens when the host runs out of memory"
+    if code and code < 0:
+        return f"crashed: {signal.strsignal(-code)}"
+    return f"exited with status {code}"

@@ -10,8 +10,9 @@ from types import ModuleType
 import ops
 from dslbench import backends
 from dslbench.errors import one_line
-from dslbench.results import DENSE, FLASH, LOOP, STOCK, Record
+from dslbench.results import DENSE, FAILED, FLASH, LOOP, OUT_OF_MEMORY, STOCK, Record
 
+COMPILE = "compile"
 _MODULES = {
     "code": "code",
     "ops": "operators",
@@ -20,12 +21,14 @@ _MODULES = {
     "train": "training",
     "sweep": "sweep",
     "moe": "moe",
+    COMPILE: "compiling",
 }
 NAMES = tuple(_MODULES)
+_NO_MEMORY = "can't allocate memory"
 _LABELS = {DENSE: "Dense", FLASH: "FlashAttention-2", LOOP: "Loop", STOCK: "Stock model"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """One case, on all its backends."""
 
@@ -35,6 +38,16 @@ class Job:
     measure: Callable[[list[Record]], list[Record]]
     """Completes the entries, in the worker."""
     cost: int = 1
+    least_bytes: int = 0
+    """Of the device's memory. A job that cannot fit is not started."""
+
+    @property
+    def experiment(self) -> str:
+        return self.entries[0]["experiment"]
+
+    @property
+    def title(self) -> str:
+        return f"{self.experiment} {self.name}"
 
 
 def load(name: str) -> ModuleType:
@@ -42,7 +55,11 @@ def load(name: str) -> ModuleType:
 
 
 def failure(error: Exception) -> Record:
-    return {"status": "failed", "reason": one_line(error)}
+    import torch  # The command line lists the experiments without it.
+
+    # The CPU's allocator raises no type of its own.
+    starved = isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY in str(error)
+    return {"status": OUT_OF_MEMORY if starved else FAILED, "reason": one_line(error)}
 
 
 def unsupported(reason: str) -> Record:

@@ -23,8 +23,10 @@ _OPERATORS = ("gather_matmul_col", "gather_matmul_row")
 
 def plan(settings: Settings) -> list[Job]:
     measure = functools.partial(_measure, settings)
+    sizes = settings.gather  # The weights and the hidden layer, in float32.
+    elements = sizes.neurons * (2 * sizes.features + sizes.batch) + sizes.batch * sizes.features
     return [
-        Job(f"{active} neurons", _entries(active, settings), measure)
+        Job(f"{active} neurons", _entries(active, settings), measure, least_bytes=4 * elements)
         for active in active_counts(settings.gather)
     ]
 

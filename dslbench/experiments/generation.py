@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 
+import torch
+
 from dslbench import backends, timing
 from dslbench.contest import failing_alone, long_turns
 from dslbench.errors import UsageError
@@ -10,7 +12,7 @@ from dslbench.experiments import Job, labelled, lacking, unsupported
 from dslbench.llm.generation import Generator, Outcome
 from dslbench.llm.logits import MOST_CACHED_STEPS, LogitCheck
 from dslbench.llm.loops import choose_loop
-from dslbench.llm.models import LanguageModel, is_random, load_model
+from dslbench.llm.models import LanguageModel, is_random, load_model, skeleton
 from dslbench.results import DECODER, STOCK, TRANSFORMERS, Record
 from dslbench.settings import Settings, default_model_dtype
 from modules.decoding.support import OPERATORS
@@ -27,6 +29,8 @@ PROMPTS = (
 
 
 def plan(settings: Settings) -> list[Job]:
+    dtype = settings.dtype or default_model_dtype(settings.device)
+    weights = skeleton(settings.model).num_parameters() * getattr(torch, dtype).itemsize
     jobs = []
     for length in settings.max_new_tokens:
         names = backends.compared(settings.backends)
@@ -37,12 +41,12 @@ def plan(settings: Settings) -> list[Job]:
             "experiment": "generate",
             "model": settings.model,
             "random_weights": is_random(settings.model),
-            "dtype": settings.dtype or default_model_dtype(settings.device),
+            "dtype": dtype,
             "max_new_tokens": length,
         }
         entries = [identity | row for row in rows]
         measure = functools.partial(_measure, settings)
-        jobs.append(Job(f"{length} tokens", entries, measure, cost=length * len(entries)))
+        jobs.append(Job(f"{length} tokens", entries, measure, length * len(entries), weights))
     return jobs
 
 

@@ -24,12 +24,19 @@ def plan(settings: Settings) -> list[Job]:
             f"{block} {tokens} {part}",
             _entries(block, tokens, part, settings),
             functools.partial(_measure, settings, block),
+            least_bytes=_least_bytes(block, tokens),
         )
         for block in settings.moe.shapes
         for tokens in settings.moe.tokens
         for part in MOE_PARTS
         if workloads.direction(part) in settings.directions
     ]
+
+
+def _least_bytes(block: Block, tokens: int) -> int:
+    """All weights in 16 bits, and the first product's weights and results in the reference's 32."""
+    weights = block.experts * block.hidden * block.intermediate
+    return 2 * 3 * weights + 4 * 2 * (weights + tokens * block.topk * block.intermediate)
 
 
 def _entries(block: Block, tokens: int, part: str, settings: Settings) -> list[Record]:

@@ -8,6 +8,7 @@ from dslbench.checking import tensors_of
 from dslbench.contest import line_up
 from dslbench.entering import check_all, cross_check
 from dslbench.experiments import Job
+from dslbench.memory import least_bytes
 from dslbench.results import DENSE, FLASH, PAPER, YARDSTICKS, Record, memory_bound
 from dslbench.settings import Settings
 
@@ -17,7 +18,12 @@ LEAVES_TRACES = True
 
 def plan(settings: Settings) -> list[Job]:
     return [
-        Job(case.name, _entries(case, settings), functools.partial(_measure, settings, size))
+        Job(
+            case.name,
+            _entries(case, settings),
+            functools.partial(_measure, settings, size),
+            least_bytes=least_bytes(case, _shape(case, settings), settings.dtype or case.dtype),
+        )
         for size in settings.sizes
         for direction in settings.directions
         for case in all_cases(size, direction).values()

@@ -11,6 +11,7 @@ from dslbench.contest import Entrant, line_up
 from dslbench.entering import check_all, cross_check
 from dslbench.errors import UsageError, one_line
 from dslbench.experiments import Job
+from dslbench.memory import least_bytes
 from dslbench.results import PAPER, Record
 from dslbench.settings import Settings
 from ops.shared.binding import check_call
@@ -21,7 +22,12 @@ LEAVES_TRACES = False
 def plan(settings: Settings) -> list[Job]:
     measure = functools.partial(_measure, settings)
     return [
-        Job(f"{case.name} {_written(shape)}", _entries(case, shape, settings), measure)
+        Job(
+            f"{case.name} {_written(shape)}",
+            _entries(case, shape, settings),
+            measure,
+            least_bytes=least_bytes(case, shape, settings.dtype or case.dtype),
+        )
         for direction in settings.directions
         for case in all_cases(PAPER, direction).values()
         if case.operator in settings.swept

@@ -12,6 +12,7 @@ from dslbench.cases import all_cases
 from dslbench.checking import Checker
 from dslbench.contest import failing_alone, long_turns
 from dslbench.experiments import Job, labelled, lacking
+from dslbench.options import TrainOptions
 from dslbench.results import DENSE, Record
 from dslbench.settings import Settings
 from dslbench.training.corpus import Corpus, load_corpus
@@ -48,9 +49,16 @@ def plan(settings: Settings) -> list[Job]:
             [identity | {"d_model": width} | mode for mode in modes],
             functools.partial(_measure, settings, corpus),
             cost=width**2,
+            least_bytes=_least_bytes(settings.train, width, recipe["vocab_size"]),
         )
         for width in settings.train.d_model
     ]
+
+
+def _least_bytes(options: TrainOptions, width: int, vocabulary: int) -> int:
+    """One model's weights with their gradients and AdamW's two moments, or a step's logits."""
+    parameters = options.layers * (4 + 2 * options.expansion) * width**2 + vocabulary * width
+    return max(16 * parameters, 4 * options.batch * options.context * vocabulary)
 
 
 def _measure(settings: Settings, corpus: Corpus, records: list[Record]) -> list[Record]:

@@ -6,7 +6,7 @@ from numbers import Real
 import torch
 from torch import Tensor
 
-Pair = int | Sequence[int]
+Pair = int | tuple[int, ...] | list[int]
 
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 

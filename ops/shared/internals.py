@@ -91,6 +91,23 @@ def compile_only() -> Iterator[list[Any]]:
         triton.JITFunction.run = run
 
 
+@contextlib.contextmanager
+def launched_kernels() -> Iterator[list[Any]]:
+    """Collect the compiled kernel of each launch. Triton's public hooks give only its name."""
+    run = triton.JITFunction.run
+    kernels: list[Any] = []
+
+    def run_and_keep(*args: Any, **kwargs: Any) -> Any:
+        kernels.append(run(*args, **kwargs))
+        return kernels[-1]
+
+    triton.JITFunction.run = run_and_keep
+    try:
+        yield kernels
+    finally:
+        triton.JITFunction.run = run
+
+
 @functools.cache
 def interpreting() -> bool:
     """Whether kernels run under Triton's interpreter: as TRITON_INTERPRET says, or with no GPU."""

@@ -80,6 +80,16 @@ class Tuner:
         ]
         return [config for place, config in enumerate(fitted) if config not in fitted[:place]]
 
+    def expected(self, arguments: tuple[Any, ...], gpu: str) -> Config:
+        """What a GPU of this name would launch with no search: its winner, or the likeliest."""
+        candidates = self.candidates(arguments)[: budget()]
+        choice = self._shipped(self._bucket(arguments), candidates, arguments[0].dtype, gpu)
+        return choice.config if choice else candidates[0]
+
+    def _bucket(self, arguments: tuple[Any, ...]) -> Bucket:
+        kinds = [str(_kind(argument)) for argument in arguments]
+        return Bucket(self.launch.__module__, self._buckets(arguments), kinds)
+
     def _buckets(self, arguments: tuple[Any, ...]) -> Sizes:
         sizes = self.space.sizes(*arguments)
         return {name: 1 << (size - 1).bit_length() for name, size in sizes.items()}
@@ -88,14 +98,14 @@ class Tuner:
         sizes = self._buckets(arguments)
         if internals.interpreting():
             return self.space.fit(self.space.interpreted, sizes)
-        kinds = list(map(_kind, arguments))
-        key = (arguments[0].device, *sizes.values(), *kinds)
+        key = (arguments[0].device, *sizes.values(), *map(_kind, arguments))
         if (choice := self._choices.get(key)) is None:
             candidates = self.candidates(arguments)[: budget()]
-            bucket = Bucket(self.launch.__module__, sizes, list(map(str, kinds)))
+            bucket = self._bucket(arguments)
             entry = tuning_cache.Entry(bucket, candidates)
             if not retuning():
-                choice = entry.load() or self._shipped(bucket, candidates, arguments[0].dtype)
+                kind = arguments[0].dtype, torch.cuda.get_device_name()
+                choice = entry.load() or self._shipped(bucket, candidates, *kind)
             if choice is None:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return next(self._runnable(candidates, arguments))
@@ -107,12 +117,12 @@ class Tuner:
         return choice.config
 
     def _shipped(
-        self, bucket: Bucket, candidates: list[Config], dtype: torch.dtype
+        self, bucket: Bucket, candidates: list[Config], dtype: torch.dtype, gpu: str
     ) -> Choice | None:
         """The nearest winner whose row of the table, fitted to this bucket, is a candidate."""
         if budget() != DEFAULT_BUDGET:  # Another budget asks for another search.
             return None
-        for winner in shipped.near(bucket, torch.cuda.get_device_name()):
+        for winner in shipped.near(bucket, gpu):
             for row in self.space.candidates(winner.bucket.sizes, dtype):
                 won = self.space.fit(row, winner.bucket.sizes) == winner.config
                 if won and (config := self.space.fit(row, bucket.sizes)) in candidates:

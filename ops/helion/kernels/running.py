@@ -15,7 +15,7 @@ from torch import Tensor
 from ops.toolkit import fits_int32
 
 
-def run(kernel: Callable, *arguments: Any, **options: Any) -> None:
+def run(kernel: Callable, /, *arguments: Any, **options: Any) -> None:
     shapes = [argument.shape for argument in arguments if isinstance(argument, Tensor)]
     # Helion generates code for the first sizes that it sees, and treats those of 1 apart.
     ones = tuple(size == 1 for shape in shapes for size in shape)
