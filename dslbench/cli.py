@@ -16,14 +16,18 @@ from dslbench.options import (
     MoeOptions,
     SweepOptions,
     TrainOptions,
+    above_zero,
+    assignment,
     count,
+    length,
     positive,
     seconds,
     several,
 )
 from dslbench.placement import DEFAULT_TIMEOUT, Placement
-from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES
-from ops import available_backends
+from dslbench.report.fitting import Page
+from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES, Results
+from ops import BASELINE, available_backends
 
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -100,13 +104,32 @@ def _list(options: argparse.Namespace) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
-    from dslbench.report import write_report
-    from dslbench.results import Results
+    from dslbench.report.choices import Choices
+    from dslbench.report.writing import write_report
 
     results = Results.load(options.dir)
-    with claimed(options.dir):
-        print(write_report(results, options.dir), end="")
+    folder = options.output_dir or (options.dir.parent if options.dir.is_file() else options.dir)
+    page = Page(options.column_width, options.columns)
+    choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
+    with claimed(folder):
+        print(write_report(results, folder, choices), end="")
     return 0
+
+
+def _compare(options: argparse.Namespace) -> int:
+    from dslbench.report.comparing import Comparison
+    from dslbench.report.comparison_tables import comparison_document, comparison_text
+
+    comparison = Comparison(Results.load(options.a), Results.load(options.b))
+    print(comparison_text(comparison))
+    try:
+        options.output.write_text(comparison_document(comparison), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {options.output}: {error.strerror}") from error
+    below = comparison.below(options.fail_below) if options.fail_below else []
+    for name in below:
+        print(f"dslbench: below {options.fail_below:g}: {name}", file=sys.stderr)
+    return 1 if below else 0
 
 
 def _absolute(path: str) -> str:
@@ -218,5 +241,33 @@ def _parser() -> _Parser:
 
     report = commands.add_parser("report", help="rebuild tables and figures from a results folder")
     report.set_defaults(command=_report)
-    report.add_argument("dir", nargs="?", type=Path, default=Path("results"), metavar="DIR")
+    add, page = report.add_argument, Page()
+    add("dir", nargs="?", type=Path, default=Path("results"), metavar="DIR")
+    add("--output-dir", type=Path, help="default: DIR")
+    add("--ops", nargs="+", default=[], metavar="OP", help="these, in this order")
+    add("--backends", nargs="+", default=[], metavar="BACKEND", help="these, in this order")
+    renaming: dict[str, Any] = {"nargs": "+", "action": "extend", "type": assignment, "default": []}
+    add("--rename", metavar="BACKEND=NAME", help="such as triton=DSL-A", **renaming)
+    add("--baseline", default=BASELINE, metavar="BACKEND", help="of speed-ups (default: torch)")
+    add(
+        "--column-width",
+        type=length,
+        default=page.column_width,
+        metavar="LENGTH",
+        help="the paper's, such as 3.3in (default: %(default)spt)",
+    )
+    add("--columns", type=int, choices=(1, 2), default=page.columns, help="default: 2")
+
+    compare = commands.add_parser("compare", help="the times of two results folders")
+    compare.set_defaults(command=_compare)
+    add = compare.add_argument
+    add("a", type=Path, metavar="A", help="the earlier folder, or its results.json")
+    add("b", type=Path, metavar="B", help="the later one")
+    add("--output", type=Path, default=Path("comparison.tex"), help="default: comparison.tex")
+    add(
+        "--fail-below",
+        type=above_zero,
+        metavar="RATIO",
+        help="exit with 1 if a case's speed in B is surely below this share of A's, or it failed",
+    )
     return parser

@@ -31,6 +31,24 @@ def seconds(text: str) -> int:
     return min(positive(text), 2**31 // 1000)  # The longest that `poll` waits.
 
 
+def assignment(text: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.partition("="))
+    if not (name and value):
+        raise argparse.ArgumentTypeError(f"must be written like name=value, not {text!r}")
+    return name, value
+
+
+def length(text: str) -> float:
+    """In TeX's points."""
+    units = {"pt": 1, "in": 72.27, "cm": 72.27 / 2.54, "mm": 72.27 / 25.4}
+    found = re.fullmatch(rf"(\d+\.?\d*) *({'|'.join(units)})", text.strip().lower())
+    if not (found and 150 <= (points := float(found[1]) * units[found[2]]) <= 1000):
+        raise argparse.ArgumentTypeError(
+            f"must be from 150pt to 1000pt, in {', '.join(units)}, such as 3.3in, not {text!r}"
+        )
+    return points
+
+
 def shape(text: str) -> tuple[int, ...]:
     sizes = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", text.lower().strip("()[] ").rstrip(","))
     try:
@@ -88,6 +106,9 @@ def _real(allowed: Callable[[float], bool], description: str) -> Callable[[str],
         return float(text)
 
     return number
+
+
+above_zero = _real(lambda value: 0 < value < math.inf, "above 0")
 
 
 def _option(default: Any, help: str, quick: Any = None, **argument: Any) -> Any:
@@ -182,9 +203,7 @@ class TrainOptions(Options):
     )
     steps: int = _option(500, "of AdamW", quick=8)
     warmup_steps: int = _option(5, "the first steps, not timed", quick=1, type=count, metavar="N")
-    learning_rate: float = _option(
-        5e-4, "constant", type=_real(lambda rate: 0 < rate < math.inf, "above 0"), metavar="RATE"
-    )
+    learning_rate: float = _option(5e-4, "constant", type=above_zero, metavar="RATE")
     batch: int = _option(8, "sequences in a step", quick=2)
     context: int = _option(256, "tokens in a sequence", quick=32)
     validation_batches: int = _option(4, "in each validation", quick=1)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass
 
 from dslbench.errors import UsageError
-from dslbench.options import positive
+from dslbench.options import assignment, positive
 
 DEFAULT_TIMEOUT = 1800
 
@@ -28,7 +28,7 @@ class Placement:
         add(
             "--slurm-options",
             nargs="+",
-            type=_assignment,
+            type=assignment,
             default=[],
             metavar="NAME=VALUE",
             help="for sbatch, such as account=lab constraint=h100",
@@ -53,10 +53,3 @@ class Placement:
     def kind(self) -> str:
         """`cuda` is whichever GPU a worker has made its current one."""
         return self.devices[0].partition(":")[0]
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals and value):
-        raise argparse.ArgumentTypeError(f"must be written like account=lab, not {text!r}")
-    return name, value

@@ -1,12 +1,15 @@
 """The facts behind a run, by which two runs can be told apart."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from dslbench.results import Record, Results
 
 Facts = dict[str, str]
 
 _SOURCE = "source code's digest"
 _COMMIT = "commit"
+_TIMING = ("rounds", "tuning_budget", "retune", "compile_mode", "seed")
 _OF_THE_GPU = {
     "driver_version": "driver",
     "cuda": "CUDA",
@@ -27,6 +30,17 @@ def facts(environment: Mapping[str, Any]) -> Facts:
         _SOURCE: environment.get("source_sha256", "")[:12],
     }
     return {name: str(value) for name, value in found.items() if value}
+
+
+def facts_behind(results: Results, records: Iterable[Record]) -> dict[str, list[str]]:
+    """With the settings that bear on a time. Each fact has the values of all the records' runs."""
+    values: dict[str, dict[str, None]] = {}
+    for place in sorted({record["run"] for record in records} or {len(results.runs) - 1}):
+        run = results.runs[place]
+        chosen = {name: value for name, value in run.get("settings", {}).items() if name in _TIMING}
+        for name, value in (facts(run["environment"]) | flattened(chosen)).items():
+            values.setdefault(name, {})[value] = None
+    return {name: list(found) for name, found in values.items()}
 
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> Facts:

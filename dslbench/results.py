@@ -99,8 +99,9 @@ class Results:
     """The earlier records of cases that were run again. No table shows them."""
 
     @classmethod
-    def load(cls, folder: Path) -> "Results":
-        path = folder / FILE_NAME
+    def load(cls, path: Path) -> "Results":
+        """From the file, or from its folder."""
+        path = path if path.is_file() else path / FILE_NAME
         try:
             stored = json.loads(path.read_bytes())
         except OSError as error:

@@ -19,8 +19,8 @@ from dslbench.experiments import Job
 from dslbench.folder import claimed
 from dslbench.placement import Placement
 from dslbench.pool import LocalPool, Outcome, Pool
-from dslbench.report import write_report
 from dslbench.report.repeating import write_recipe
+from dslbench.report.writing import write_report
 from dslbench.results import FILE_NAME, OUT_OF_MEMORY, Results, entry_key, faulty, key_of, passed
 from dslbench.settings import Settings
 

@@ -88,20 +88,17 @@ def small_blocks(tuner, arguments):
     return config
 
 
-def python(*arguments, cwd=ROOT, **environment):
+def python(*arguments, cwd=ROOT, start=subprocess.run, **environment):
     """Run a fresh Python, which decides for itself whether to interpret."""
     inherited = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    return subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        cwd=cwd,
-        env=inherited | environment,
-        capture_output=True,
-        text=True,
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return start(
+        [sys.executable, *map(str, arguments)], cwd=cwd, env=inherited | environment, **pipes
     )
 
 
-def dslbench(*arguments, cwd, path=ROOT):
+def dslbench(*arguments, cwd, path=ROOT, prelude="", **how):
     """The command, from this checkout and with `path` searched too."""
-    program = "import sys; from dslbench.cli import main; sys.exit(main())"
+    program = f"{prelude}\nimport sys; from dslbench.cli import main; sys.exit(main())"
     environment = {"PYTHONPATH": f"{ROOT}:{path}", "HF_HUB_OFFLINE": "1"}
-    return python("-P", "-c", program, *arguments, cwd=cwd, **environment)
+    return python("-P", "-c", program, *arguments, cwd=cwd, **environment, **how)

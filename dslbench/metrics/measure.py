@@ -1,6 +1,7 @@
 """The size of some code, in tokens and by radon."""
 
 import ast
+import functools
 import io
 import token
 import tokenize
@@ -46,6 +47,7 @@ def radon_reports(pieces: Iterable[Piece]) -> dict[str, Any]:
     }
 
 
+@functools.cache
 def count_tokens(source: str) -> int:
     """Python's tokens, less what no compiler needs: comments, docstrings, layout and type hints."""
     essential = ast.unparse(_Essentials().visit(ast.parse(source)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-_ENTRY_POINTS = ("accepts", "launch")
+ENTRY_POINTS = ("accepts", "launch")
 _FOLDERS = {"plain": ("kernels",), "tuned": ("tuned", "kernels")}
 _TUNING_TABLES = "spaces"
 
@@ -37,7 +37,7 @@ def counted_code(package: str, operator: str, tier: str, parts: Sequence[str] = 
         return []
     own = [f"{package}.{folder}.{operator}" for folder in _FOLDERS[tier]]
     modules = [f"{package}.{folder}.{part}" for part in parts for folder in _FOLDERS[tier]]
-    starts = [f"{module}.{name}" for module in modules for name in _ENTRY_POINTS]
+    starts = [f"{module}.{name}" for module in modules for name in ENTRY_POINTS]
     return _reached(package, starts, own)
 
 

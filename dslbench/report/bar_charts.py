@@ -1,8 +1,8 @@
 """Bar charts of code size, times, speed-ups and generation."""
 
+import functools
 import itertools
 import math
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,30 +10,32 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dslbench.report.latex import number, slug
-from dslbench.report.moe_views import MoeRun, moe_runs
+from dslbench.report.line_charts import Drawings
+from dslbench.report.looks import Look, Style
+from dslbench.report.moe_views import MoeRun
+from dslbench.report.paper import Paper
 from dslbench.report.statistics import seconds
-from dslbench.report.sweep_views import Sweep, sweeps, written
+from dslbench.report.sweep_views import Sweep, written
 from dslbench.report.views import (
     INTERPRETER_NOTE,
     Column,
     ModelRun,
     Suite,
     Task,
+    baseline_name,
     by_direction,
     compare,
     group,
     labels,
-    model_runs,
-    suites,
     tokens_per_second,
 )
-from dslbench.results import Record, Results, passed, row_name
+from dslbench.results import Record, passed, row_name
 from ops import BASELINE, TIERS
 
 # In inches. With its title and legend, a figure fits a page.
 _BAR, _TALLEST = 0.088, 7.3
 _NAME_ROWS = 2
-_MOST_PANELS = 3
+_NARROWEST_PANEL = 2.1
 
 
 class Series(NamedTuple):
@@ -54,22 +56,23 @@ class Chart(NamedTuple):
     format: Callable[[float], str] = number
 
 
-def draw_all(results: Results, colours: dict[str, str]) -> Iterator[tuple[str, Figure]]:
-    for chart in _charts(results):
+def drawings(paper: Paper, style: Style) -> Drawings:
+    for chart in _charts(paper):
         drawn = chart._replace(series=[s for s in chart.series if any(v != "" for v in s.values)])
-        for page, panels in enumerate(_pages(drawn) if drawn.series else [], start=1):
-            yield chart.name + f"_{page}" * (page > 1), _draw(drawn, panels, colours)
+        for page, panels in enumerate(_pages(drawn, style) if drawn.series else [], start=1):
+            name = chart.name + f"_{page}" * (page > 1)
+            yield name, functools.partial(_draw, drawn, panels, style)
 
 
-def _charts(results: Results) -> Iterator[Chart]:
-    yield from itertools.starmap(_code_size, by_direction(results.of("code")).items())
-    for suite in suites(results):
+def _charts(paper: Paper) -> Iterator[Chart]:
+    yield from itertools.starmap(_code_size, by_direction(paper.code).items())
+    for suite in paper.suites:
         yield _times(suite)
-        if suite.dsls and BASELINE in suite.labels and not suite.interpreted:
+        if suite.compared:
             yield _speedups(suite)
-    yield from map(_generation, model_runs(results))
-    yield from (_sweep_speedups(sweep) for sweep in sweeps(results) if sweep.compared)
-    for run in moe_runs(results):
+    yield from map(_generation, paper.model_runs)
+    yield from (_sweep_speedups(sweep) for sweep in paper.sweeps if sweep.compared)
+    for run in paper.moe_runs:
         yield from _moe(run)
 
 
@@ -81,7 +84,7 @@ def _value(record: Record | None, figure: Callable[[Record], float]) -> float | 
 
 def _code_size(direction: str, records: list[Record]) -> Chart:
     found = group(records, "operator", "backend", "variant")
-    operators = sorted({record["operator"] for record in records})
+    operators = list(dict.fromkeys(record["operator"] for record in records))
 
     def tokens(*key: str) -> float | str:
         return _value(found[key][0] if key in found else None, lambda r: r["metrics"]["tokens"])
@@ -125,9 +128,9 @@ def _times(suite: Suite) -> Chart:
     return Chart(name, f"Operator times ({suite.setting})", axis, operators, series)
 
 
-def _speedup(task: Task, dsl: str, tier: str) -> float | str:
+def _speedup(task: Task, baseline: str, dsl: str, tier: str) -> float | str:
     record = task.of(dsl, tier)
-    if ratio := compare(task.best_pytorch, record):
+    if ratio := compare(task.of(baseline, tier), record):
         return ratio.value
     return "no baseline" if passed(record) else _value(record, seconds)
 
@@ -135,27 +138,27 @@ def _speedup(task: Task, dsl: str, tier: str) -> float | str:
 def _speedups(suite: Suite) -> Chart:
     series = [
         Series(
-            f"{suite.labels[dsl]}, {tier}",
+            f"{suite.labels[dsl]}, {f'against {tier}' if dsl == BASELINE else tier}",
             dsl,
-            [_speedup(task, dsl, tier) for task in suite.tasks],
+            [_speedup(task, suite.baseline, dsl, tier) for task in suite.tasks],
             hollow=tier == "plain",
         )
-        for dsl in suite.dsls
+        for dsl in suite.compared
         for tier in TIERS
     ]
     operators = [task.operator for task in suite.tasks]
-    return _against_pytorch(f"operator_speedups_{suite.name}", suite.setting, operators, series)
+    return _against_baseline("operator", suite, operators, series)
 
 
 def _sweep_speedups(sweep: Sweep) -> Chart:
     def speedups(dsl: str) -> list[float | str]:
         mean = sweep.mean_speedup(dsl)
-        by_shape = (_speedup(point, dsl, "tuned") for point in sweep.points.values())
+        by_shape = (_speedup(p, sweep.baseline, dsl, "tuned") for p in sweep.points.values())
         return [*by_shape, mean.value if mean else "incomplete"]
 
     series = [Series(sweep.labels[dsl], dsl, speedups(dsl)) for dsl in sweep.compared]
     groups = [*map(written, sweep.points), "Geometric mean"]
-    return _against_pytorch(f"sweep_speedups_{sweep.name}", sweep.setting, groups, series)
+    return _against_baseline("sweep", sweep, groups, series)
 
 
 def _moe(run: MoeRun) -> Iterator[Chart]:
@@ -164,17 +167,24 @@ def _moe(run: MoeRun) -> Iterator[Chart]:
     yield Chart(f"moe_times_{name}", f"Mixture of experts ({run.setting})", axis, groups, series)
     if run.compared:
         series = [
-            Series(run.labels[dsl], dsl, [_speedup(t, dsl, "tuned") for t in run.device.values()])
+            Series(
+                run.labels[dsl],
+                dsl,
+                [_speedup(t, run.baseline, dsl, "tuned") for t in run.device.values()],
+            )
             for dsl in run.compared
         ]
-        yield _against_pytorch(f"moe_speedups_{name}", run.setting, groups, series)
+        yield _against_baseline("moe", run, groups, series)
 
 
-def _against_pytorch(name: str, setting: str, groups: list[str], series: list[Series]) -> Chart:
+def _against_baseline(
+    kind: str, view: Suite | Sweep | MoeRun, groups: list[str], series: list[Series]
+) -> Chart:
+    baseline = baseline_name(view.labels, view.baseline)
     return Chart(
-        name,
-        f"Speed against the faster of eager and compiled PyTorch ({setting})",
-        "Best PyTorch's time ÷ the DSL's (more is better)",
+        f"{kind}_speedups_{view.name}",
+        f"Speed against {baseline} ({view.setting})",
+        f"Time of {baseline} ÷ the backend's (more is better)",
         groups,
         series,
         line=1,
@@ -192,53 +202,50 @@ def _generation(run: ModelRun) -> Chart:
         for backend, label in run.labels.items()
     ]
     axis = f"Tokens/s. {INTERPRETER_NOTE}" if run.interpreted else "Tokens/s (more is better)"
-    name = f"generation_{slug(run.model)[-80:]}_{run.dtype}_{run.loop}"
+    name = f"generation_{slug(run.model)}_{run.dtype}_{run.loop}"
     lengths = [f"{length} new tokens" for length in run.lengths]
     return Chart(name, f"Greedy generation ({run.setting})", axis, lengths, series)
 
 
-def _pages(chart: Chart) -> list[list[range]]:
+def _pages(chart: Chart, style: Style) -> list[list[range]]:
     """The groups in each panel of each figure. Panels stand side by side, to fit a page."""
     groups = len(chart.groups)
     most = max(int(_TALLEST / _group_height(chart)), 1)
     panels = math.ceil(groups / most)
     size = math.ceil(groups / panels)
     cuts = [range(start, min(start + size, groups)) for start in range(0, groups, size)]
-    return [cuts[start : start + _MOST_PANELS] for start in range(0, len(cuts), _MOST_PANELS)]
+    across = max(int(style.inches / _NARROWEST_PANEL), 1)
+    return [cuts[start : start + across] for start in range(0, len(cuts), across)]
 
 
 def _group_height(chart: Chart) -> float:
     return _BAR * (len(chart.series) + _NAME_ROWS)
 
 
-def _draw(chart: Chart, panels: list[range], colours: dict[str, str]) -> Figure:
-    figure = Figure(figsize=(7, 1.4 + _group_height(chart) * len(panels[0])))
-    styles: list[dict[str, Any]] = [
-        {"facecolor": "white" if series.hollow else colour, "edgecolor": colour, "linewidth": 0.7}
-        for series in chart.series
-        for colour in [colours[series.backend]]
-    ]
+def _paint(look: Look, hollow: bool) -> dict[str, Any]:
+    face, lines = ("white", look.colour) if hollow else (look.colour, "white")
+    return {"facecolor": face, "edgecolor": look.colour, "hatch": look.hatch, "hatchcolor": lines}
+
+
+def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
+    figure = style.figure(1.4 + _group_height(chart) * len(panels[0]))
+    paints = [_paint(style.looks[series.backend], series.hollow) for series in chart.series]
     step = len(chart.series) + _NAME_ROWS
     (all_axes,) = figure.subplots(1, len(panels), sharex=True, squeeze=False)
     for axes, groups in zip(all_axes, panels, strict=True):
         tops = [step * place for place in range(len(groups))]
         for top, index in zip(tops, groups, strict=True):
             axes.annotate(chart.groups[index], (0, top), (2, 1), textcoords="offset points", size=7)
-        for row, (series, style) in enumerate(zip(chart.series, styles, strict=True)):
+        for row, (series, paint) in enumerate(zip(chart.series, paints, strict=True)):
             values = [series.values[index] for index in groups]
             widths = [0 if isinstance(value, str) else value for value in values]
-            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, **style)
+            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, lw=0.7, **paint)
             texts = [value if isinstance(value, str) else chart.format(value) for value in values]
             axes.bar_label(bars, texts, padding=2, fontsize=6)
         if chart.line is not None:
             axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
         axes.set(yticks=[], ylim=(step * len(panels[0]) - _NAME_ROWS + 0.7, -_NAME_ROWS))
         axes.margins(x=0.08 * len(panels))
-    all_axes[len(panels) // 2].set_xlabel(
-        textwrap.fill(chart.axis, 60 if len(panels) == 2 else 120)
-    )
-    figure.suptitle(textwrap.fill(chart.title, 110))
-    legend = [Patch(label=s.label, **style) for s, style in zip(chart.series, styles, strict=True)]
-    columns = math.ceil(len(legend) / math.ceil(len(legend) / 4))
-    figure.legend(handles=legend, loc="outside lower center", ncols=columns)
-    return figure
+    all_axes[len(panels) // 2].set_xlabel(style.wrap(chart.axis, 0.5 if len(panels) == 2 else 1))
+    legend = [Patch(label=s.label, **paint) for s, paint in zip(chart.series, paints, strict=True)]
+    return style.finish(figure, chart.title, legend)

@@ -1,11 +1,9 @@
 """The code metrics, a table for each tier."""
 
-from dslbench.metrics.measure import measure
-from dslbench.metrics.reach import Piece
+from dslbench.report.code_views import CodeSet, code_sets
+from dslbench.report.fitting import Page
 from dslbench.report.latex import MISSING, Table, bold, cell, document, escape
-from dslbench.report.views import by_direction, coverages, group, labels
 from dslbench.results import FORWARD, Record, passed
-from ops import TIERS
 
 # The metric, its group, its title and its decimals.
 _COLUMNS = (
@@ -28,48 +26,24 @@ _CAPTIONS = {
 
 
 def code_document(records: list[Record]) -> str:
-    return document(
-        [
-            _table(tier, direction, [record for record in directed if record["variant"] == tier])
-            for direction, directed in by_direction(records).items()
-            for tier in TIERS
-            if any(record["variant"] == tier for record in directed)
-        ]
-    )
+    return document(list(map(code_table, code_sets(records))), Page())
 
 
-def _table(tier: str, direction: str, records: list[Record]) -> Table:
-    dsls = labels(records)
-    operators = {
-        operator: {record["backend"]: record for record in rows}
-        for (operator,), rows in sorted(group(records, "operator").items())
-    }
-    sections = [_rows(escape(operator), rows, dsls) for operator, rows in operators.items()]
-    has = {dsl: {op for op, rows in operators.items() if passed(rows.get(dsl))} for dsl in dsls}
-    for covered in coverages(has.values()):
-        whole = {dsl: label for dsl, label in dsls.items() if has[dsl] >= set(covered)}
-        totals = {dsl: _total([operators[op][dsl] for op in covered]) for dsl in whole}
-        sections.append(_rows(f"Total of {len(covered)}", totals, whole))
+def code_table(code: CodeSet) -> Table:
+    sections = [_rows(escape(name), rows, code.labels) for name, rows in code.operators.items()]
+    for total in code.totals:
+        whole = {dsl: code.labels[dsl] for dsl in total.records}
+        sections.append(_rows(f"Total of {len(total.operators)}", total.records, whole))
     caption = (
-        f"Code size of the {tier} tier: {_CAPTIONS[tier]} Every column counts the kernel, its "
-        "launch and the helpers that they reach, unless it says otherwise. A total covers the "
-        "operators that all its DSLs have, and counts each helper once. The better value is bold: "
-        "the lower, except for the maintainability index MI."
+        f"Code size of the {code.tier} tier: {_CAPTIONS[code.tier]} Every column counts the "
+        "kernel, its launch and the helpers that they reach, unless it says otherwise. A total "
+        "covers the operators that all its DSLs have, and counts each helper once. The better "
+        "value is bold: the lower, except for the maintainability index MI."
     )
     headers = [("", "Operator"), ("", "DSL"), *((group, title) for _, group, title, _ in _COLUMNS)]
-    if direction == FORWARD:
-        return Table(f"code-{tier}", caption, headers, sections, left="ll")
-    caption += " These are the backward passes. One that only reuses kernels has only helpers."
-    return Table(f"code-{tier}-{direction}", caption, headers, sections, left="ll")
-
-
-def _total(records: list[Record]) -> Record:
-    """What is one operator's helper and another's own code is no helper of the whole."""
-    pieces: dict[str, Piece] = {}
-    for piece in (piece for record in records for piece in record["counted"]):
-        if piece["name"] not in pieces or not piece["helper"]:
-            pieces[piece["name"]] = piece
-    return {"status": "ok", "metrics": measure(pieces.values())}
+    if code.direction != FORWARD:
+        caption += " These are the backward passes. One that only reuses kernels has only helpers."
+    return Table(f"code-{code.name}", caption, headers, sections, left="ll")
 
 
 def _rows(title: str, records: dict[str, Record], dsls: dict[str, str]) -> list[list[str]]:

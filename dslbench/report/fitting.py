@@ -1,6 +1,7 @@
 """Cut a table into parts that fit a page, from estimates of Computer Modern's widths."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,14 +9,26 @@ from typing import NamedTuple
 Rows = Sequence[Sequence[str]]
 Headers = Sequence[tuple[str, str]]
 
-# In points: LaTeX's two-column article, with room for a long caption and the headers.
-_WIDTH, _HEIGHT, _RULE = 469, 430, 5.5
+# In points, as in LaTeX's article.
+_HEIGHT, _HEADERS, _RULE, _GUTTER = 550, 60, 5.5, 10
+_CAPTION_EM, _CAPTION_LINE = 10, 12
 _EMS = {
     **dict.fromkeys("il.,:;[]'!|", 0.28),
     **dict.fromkeys(" -fjrst()_I", 0.38),
     **dict.fromkeys("0123456789acegoz/", 0.5),
     **dict.fromkeys("mwMW%", 0.9),
 }
+
+
+class Page(NamedTuple):
+    """In points. By default, LaTeX's two-column article."""
+
+    column_width: float = 229.5
+    columns: int = 2
+
+    @property
+    def width(self) -> float:
+        return self.columns * (self.column_width + _GUTTER) - _GUTTER
 
 
 class Type(NamedTuple):
@@ -26,27 +39,37 @@ class Type(NamedTuple):
     line: float
 
 
+class Fit(NamedTuple):
+    type: Type
+    parts: list[list[int]]
+    """The columns of each. All hold the keys."""
+    too_wide: bool
+    """Whether the keys and a single column are."""
+
+
 _TYPES = Type("footnotesize", 4, 8.5, 9.5), Type("scriptsize", 3, 8.0, 8)
 
 
-def fit_columns(headers: Headers, rows: Rows, keys: int) -> tuple[Type, list[list[int]]]:
-    """The larger type unless it takes more parts, and each part's columns. All hold the keys."""
-    options = [(type, _pack(headers, rows, keys, type)) for type in _TYPES]
-    return min(options, key=lambda option: len(option[1]))
+def fit_columns(headers: Headers, rows: Rows, keys: int, width: float) -> Fit:
+    """In the larger type, unless that fits worse."""
+    fits = (_pack(headers, rows, keys, type, width) for type in _TYPES)
+    return min(fits, key=lambda fit: (fit.too_wide, len(fit.parts)))
 
 
-def fit_rows(sections: Sequence[Rows], type: Type) -> list[list[Rows]]:
+def fit_rows(sections: Sequence[Rows], type: Type, caption: str, width: float) -> list[list[Rows]]:
     """The sections on each page. Only one that is longer than a page is cut."""
-    most = int(_HEIGHT / type.line) - 1
+    lines = math.ceil(_ems(caption) * _CAPTION_EM / width) + 1
+    height = max(_HEIGHT - _HEADERS - lines * _CAPTION_LINE, _HEIGHT / 5)
+    most = int(height / type.line) - 1
     pages: list[list[Rows]] = [[]]
     for piece in (rows[at : at + most] for rows in sections for at in range(0, len(rows), most)):
-        if sum(len(rows) * type.line + _RULE for rows in (*pages[-1], piece)) > _HEIGHT:
+        if sum(len(rows) * type.line + _RULE for rows in (*pages[-1], piece)) > height:
             pages.append([])
         pages[-1].append(piece)
     return pages
 
 
-def _pack(headers: Headers, rows: Rows, keys: int, type: Type) -> list[list[int]]:
+def _pack(headers: Headers, rows: Rows, keys: int, type: Type, width: float) -> Fit:
     def points(text: str) -> float:
         return _ems(text) * type.em + 2 * type.gap
 
@@ -59,7 +82,7 @@ def _pack(headers: Headers, rows: Rows, keys: int, type: Type) -> list[list[int]
         spans = groups([*range(keys), *columns])
         return (
             sum(max(points(headers[span[0]][0]), sum(widths[c] for c in span)) for span in spans)
-            <= _WIDTH
+            <= width
         )
 
     parts: list[list[int]] = [[]]
@@ -68,7 +91,7 @@ def _pack(headers: Headers, rows: Rows, keys: int, type: Type) -> list[list[int]
             if parts[-1] and not fits(parts[-1] + piece):
                 parts.append([])
             parts[-1] += piece
-    return [[*range(keys), *part] for part in parts]
+    return Fit(type, [[*range(keys), *part] for part in parts], not all(map(fits, parts)))
 
 
 def _ems(latex: str) -> float:

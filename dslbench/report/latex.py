@@ -3,10 +3,11 @@
 import itertools
 import math
 import re
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dslbench.report.fitting import Headers, Rows, Type, fit_columns, fit_rows
+from dslbench.report.fitting import Fit, Headers, Page, Rows, fit_columns, fit_rows
 from dslbench.report.statistics import Ratio, seconds
 from dslbench.results import Record
 
@@ -14,11 +15,12 @@ MISSING = "--"
 RATIO_NOTE = (
     r"Brackets hold the 95\% bootstrap interval over rounds; $\approx$ marks a tie, within 2\%."
 )
-_FLOAT = r"\begin{table*}"
-_UNPAIRED = r"$^\dagger$"
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+_LONGEST_NAME = 120
+_UNPAIRED = r"$^{\dagger}$"
 _UNPAIRED_NOTE = rf"{_UNPAIRED}Measured in separate runs, and so not paired by round."
 
-_ESCAPES = {
+ESCAPES = {
     **{character: "\\" + character for character in "_%&#{}$"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -35,13 +37,13 @@ _ESCAPES = {
 # The letters beyond ASCII that pdflatex sets without further packages.
 _ACCENTED = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ"
 
-_OPENING = r"""% Compile this file alone, or \input it into a paper that loads booktabs.
+_OPENING = r"""% Compile this file alone, or \input it into a paper that loads <packages>.
 \ifdefined\section
   \def\dslbenchend{}
 \else
   \documentclass{article}
-  \usepackage[margin=0.75in]{geometry}
-  \usepackage{booktabs}
+  \usepackage[paperwidth=<width>pt, paperheight=11in, margin=54pt]{geometry}
+  \usepackage{<packages>}
   \def\dslbenchend{\end{document}}
   \begin{document}
 \fi
@@ -53,10 +55,14 @@ def escape(text: str) -> str:
 
     def escaped(character: str) -> str:
         if " " <= character <= "~" or character in _ACCENTED:
-            return _ESCAPES.get(character, character)
-        return f"(U+{ord(character):04X})"
+            return ESCAPES.get(character, character)
+        return ascii_only(character)
 
     return re.sub(r"-(?=-)", "-{}", "".join(map(escaped, text)))
+
+
+def ascii_only(text: str) -> str:
+    return re.sub("[^ -~]", lambda found: f"(U+{ord(found[0]):04X})", text)
 
 
 def bold(text: str) -> str:
@@ -101,21 +107,38 @@ class Table:
     left: Sequence[str] = ("l",)
     """The alignment of the first columns, which name a row. The rest are flush right."""
 
-    def __str__(self) -> str:
-        """What is too wide or too long for a page goes on in further floats of the same number."""
+    @property
+    def name(self) -> str:
+        return slug(self.label)
+
+    @property
+    def full_caption(self) -> str:
+        unpaired = any(_UNPAIRED in text for rows in self.sections for row in rows for text in row)
+        return f"{self.caption} {_UNPAIRED_NOTE}" if unpaired else self.caption
+
+    def file(self, page: Page) -> str:
+        floats = self.floats(page)
+        return f"% Needs \\usepackage{{{_packages(floats)}}}\n{floats}"
+
+    def floats(self, page: Page) -> str:
+        """In one column if it fits. What a page cannot hold goes on under the same number."""
         rows = [row for section in self.sections for row in section]
-        type, column_parts = fit_columns(self.headers, rows, keys=len(self.left))
-        parts = itertools.product(column_parts, fit_rows(self.sections, type))
-        unpaired = any(_UNPAIRED in text for row in rows for text in row)
-        caption = f"{self.caption} {_UNPAIRED_NOTE}" if unpaired else self.caption
-        first = [rf"\caption{{{caption}}}", rf"\label{{tab:{slug(self.label)}}}"]
+        kind, width = "table", page.column_width
+        fit = fit_columns(self.headers, rows, len(self.left), width)
+        if page.columns > 1 and (fit.too_wide or len(fit.parts) > 1):
+            kind, width = "table*", page.width
+            fit = fit_columns(self.headers, rows, len(self.left), width)
+        caption = self.full_caption
+        parts = itertools.product(fit.parts, fit_rows(self.sections, fit.type, caption, width))
+        first = [rf"\caption{{{caption}}}", rf"\label{{tab:{self.name}}}"]
         later = [r"\addtocounter{table}{-1}\caption[]{Continued.}"]
         return "\n".join(
-            self._float(later if place else first, type, *part) for place, part in enumerate(parts)
+            self._float(kind, later if place else first, fit, *part)
+            for place, part in enumerate(parts)
         )
 
     def _float(
-        self, caption: list[str], type: Type, columns: list[int], sections: list[Rows]
+        self, kind: str, caption: list[str], fit: Fit, columns: list[int], sections: list[Rows]
     ) -> str:
         def lines(rows: Rows) -> str:
             return "\n".join(_row([row[column] for column in columns]) for row in rows)
@@ -123,19 +146,19 @@ class Table:
         headers = [self.headers[column] for column in columns]
         alignment = "".join(self.left) + "r" * (len(columns) - len(self.left))
         parts = (
-            _FLOAT + "[tp]",
+            rf"\begin{{{kind}}}[tp]",
             r"\centering",
             *caption,
-            rf"\smallskip\{type.command}\setlength{{\tabcolsep}}{{{type.gap}pt}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
+            rf"\smallskip\{fit.type.command}\setlength{{\tabcolsep}}{{{fit.type.gap}pt}}",
+            (_SHRINK if fit.too_wide else "") + rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             *_group_headers(headers),
             _row([title for _, title in headers]),
             r"\midrule",
             "\n\\midrule\n".join(map(lines, sections)),
             r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table*}",
+            r"\end{tabular}" + "}" * fit.too_wide,
+            rf"\end{{{kind}}}",
         )
         return "\n".join(parts) + "\n"
 
@@ -151,17 +174,33 @@ def _group_headers(headers: Headers) -> list[str]:
     return [_row(cells), "".join(rules)] if rules else []
 
 
-def document(tables: Sequence[Table], notes: Sequence[str] = ()) -> str:
-    body = [*(f"{note}\n" for note in notes), *map(str, tables)] or ["Nothing has been timed.\n"]
+def document(tables: Sequence[Table], page: Page, notes: Sequence[str] = ()) -> str:
+    body = [*(f"{note}\n" for note in notes), *(table.floats(page) for table in tables)]
+    text = "\n".join(body) or "Nothing has been timed.\n"
     # With no text between them, all the floats wait at once, and LaTeX has room for 52.
-    floats = "".join(body).count(_FLOAT)
+    floats = text.count(r"\begin{table")
     room = [rf"\extrafloats{{{floats}}}"] if floats > 40 else []
-    return "\n".join([_OPENING, *room, *body, "\\dslbenchend\n"])
+    opening = _OPENING.replace("<packages>", _packages(text))
+    return "\n".join(
+        [opening.replace("<width>", paper_width(page)), *room, text, "\\dslbenchend\n"]
+    )
+
+
+def paper_width(page: Page) -> str:
+    """In points: a letter page, or a wider one where the tables need it."""
+    return f"{max(page.width + 2 * 54, 614.3):.1f}"
+
+
+def _packages(latex: str) -> str:
+    return "booktabs" + ", graphicx" * (_SHRINK in latex)
 
 
 def slug(text: str) -> str:
     """A name that is safe as a label and as a file's name."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    name = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    if text.isascii() and len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:_LONGEST_NAME]}-{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -1,18 +1,16 @@
 """A mixture-of-experts block and its kernels: against PyTorch, against a loop, and by routing."""
 
-import csv
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from dslbench.report.latex import RATIO_NOTE, Table, cell, escape, microseconds, ratio_cell
 from dslbench.report.moe_views import MoeRun, Point
-from dslbench.report.statistics import Ratio, seconds
-from dslbench.report.views import INTERPRETER_NOTE, Column, Task, dsls_of
-from dslbench.results import EVEN, FUSED, LOOP, SKEWED, SORTED, Record, passed
+from dslbench.report.statistics import Ratio
+from dslbench.report.views import INTERPRETER_NOTE, Column, Task, baseline_name, dsls_of
+from dslbench.results import EVEN, FUSED, LOOP, SKEWED, SORTED
 from ops import BASELINE
 
-_POINT_TITLES = ("Part", "Rows", "Routing")
+POINT_TITLES = ("Part", "Rows", "Routing")
 _PARTS_NOTE = (
     "Forward, dX and dW are the first product's, on sorted rows or with both permutations fused. "
     "Skewed routing puts half the rows on one expert, or in the block one row of each token if "
@@ -28,20 +26,21 @@ def moe_tables(run: MoeRun) -> Iterator[Table]:
         headers, times = _times(run, run.elapsed, run.columns, r"Interpreter time in $\mu$s")
         yield _table(run, "times", f"{_PARTS_NOTE} {INTERPRETER_NOTE}", headers, times)
         return
-    yield _against_pytorch(run)
+    yield _device_times(run)
     yield _against_the_loop(run)
     yield _costs(run)
 
 
-def _against_pytorch(run: MoeRun) -> Table:
+def _device_times(run: MoeRun) -> Table:
     columns = [column for column in run.columns if column[0] != LOOP]
     headers, times = _times(run, run.device, columns, r"Device time in $\mu$s")
     headers += [("Speed-up", escape(run.labels[dsl])) for dsl in run.compared]
-    note = (
-        f"{_PARTS_NOTE} {_PYTORCH_NOTE} The speed-up is over the faster of those two. A call that "
-        f"waits for the GPU has no device time. {RATIO_NOTE}"
-    )
-    row = _with_ratios(times, run.over_pytorch, run.compared)
+    note = f"{_PARTS_NOTE} {_PYTORCH_NOTE} A call that waits for the GPU has no device time."
+    if run.compared:
+        note += (
+            f" The speed-up is over {escape(baseline_name(run.labels, run.baseline))}. {RATIO_NOTE}"
+        )
+    row = _with_ratios(times, run.speedup, run.compared)
     return _table(run, "device", note, headers, row)
 
 
@@ -100,26 +99,7 @@ def _table(
     return Table(
         f"moe-{kind}-{run.name}",
         f"A mixture of experts with {sizes} ({escape(run.setting)}). {note}",
-        [*(("", title) for title in _POINT_TITLES), *headers],
+        [*(("", title) for title in POINT_TITLES), *headers],
         [[[*point.words, *cells] for point, cells in rows if any(cells)] for rows in sections],
         left="lll",
     )
-
-
-def write_moe_csv(runs: Sequence[MoeRun], path: Path, timer: str) -> None:
-    """A time that was not measured has an empty cell."""
-
-    def time(record: Record) -> str:
-        return f"{1e6 * seconds(record):.3f}" if passed(record) else ""
-
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        case = "Shape", "Tokens", "Dtype", *_POINT_TITLES, "Backend", "Variant"
-        writer.writerow([*case, "Status", "Device time (us)", "Elapsed time (us)", "Timer"])
-        for run in runs:
-            for point, task in run.elapsed.items():
-                for column in filter(task.records.__contains__, run.columns):
-                    record = task.records[column]
-                    times = time(run.device[point].records[column]), time(record)
-                    identity = run.block, run.tokens, run.dtype, *point, *column
-                    writer.writerow([*identity, record["status"], *times, timer])

@@ -7,6 +7,7 @@ from dslbench.report.latex import slug
 from dslbench.report.statistics import Ratio
 from dslbench.report.views import Column, Task, columns_of, compare, compared_of, group, labels
 from dslbench.results import LAYOUTS, LOOP, MOE_PARTS, ROUTINGS, Record, Results, passed
+from ops import BASELINE
 
 _PART_TITLES = ("forward", "dX", "dW", "block forward", "block backward")
 
@@ -34,6 +35,7 @@ class MoeRun:
     labels: dict[str, str]
     device: dict[Point, Task]
     elapsed: dict[Point, Task]
+    baseline: str
 
     @property
     def name(self) -> str:
@@ -53,10 +55,11 @@ class MoeRun:
 
     @property
     def compared(self) -> list[str]:
-        return compared_of(self.backends, self.interpreted)
+        return compared_of(self.backends, self.baseline, self.interpreted)
 
-    def over_pytorch(self, point: Point, dsl: str) -> Ratio | None:
-        return compare(self.device[point].best_pytorch, self.device[point].of(dsl, "tuned"))
+    def speedup(self, point: Point, backend: str) -> Ratio | None:
+        task = self.device[point]
+        return compare(task.of(self.baseline, "tuned"), task.of(backend, "tuned"))
 
     def over_loop(self, point: Point, backend: str) -> Ratio | None:
         task = self.elapsed[point]
@@ -68,11 +71,12 @@ class MoeRun:
         return compare(*(task.of(backend, "tuned") if task else None for task in tasks))
 
 
-def moe_runs(results: Results) -> list[MoeRun]:
+def moe_runs(results: Results, baseline: str = BASELINE) -> list[MoeRun]:
     def run(block: str, tokens: int, dtype: str, records: list[Record]) -> MoeRun:
         clocks = _by_point(records, "samples"), _by_point(records, "elapsed_samples")
         where = results.where, results.interpreted
-        return MoeRun(block, tokens, dtype, records[0]["shape"], *where, labels(records), *clocks)
+        case = block, tokens, dtype, records[0]["shape"]
+        return MoeRun(*case, *where, labels(records), *clocks, baseline)
 
     found = group(results.of("moe"), "task", "tokens", "dtype")
     return [run(block, n, dtype, records) for (block, n, dtype), records in sorted(found.items())]

@@ -16,10 +16,11 @@ from dslbench.report.latex import (
     number,
     ratio_cell,
 )
-from dslbench.report.statistics import TIE, Ratio, geometric_mean, seconds
-from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, compare, coverages
+from dslbench.report.means import Pair, means
+from dslbench.report.statistics import TIE, seconds
+from dslbench.report.views import INTERPRETER_NOTE, Suite, Task, baseline_name, compare
 from dslbench.results import DENSE, FLASH, YARDSTICKS, Record, memory_bound, passed
-from ops import BASELINE, TIERS
+from ops import BASELINE
 
 Show = Callable[[Task, Record], str]
 Extra = tuple[str, Callable[[Task], str]]
@@ -35,8 +36,7 @@ _AGAINST = {
 def operator_tables(suite: Suite, code: list[Record]) -> list[Table]:
     if suite.interpreted:
         return [_interpreter_times(suite), _errors(suite)]
-    tiers = [tier for tier in reversed(TIERS) if any(tier in column for column in suite.columns)]
-    comparisons = [_ratios(suite, tier, code) for tier in tiers if _pairs(suite)]
+    comparisons = [_ratios(suite, tier, code) for tier in suite.tiers if _pairs(suite, tier)]
     for yardstick in YARDSTICKS:
         if any(task.yardsticks[yardstick] for task in suite.tasks):
             comparisons.append(_against(suite, yardstick))
@@ -143,14 +143,14 @@ def _first_calls(suite: Suite) -> Table:
             return text
         tried = "+".join(str(search["candidates_tried"]) for search in searches)
         spent = sum(search["search_seconds"] for search in searches)
-        cached = "$^c$" if any(search["from_cache"] for search in searches) else ""
+        cached = "$^{c}$" if any(search["from_cache"] for search in searches) else ""
         if all(search.get("shipped") for search in searches):
-            cached = "$^s$"
+            cached = "$^{s}$"
         return f"{text}{cached} ({tried}; {spent:.1f})"
 
     notes = (
         "In brackets are the candidates tried for each kernel, and the seconds of that search; "
-        "$^c$ marks a search that an earlier run made, and $^s$ one whose winner comes with "
+        "$^{c}$ marks a search that an earlier run made, and $^{s}$ one whose winner comes with "
         "dslbench. A kernel that is already compiled, by an earlier run "
         "or for another operator, is not compiled again."
     )
@@ -178,58 +178,56 @@ def _errors(suite: Suite) -> Table:
     return _grid(suite, "errors", title, notes, show, ("Close", allclose))
 
 
-def _pairs(suite: Suite) -> list[tuple[str, str]]:
-    """Numerators and denominators that share a task: PyTorch over each DSL, then DSL over DSL."""
-    pairs = [(BASELINE, dsl) for dsl in suite.dsls]
-    pairs += [(b, a) for b in suite.dsls for a in suite.dsls[: suite.dsls.index(b)]]
-    entered = [{backend for backend, _ in task.records} for task in suite.tasks]
-    return [pair for pair in pairs if any(backends >= set(pair) for backends in entered)]
+def _pairs(suite: Suite, tier: str) -> list[Pair]:
+    """Those that share a task: the baseline over each other backend, then those over each other."""
+    others = [name for name in suite.labels if name != suite.baseline]
+    pairs = [(suite.baseline, name) for name in others]
+    pairs += [(b, a) for b in others for a in others[: others.index(b)]]
+    return [
+        (a, b)
+        for a, b in pairs
+        if any(task.of(a, tier) and task.of(b, tier) for task in suite.tasks)
+    ]
 
 
 def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
     """A tier's speed beside that same tier's size."""
-    tiered = {backend for backend, variant in suite.columns if variant == tier} | {BASELINE}
-    pairs = [pair for pair in _pairs(suite) if tiered >= set(pair)]
+    pairs = _pairs(suite, tier)
     sizes = {(r["operator"], r["backend"]): r for r in code if r["variant"] == tier}
     counted = [dsl for dsl in suite.dsls if any(dsl == backend for _, backend in sizes)]
-    names = {backend: escape(label) for backend, label in suite.labels.items()}
-    names[BASELINE] = "Best PyTorch"
+    names = {backend: escape(baseline_name(suite.labels, backend)) for backend in suite.labels}
     headers = [("", "Operator"), *(("Tokens", names[dsl]) for dsl in counted)]
     headers += [(rf"{names[above]} $\div$", names[below]) for above, below in pairs]
+    rows = [
+        [escape(task.operator)]
+        + [cell(sizes.get((task.operator, dsl)), _tokens) for dsl in counted]
+        + [_ratio_or_cause(task.of(above, tier), task.of(below, tier)) for above, below in pairs]
+        for task in suite.tasks
+    ]
+    found = means(suite, tier, pairs)
+    summaries = [
+        [f"Geometric mean, {mean.title}", *[""] * len(counted)]
+        + [ratio_cell(mean.ratios.get(pair)) for pair in pairs]
+        for mean in found
+    ]
+    notes = [
+        f"Ratios of device time in the {tier} tier ({escape(suite.setting)}). Above 1, the divisor "
+        "is faster.",
+        *(
+            f"Of eager and compiled, {names[name]} is the faster."
+            for name in names.keys() & {BASELINE}
+        ),
+        RATIO_NOTE,
+        *(escape(f"The {mean.title}: {mean.coverage}.") for mean in found if mean.left_out),
+    ]
+    sections = list(filter(None, [rows, summaries]))
+    return _table(suite, f"ratios-{tier}", " ".join(notes), headers, sections)
 
-    rows, columns = [], [dict[str, Ratio]() for _ in pairs]
-    for task in suite.tasks:
-        ratios = [compare(task.of(a, tier), task.of(b, tier)) for a, b in pairs]
-        tokens = [cell(sizes.get((task.operator, dsl)), _tokens) for dsl in counted]
-        rows.append([escape(task.operator), *tokens, *map(ratio_cell, ratios)])
-        for column, ratio in zip(columns, ratios, strict=True):
-            column |= {task.name: ratio} if ratio else {}
 
-    def mean_row(chosen: list[str]) -> list[str]:
-        means = (
-            geometric_mean([column[name] for name in chosen])
-            if column.keys() >= {*chosen}
-            else None
-            for column in columns
-        )
-        title = (
-            f"all {len(chosen)}" if len(chosen) == len(rows) else f"{len(chosen)} of {len(rows)}"
-        )
-        title = f"{len(core)} core" if chosen == core else title
-        return [f"Geometric mean, {title}", *[""] * len(counted), *map(ratio_cell, means)]
-
-    core = sorted(task.name for task in suite.tasks if task.core)
-    scopes = [core] * bool(core) + [names for names in coverages(columns) if names != core]
-    others = ", ".join(escape(task.operator) for task in suite.tasks if not task.core)
-    caption = (
-        f"Ratios of device time in the {tier} tier ({escape(suite.setting)}). Above 1, the "
-        f"divisor is faster. Best PyTorch is the faster of eager and compiled. {RATIO_NOTE} "
-        "A row of means covers the same tasks in every column: the core ones, or else all those "
-        "that have a ratio in each of its columns."
-    )
-    if core and others:
-        caption += f" The core tasks leave out {others}."
-    return _table(suite, f"ratios-{tier}", caption, headers, [rows, list(map(mean_row, scopes))])
+def _ratio_or_cause(above: Record | None, below: Record | None) -> str:
+    if above and below and (lost := [record for record in (below, above) if not passed(record)]):
+        return cell(lost[0], str)
+    return ratio_cell(compare(above, below))
 
 
 def _against(suite: Suite, yardstick: str) -> Table:

@@ -1,5 +1,7 @@
 """Medians, and ratios with intervals. The round is the unit: its samples are not independent."""
 
+import functools
+import statistics
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +20,7 @@ class Ratio:
     resampled: np.ndarray
     paired: bool
 
-    @property
+    @functools.cached_property
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval."""
         low, high = np.percentile(self.resampled, [2.5, 97.5])
@@ -31,25 +33,34 @@ class Ratio:
 
 def seconds(record: Record) -> float:
     """The median of the rounds' medians."""
-    return float(np.median(rounds(record)))
+    return statistics.median(rounds(record))
 
 
-def rounds(record: Record) -> np.ndarray:
-    return np.median(record["samples"], axis=1)
+def rounds(record: Record) -> tuple[float, ...]:
+    return tuple(map(statistics.median, record["samples"]))
 
 
 def time_ratio(numerator: Record, denominator: Record) -> Ratio:
     """Paired by round if the two took turns in one run. Otherwise their rounds are unrelated."""
-    above, below = rounds(numerator), rounds(denominator)
+    return _ratio(rounds(numerator), rounds(denominator), numerator["run"] == denominator["run"])
+
+
+def unpaired_ratio(numerator: Record, denominator: Record) -> Ratio:
+    return _ratio(rounds(numerator), rounds(denominator), paired=False)
+
+
+@functools.cache
+def _ratio(numerator: tuple[float, ...], denominator: tuple[float, ...], paired: bool) -> Ratio:
+    above, below = np.array(numerator), np.array(denominator)
     # Seeded by the data: the same each time, and independent between the cases of a mean.
     generator = np.random.default_rng(zlib.crc32(above.tobytes() + below.tobytes()))
 
     def resampled_medians(values: np.ndarray) -> np.ndarray:
         return np.median(generator.choice(values, (_RESAMPLES, len(values))), axis=1)
 
-    if numerator["run"] == denominator["run"]:
+    if paired:
         return Ratio(float(np.median(above / below)), resampled_medians(above / below), paired=True)
-    value = seconds(numerator) / seconds(denominator)
+    value = float(np.median(above) / np.median(below))
     return Ratio(value, resampled_medians(above) / resampled_medians(below), paired=False)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dslbench.report.choices import operator_order
 from dslbench.report.statistics import Ratio, geometric_mean
 from dslbench.report.views import Column, Task, columns_of, compare, compared_of, group, labels
 from dslbench.results import Record, Results, split_name
@@ -22,6 +23,7 @@ class Sweep:
     axes: list[str]
     labels: dict[str, str]
     points: dict[Shape, Task]
+    baseline: str
 
     @property
     def name(self) -> str:
@@ -37,7 +39,7 @@ class Sweep:
 
     @property
     def compared(self) -> list[str]:
-        return compared_of(self.labels, self.interpreted)
+        return compared_of(self.labels, self.baseline, self.interpreted)
 
     def title(self, column: Column) -> str:
         backend, variant = column
@@ -45,7 +47,7 @@ class Sweep:
 
     def speedup(self, shape: Shape, dsl: str) -> Ratio | None:
         point = self.points[shape]
-        return compare(point.best_pytorch, point.of(dsl, "tuned"))
+        return compare(point.of(self.baseline, "tuned"), point.of(dsl, "tuned"))
 
     def mean_speedup(self, dsl: str) -> Ratio | None:
         """None unless every shape has one: the others alone might flatter."""
@@ -53,7 +55,7 @@ class Sweep:
         return geometric_mean(ratios) if len(ratios) == len(self.points) else None
 
 
-def sweeps(results: Results) -> list[Sweep]:
+def sweeps(results: Results, baseline: str = BASELINE) -> list[Sweep]:
     def sweep(name: str, dtype: str, records: list[Record]) -> Sweep:
         points: dict[Shape, Task] = {}
         for record in sorted(records, key=lambda record: record["shape"]):
@@ -61,10 +63,11 @@ def sweeps(results: Results) -> list[Sweep]:
             point = points.setdefault(shape, Task(written(shape), name, False, {}, {}))
             point.records[record["backend"], record["variant"]] = record
         where = results.where, results.interpreted
-        return Sweep(*split_name(name), dtype, *where, records[0]["axes"], labels(records), points)
+        axes = records[0]["axes"]
+        return Sweep(*split_name(name), dtype, *where, axes, labels(records), points, baseline)
 
-    found = group(results.of("sweep"), "operator", "dtype")
-    return [sweep(name, dtype, records) for (name, dtype), records in sorted(found.items())]
+    found = group(sorted(results.of("sweep"), key=operator_order), "operator", "dtype")
+    return [sweep(name, dtype, records) for (name, dtype), records in found.items()]
 
 
 def written(shape: Shape) -> str:

@@ -1,11 +1,13 @@
 """The records, grouped as the tables and figures show them."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dslbench.report.choices import operator_order
 from dslbench.report.statistics import Ratio, seconds, time_ratio
 from dslbench.results import (
     DECODER,
@@ -19,7 +21,7 @@ from dslbench.results import (
     passed,
     split_name,
 )
-from ops import BASELINE
+from ops import BASELINE, TIERS
 
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
 _VARIANTS = ("plain", "tuned", "eager", "compiled")
@@ -36,19 +38,30 @@ def group(records: Iterable[Record], *fields: str) -> dict[tuple[Any, ...], list
 
 
 def labels(records: Iterable[Record]) -> dict[str, str]:
-    """By backend: the DSLs in alphabetical order, then PyTorch, then the stock or dense model."""
-    found = {record["backend"]: record["label"] for record in records}
-    order = sorted(found, key=lambda name: (name in (STOCK, *YARDSTICKS), name == BASELINE, name))
-    return {name: found[name] for name in order}
+    """By backend. Unless chosen otherwise: the DSLs by name, then PyTorch, then the yardsticks."""
+
+    def place(record: Record) -> tuple[Any, ...]:
+        name, chosen = record["backend"], record.get("backend_place", math.inf)
+        return chosen, name in (STOCK, *YARDSTICKS), name == BASELINE, name
+
+    found = {record["backend"]: record for record in records}
+    return {record["backend"]: record["label"] for record in sorted(found.values(), key=place)}
 
 
 def dsls_of(backends: Iterable[str]) -> list[str]:
     return [backend for backend in backends if backend != BASELINE]
 
 
-def compared_of(backends: Collection[str], interpreted: bool) -> list[str]:
-    """The DSLs that have a speed-up over PyTorch. The interpreter's times give none."""
-    return dsls_of(backends) if BASELINE in backends and not interpreted else []
+def compared_of(backends: Collection[str], baseline: str, interpreted: bool) -> list[str]:
+    """Those that have a speed-up over the baseline. The interpreter's times give none."""
+    if baseline not in backends or interpreted:
+        return []
+    return [backend for backend in backends if backend != baseline]
+
+
+def baseline_name(labels: dict[str, str], backend: str) -> str:
+    """As one side of a ratio, PyTorch is the faster of eager and compiled."""
+    return f"best {labels[backend]}" if backend == BASELINE else labels[backend]
 
 
 def by_direction(records: Iterable[Record]) -> dict[str, list[Record]]:
@@ -128,6 +141,21 @@ class Suite:
     interpreted: bool
     labels: dict[str, str]
     tasks: list[Task]
+    baseline: str
+
+    @property
+    def compared(self) -> list[str]:
+        return compared_of(self.labels, self.baseline, self.interpreted)
+
+    def compared_in(self, tier: str) -> list[str]:
+        return [name for name in self.compared if self.takes_part(name, tier)]
+
+    def takes_part(self, backend: str, tier: str) -> bool:
+        return backend == BASELINE or (backend, tier) in self.columns
+
+    @property
+    def tiers(self) -> list[str]:
+        return [tier for tier in reversed(TIERS) if any(tier in column for column in self.columns)]
 
     @property
     def dsls(self) -> list[str]:
@@ -147,7 +175,7 @@ class Suite:
         return f"{direction}{self.dtype}, {self.size} sizes, {self.where}"
 
 
-def suites(results: Results) -> list[Suite]:
+def suites(results: Results, baseline: str = BASELINE) -> list[Suite]:
     def task(records: list[Record]) -> Task:
         first = records[0]
         columns = {
@@ -161,9 +189,9 @@ def suites(results: Results) -> list[Suite]:
     found, where = [], (results.where, results.interpreted)
     for direction, directed in by_direction(results.of("ops")).items():
         for (size, dtype), records in sorted(group(directed, "size", "dtype").items()):
-            tasks = [task(rows) for _, rows in sorted(group(records, "task").items())]
+            tasks = list(map(task, group(sorted(records, key=operator_order), "task").values()))
             names = labels(record for record in records if record["backend"] not in YARDSTICKS)
-            found.append(Suite(direction, size, dtype, *where, names, tasks))
+            found.append(Suite(direction, size, dtype, *where, names, tasks, baseline))
     return found
 
 

@@ -9,7 +9,6 @@ from matplotlib.text import Text
 from dslbench.cases import all_cases
 from dslbench.experiments.code import measure_all
 from dslbench.metrics.measure import measure
-from dslbench.report import write_report
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
 from dslbench.report.sweep_views import sweeps, written
@@ -21,6 +20,7 @@ from dslbench.report.views import (
     suites,
     tokens_per_second,
 )
+from dslbench.report.writing import write_report
 from dslbench.results import DIRECTIONS, Results
 from ops import TIERS
 from tests.support import ROOT
@@ -48,6 +48,7 @@ def test_every_check_passed_and_the_report_rebuilds(tmp_path, monkeypatch):
         texts.extend(text.get_text() for text in figure.findobj(Text))
 
     monkeypatch.setattr(Figure, "savefig", read)
+    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
     assert {record["status"] for record in RESULTS.records.values()} == {"ok"}
     assert "H100" in write_report(RESULTS, tmp_path)
     assert "10M" in texts

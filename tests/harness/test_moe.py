@@ -15,7 +15,7 @@ from dslbench.contest import Contest
 from dslbench.moe import workloads
 from dslbench.moe.routing import choose_experts, steer
 from dslbench.options import block
-from dslbench.report import write_report
+from dslbench.report.writing import write_report
 from dslbench.results import MOE_PARTS, Results
 from dslbench.settings import run_settings
 from ops.shared.timer import WaitingError

@@ -8,8 +8,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from dslbench.errors import UsageError
-from dslbench.report import figures, write_report
 from dslbench.report.statistics import geometric_mean, time_ratio
+from dslbench.report.writing import write_report
 from dslbench.results import Results
 from tests.harness.samples import (
     RUN,
@@ -31,13 +31,14 @@ needs_latex = pytest.mark.skipif(
 
 @pytest.fixture
 def report(tmp_path, monkeypatch):
-    """Write the report without its figures, which take seconds."""
-    monkeypatch.setattr(figures, "write_all", lambda *_: None)
+    """Write the report without its figures or pdflatex, which take seconds."""
+    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
+    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
     return lambda results: write_report(results, tmp_path)
 
 
 def row(latex, label, start):
-    table = next(part for part in latex.split(r"\begin{table*}") if f"{{tab:{label}" in part)
+    table = next(part for part in latex.split(r"\begin{table") if f"{{tab:{label}" in part)
     line = next(line for line in table.splitlines() if line.startswith(start))
     return line.removesuffix(r" \\").split(" & ")[1:]
 
@@ -105,7 +106,7 @@ def test_a_backend_that_failed_gets_no_time(report, tmp_path):
     latex = report(results)
     assert "77" not in latex + (tmp_path / "microbenchmark_data.csv").read_text()
     assert row(latex, "times", "mm")[4] == r"\emph{failed}"
-    assert row(latex, "ratios-tuned", "mm")[1:] == ["--", "--"]
+    assert row(latex, "ratios-tuned", "mm")[1:] == [r"\emph{failed}"] * 2
     assert row(latex, "ratios-tuned", "Geometric mean, 2 core")[1] == "--"
     assert row(latex, "ratios-tuned", "Geometric mean, 1 of 2")[1] == "4.00 [4.00, 4.00]"
     assert row(latex, "generation-some", "Triton") == [r"\emph{failed}", "--", "--", "--"]
@@ -114,7 +115,7 @@ def test_a_backend_that_failed_gets_no_time(report, tmp_path):
 def test_eager_alone_is_no_baseline_when_compiling_failed(report):
     results = gpu_results()
     results.add([operator_record("silu", "torch", "compiled", 1) | {"status": "failed"}])
-    assert row(report(results), "ratios-tuned", "silu")[:2] == ["--", "--"]
+    assert row(report(results), "ratios-tuned", "silu")[:2] == [r"\emph{failed}"] * 2
 
 
 def test_times_from_separate_runs_are_not_paired(report):
@@ -122,7 +123,7 @@ def test_times_from_separate_runs_are_not_paired(report):
     results.begin_run(RUN)
     results.add([operator_record("mm", "triton", "tuned", 50)])
     latex = report(results)
-    assert row(latex, "ratios-tuned", "mm")[1] == r"2.00$^\dagger$ [1.64, 2.44]"
+    assert row(latex, "ratios-tuned", "mm")[1] == r"2.00$^{\dagger}$ [1.64, 2.44]"
     assert "separate runs" in latex
 
 
@@ -180,6 +181,7 @@ def test_three_dsls_and_a_yardstick_fit_the_page(tmp_path, monkeypatch):
     monkeypatch.setattr(
         Figure, "savefig", lambda self, *_, **__: sizes.append(self.get_size_inches())
     )
+    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
     latex = write_report(crowded_results(Results.load(ROOT / "docs/h100")), tmp_path)
     assert r"Helion & Liger & NineToothed & Triton \\" in latex
     assert "Helion" in typeset(tmp_path, "performance_evaluation.tex")

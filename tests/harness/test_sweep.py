@@ -10,8 +10,9 @@ from dslbench import cli, experiments
 from dslbench.accuracy import CheckError
 from dslbench.cases import all_cases, case_named
 from dslbench.checking import GradientChecker, tensors_of
-from dslbench.report import bar_charts, write_report
+from dslbench.report import bar_charts
 from dslbench.report.sweep_views import sweeps
+from dslbench.report.writing import write_report
 from dslbench.results import BACKWARD, PAPER, Results
 from dslbench.settings import run_settings
 from tests.harness.samples import RUN, operator_record
@@ -104,7 +105,7 @@ def test_the_table_the_csv_and_the_charts(tmp_path):
     chart = bar_charts._sweep_speedups(*sweeps(results))
     assert chart.groups[-1] == "Geometric mean"
     assert chart.series[1].values == pytest.approx([1, 2, 4, 2])
-    figures = {path.name for path in tmp_path.glob("*.pdf")}
+    figures = {path.name for path in tmp_path.glob("sweep_*.pdf")}
     assert figures == {f"sweep_times_{NAME}.pdf", f"sweep_speedups_{NAME}.pdf"}
 
 

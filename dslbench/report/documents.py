@@ -1,0 +1,99 @@
+"""The whole report as `report.tex`, `report.pdf` and `report.md`, with a file for each table."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dslbench.report import markdown
+from dslbench.report.fitting import Page
+from dslbench.report.latex import Table, ascii_only, escape, paper_width
+from dslbench.report.listings import Listing
+
+_TITLE = "A comparison of GPU kernel languages"
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[paperwidth=<width>pt, paperheight=11in, margin=54pt]{geometry}
+\usepackage{booktabs, graphicx, pdflscape}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{6pt}
+\raggedright
+% Here a table stays where it is written.
+\makeatletter
+\renewenvironment{table}[1][]{\par\begin{minipage}{\linewidth}\def\@captype{table}}%
+  {\end{minipage}\par\medskip}
+\renewenvironment{table*}{\begin{table}}{\end{table}}
+\makeatother
+\begin{document}"""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    """In LaTeX."""
+    tables: Sequence[Table] = ()
+    figures: Sequence[str] = ()
+    """The names of their files, less the suffix."""
+    listings: Sequence[Listing] = ()
+
+    def __bool__(self) -> bool:
+        return any((self.paragraphs, self.tables, self.figures, self.listings))
+
+
+def write_documents(sections: Sequence[Section], page: Page, folder: Path) -> None:
+    (folder / "tables").mkdir(exist_ok=True)
+    for table in (table for section in sections for table in section.tables):
+        (folder / "tables" / f"{table.name}.tex").write_text(table.file(page), encoding="utf-8")
+    latex = [
+        _PREAMBLE.replace("<width>", paper_width(page)),
+        rf"\begin{{center}}\LARGE {_TITLE}\end{{center}}",
+        *map(_latex, sections),
+        "\\end{document}\n",
+    ]
+    (folder / "report.tex").write_text("\n\n".join(latex), encoding="utf-8")
+    text = "\n\n".join([f"# {_TITLE}", *map(_markdown, sections)])
+    (folder / "report.md").write_text(text + "\n", encoding="utf-8", errors="replace")
+
+
+def typeset(folder: Path) -> None:
+    """One pass is enough, since nothing is referred to by number."""
+    (folder / "report.pdf").unlink(missing_ok=True)  # It would pass for this report's.
+    if not shutil.which("pdflatex"):
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        options = "-interaction=batchmode", "-halt-on-error", "-no-shell-escape"
+        command = ["pdflatex", *options, f"-output-directory={scratch}", "report.tex"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+        if done.returncode == 0:
+            shutil.copy(Path(scratch, "report.pdf"), folder)
+            return
+        logs = (path.read_text(errors="replace") for path in Path(scratch).glob("*.log"))
+        errors = (line for log in logs for line in log.splitlines() if line.startswith("!"))
+        cause = next(errors, f"status {done.returncode}")
+        print(f"dslbench: no report.pdf, since pdflatex failed: {cause}", file=sys.stderr)
+
+
+def _latex(section: Section) -> str:
+    parts = [rf"\section{{{section.title}}}", *section.paragraphs]
+    parts += [rf"\input{{tables/{table.name}}}" for table in section.tables]
+    parts += [rf"\centerline{{\includegraphics{{{name}.pdf}}}}" for name in section.figures]
+    for listing in section.listings:
+        text = listing.text(ascii_only).replace(r"\end{verbatim}", r"\end {verbatim}")
+        parts.append(rf"\subsection*{{{escape(listing.title)}}}")
+        parts.append(f"{{\\tiny\\begin{{verbatim}}\n{text}\n\\end{{verbatim}}}}")
+    if section.listings:
+        parts = [r"\begin{landscape}", *parts, r"\end{landscape}"]
+    return "\n\n".join(parts)
+
+
+def _markdown(section: Section) -> str:
+    parts = [f"## {section.title}", *map(markdown.paragraph, section.paragraphs)]
+    parts += map(markdown.table, section.tables)
+    parts += [f"![{name}]({name}.png)" for name in section.figures]
+    for listing in section.listings:
+        parts.append(f"### {markdown.from_latex(escape(listing.title))}")
+        parts.append(markdown.code_block(listing.text()))
+    return "\n\n".join(parts)

@@ -1,0 +1,165 @@
+"""Code size against speed, and the roofline."""
+
+import functools
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from dslbench.report.line_charts import Drawings, logarithmic
+from dslbench.report.looks import Look, Style
+from dslbench.report.paper import Paper
+from dslbench.report.statistics import seconds
+from dslbench.report.views import Suite, baseline_name, compare
+from dslbench.results import DIRECTIONS, PAPER, passed
+from ops import TIERS
+
+Point = tuple[float, float]
+Points = dict[tuple[str, str], dict[str, Point]]
+"""By backend and tier, and then by operator."""
+
+# In points, from a label's anchor.
+_OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6, 22, -22)]
+
+
+def drawings(paper: Paper, style: Style) -> Drawings:
+    for direction in DIRECTIONS:
+        timed = [s for s in paper.suites if (s.direction, s.size) == (direction, PAPER)]
+        if points := _sizes_and_speeds(paper, timed):
+            draw = functools.partial(_size_against_speed, timed, points, style)
+            yield f"size_against_speed_{direction}", draw
+    for suite in paper.suites:
+        if not suite.interpreted and (points := _rates(suite)):
+            yield f"roofline_{suite.name}", functools.partial(_roofline, suite, points, style)
+
+
+def _sizes_and_speeds(paper: Paper, suites: Sequence[Suite]) -> Points:
+    """Of an operator that was timed in several dtypes, the last."""
+    tasks = {task.operator: (suite, task) for suite in suites for task in suite.tasks}
+    points: Points = {}
+    for record in filter(passed, paper.code):
+        name, dsl, tier = record["operator"], record["backend"], record["variant"]
+        if name in tasks and not paper.results.interpreted:
+            suite, task = tasks[name]
+            if ratio := compare(task.of(suite.baseline, tier), task.of(dsl, tier)):
+                points.setdefault((dsl, tier), {})[name] = record["metrics"]["tokens"], ratio.value
+    return points
+
+
+def _size_against_speed(suites: Sequence[Suite], points: Points, style: Style) -> Figure:
+    figure = style.figure(4.8)
+    axes = figure.subplots()
+    names = {name: label for suite in suites for name, label in suite.labels.items()}
+    for dsl in names:
+        plain, tuned = (points.get((dsl, tier), {}) for tier in TIERS)
+        for name in plain.keys() & tuned.keys():
+            path = zip(plain[name], tuned[name], strict=True)
+            axes.plot(*path, color=style.looks[dsl].colour, linewidth=0.4, alpha=0.5, zorder=1)
+    legend = [
+        _scatter(axes, points[dsl, tier], style.looks[dsl], f"{label}, {tier}", tier == "plain")
+        for dsl, label in names.items()
+        for tier in TIERS
+        if (dsl, tier) in points
+    ]
+    axes.axhline(1, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
+    logarithmic(axes, (1, 2, 3, 5, 7))
+    axes.set_xlabel("Tokens, with helpers (fewer is better)")
+    axes.set_ylabel(f"Speed-up over {baseline_name(names, suites[0].baseline)}")
+    title = (
+        f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where}). A line "
+        "joins an operator's tiers."
+    )
+    return _named(style.finish(figure, title, legend), axes, points)
+
+
+def _rates(suite: Suite) -> Points:
+    points: Points = {}
+    for task in suite.tasks:
+        for backend in suite.labels:
+            record = task.of(backend, "tuned")
+            if record and passed(record) and record.get("flops") and "ceilings" in record:
+                point = record["flops"] / record["bytes"], record["flops"] / seconds(record) / 1e12
+                points.setdefault((backend, "tuned"), {})[task.operator] = point
+    return points
+
+
+def _roofline(suite: Suite, points: Points, style: Style) -> Figure:
+    figure = style.figure(4)
+    axes = figure.subplots()
+    records = (record for task in suite.tasks for record in task.records.values())
+    ceilings = [record["ceilings"] for record in records if "ceilings" in record]
+    bandwidth, peak = (
+        statistics.median(one[f"{work}_per_second"] for one in ceilings) / 1e12
+        for work in ("bytes", "flops")
+    )
+    intensities = [x for found in points.values() for x, _ in found.values()]
+    ridge = peak / bandwidth
+    span = np.array([min(*intensities, ridge) / 3, ridge, max(*intensities, ridge) * 3])
+    label = f"Ceilings: {bandwidth:.2f} TB/s, {peak:.0f} TFLOP/s"
+    roof = axes.plot(span, np.minimum(span * bandwidth, peak), "k", linewidth=0.7, label=label)
+    legend = [
+        _scatter(axes, points[backend, "tuned"], style.looks[backend], label, hollow=True)
+        for backend, label in suite.labels.items()
+        if (backend, "tuned") in points
+    ]
+    logarithmic(axes, (1,))
+    axes.set(xlabel="FLOPs for each byte that must be moved", ylabel="TFLOP/s")
+    title = f"Roofline of the tuned tier and the best PyTorch ({suite.setting})"
+    return _named(style.finish(figure, title, [*legend, *roof]), axes, points)
+
+
+def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollow: bool) -> Line2D:
+    marks: dict[str, Any] = {"marker": look.marker, "markersize": 4, "markeredgewidth": 0.7}
+    face = "none" if hollow else look.colour
+    x, y = zip(*points.values(), strict=True)
+    return axes.plot(x, y, ls="", color=look.colour, markerfacecolor=face, label=label, **marks)[0]
+
+
+def _named(figure: Figure, axes: Axes, points: Points) -> Figure:
+    """Name each operator once, beside one of its points, wherever there is room."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    scale = figure.dpi / 72
+    pixels = axes.transData.transform([p for found in points.values() for p in found.values()])
+    anchors: dict[str, list[Point]] = {}
+    for _, found in sorted(points.items(), key=lambda pair: pair[0][1] != "tuned"):
+        for name, point in found.items():
+            anchors.setdefault(name, []).append(point)
+
+    taken: list[Any] = []
+    for name, own in anchors.items():
+        text = axes.annotate(name, own[0], (0, 0), textcoords="offset points", size=5, va="center")
+        extent = text.get_window_extent()
+        for point, (x, y) in _places(own):
+            shift = axes.transData.transform(point) - axes.transData.transform(own[0])
+            box = extent.translated(
+                shift[0] + scale * x - extent.width * (x < 0), shift[1] + scale * y
+            )
+            inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
+            if inside and not (
+                box.padded(2 * scale).count_contains(pixels) or box.count_overlaps(taken)
+            ):
+                taken.append(box)
+                line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "shrinkB": 2}
+                line |= {"relpos": (x < 0, 0.5)}
+                place = {"ha": "right" if x < 0 else "left", "va": "center"}
+                axes.annotate(
+                    name,
+                    point,
+                    (x, y),
+                    textcoords="offset points",
+                    size=5,
+                    arrowprops=line,
+                    **place,
+                )
+                break
+        text.remove()
+    return figure
+
+
+def _places(own: list[Point]) -> Iterator[tuple[Point, tuple[int, int]]]:
+    return ((point, offset) for offset in _OFFSETS for point in own)

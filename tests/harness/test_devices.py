@@ -1,0 +1,113 @@
+"""What a run makes of its GPUs, with stand-ins for them."""
+
+import os
+
+import pytest
+import torch
+
+from dslbench import cli, devices, experiments
+from dslbench.conditions import Watch
+from dslbench.contest import failing_alone
+from dslbench.errors import UsageError
+from dslbench.placement import Placement
+from dslbench.pool import LocalPool
+from dslbench.settings import run_settings
+from dslbench.worker import Worker
+
+WORKER = 4242
+SMI = """#!/bin/sh
+case "$1" in
+  *compute-apps*) printf '%s\\n' {pids} ;;
+  *throttle*) echo '{mask}, {limit}' ;;
+  *default_limit*) echo '700.00 W' ;;
+esac
+"""
+
+
+@pytest.fixture
+def options(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    return lambda call: cli._parser().parse_args(["run", *call.split()])
+
+
+@pytest.mark.parametrize(
+    ("reading", "causes"),
+    [
+        ({}, []),
+        ({"mask": "0x0000000000000005"}, []),
+        ({"mask": "0x0000000000000048"}, ["a hardware slowdown", "heat"]),
+        ({"mask": "[N/A]", "limit": "[N/A]"}, []),
+        ({"limit": "350.00 W"}, ["a power limit of 350.00 W"]),
+        ({"pids": f"{WORKER} {os.getpid()}"}, []),
+        ({"pids": f"{WORKER} 77"}, ["shared"]),
+        ({"pids": "99"}, []),
+        ({"pids": "99 77"}, ["shared"]),
+    ],
+)
+def test_a_throttled_or_shared_gpu_is_warned_of(reading, causes, tmp_path, monkeypatch):
+    usual = {"mask": "0x0000000000000000", "limit": "700.00 W", "pids": WORKER}
+    (tmp_path / "nvidia-smi").write_text(SMI.format(**usual | reading))
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for warning, cause in zip(Watch("uuid").warnings(WORKER), causes, strict=True):
+        assert cause in warning
+
+
+def test_gpus_go_by_their_numbers(options):
+    placement = Placement.chosen(options("--devices 3 cuda:1"))
+    assert (placement.devices, placement.kind) == (("cuda:3", "cuda:1"), "cuda")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("--devices 0 4", "unknown device 'cuda:4'"),
+        ("--devices 0 cuda", "each GPU once"),
+        ("--devices 0 cpu", "no CPU beside"),
+        ("--devices 0 --slurm-partition gpu", "neither"),
+        ("--device cuda:1 --slurm-partition gpu", "Slurm chooses"),
+        ("--slurm-options account", "name=value"),
+    ],
+)
+def test_a_wrong_placement(call, message, options):
+    with pytest.raises(UsageError, match=message):
+        Placement.chosen(options(call))
+
+
+def test_unlike_gpus_never_mix(monkeypatch):
+    kinds = {"cuda:0": "H100", "cuda:1": "A100"}
+    monkeypatch.setattr(
+        Worker, "call", lambda self, *_: {"hardware": kinds[self.device], "gpu": None}
+    )
+    with pytest.raises(UsageError, match="cuda:0 is H100, cuda:1 is A100"):
+        LocalPool(None, list(kinds), timeout=1).describe()
+
+
+def test_an_error_that_spoils_the_gpu_ends_the_job(monkeypatch):
+    monkeypatch.setattr(devices, "usable", lambda: False)
+    with pytest.raises(RuntimeError, match="illegal"), failing_alone({}):
+        raise RuntimeError("an illegal memory access")
+
+
+@pytest.mark.parametrize(
+    ("experiment", "huge"),
+    [
+        ("gather", "--gather-features 10000000"),
+        ("moe", "--moe-tokens 1000000000"),
+        ("train", "--train-d-model 100000"),
+        ("sweep", "--ops mm --sweep-shapes 1000000x16x1000000"),
+    ],
+)
+def test_every_default_fits_an_h100_and_a_huge_size_does_not(
+    experiment, huge, offline, monkeypatch
+):
+    monkeypatch.setattr(devices, "choose", lambda name: "cuda")
+
+    def needs(call):
+        settings = run_settings(
+            cli._parser().parse_args(["run", "--backends", "torch", *call.split()])
+        )
+        return [job.least_bytes for job in experiments.load(experiment).plan(settings)]
+
+    assert 0 < min(needs("")) <= max(needs("")) < 80e9 < min(needs(huge))

@@ -1,0 +1,238 @@
+"""The whole report, and what an author may choose of it."""
+
+import csv
+import re
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+from dslbench.cli import main
+from dslbench.experiments.code import measure_all
+from dslbench.metrics.anatomy import escapes, is_kernel
+from dslbench.report import markdown
+from dslbench.report.choices import Choices
+from dslbench.report.code_views import code_sets
+from dslbench.report.fitting import Page
+from dslbench.report.latex import Table, escape
+from dslbench.report.listings import listings
+from dslbench.report.looks import Style
+from dslbench.report.paper import Paper
+from dslbench.report.ranking_tables import ranking_tables
+from dslbench.report.scatter_charts import _rates, _sizes_and_speeds
+from dslbench.report.writing import write_report
+from dslbench.results import Results
+from tests.harness.samples import crowded_results, gpu_results, operator_record
+from tests.harness.test_report import needs_latex, row, typeset
+from tests.support import ROOT
+
+HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é中"
+
+
+@pytest.fixture
+def results():
+    made = gpu_results()
+    made.add(measure_all(["mm", "silu"], ["ninetoothed", "triton"], ["forward"]))
+    kernel = {"name": "k", "warps": 4, "registers": 171, "spill_bytes": 8, "shared_bytes": 2048}
+    identity = {"experiment": "compile", "operator": "mm", "dtype": "float16", "variant": "plain"}
+    compiled = {"status": "ok", "target": "sm_90", "compiled": [kernel, kernel | {"registers": 9}]}
+    made.add([identity | compiled | {"backend": "triton", "label": "Triton"}])
+    return made
+
+
+@pytest.fixture
+def report(results, tmp_path, monkeypatch):
+    """Run the command without the figures or pdflatex, which take seconds. Return its tables."""
+    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
+    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+
+    def report(*options):
+        results.save(tmp_path)
+        assert main(["report", str(tmp_path), "--output-dir", str(tmp_path / "out"), *options]) == 0
+        return "".join(path.read_text() for path in sorted(tmp_path.glob("out/tables/*")))
+
+    return report
+
+
+def macros(folder):
+    return dict(re.findall(r"newcommand\{\\(\w+)\}\{(.*)\}", (folder / "numbers.tex").read_text()))
+
+
+def test_the_summary_and_the_macros(report, results, tmp_path):
+    tables = report()
+    means = ["tuned", "2 core", "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"]
+    assert [cell.removeprefix(r"$\approx$") for cell in row(tables, "summary", "forward")] == means
+    assert row(tables, "resources", "mm")[1] == "171 / 8 / 2"
+    found = macros(tmp_path / "out")
+    assert found["dslSpeedupTritonTunedCore"] == found["dslSpeedupTritonTunedCoreHigh"] == "2.00"
+    assert (found["dslSpeedupTritonTunedCoreCases"], found["dslHardware"]) == ("2", "Some GPU")
+    assert found["dslSpeedupNinetoothedTunedMm"] == "0.50"
+    assert found["dslTokensPerSecondTritonModelAtOneTwoEight"] == "64.0"
+    assert found["dslTokensTritonPlain"] == row(tables, "ranking-plain", "Tokens &")[1]
+
+
+def test_a_mean_says_which_cases_it_covers_and_a_lost_case_why(report, results):
+    results.add([operator_record("mm", "triton", "tuned", 1) | {"status": "out of memory"}])
+    tables = report()
+    assert row(tables, "ratios-tuned", "mm")[3] == r"\emph{out of memory}"
+    assert r"1 of 2$^{1}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
+    assert "$^{1}$silu." in tables
+    assert "The 1 of 2: silu." in tables
+
+
+def test_operators_and_backends_are_chosen_and_ordered(report):
+    tables = report("--ops", "silu", "mm", "--backends", "torch", "triton")
+    times = tables[tables.index("tab:times") :]
+    assert times.index("silu &") < times.index("mm &")
+    assert row(tables, "times", "mm")[1:] == [
+        r"\textbf{100.0}",
+        "150.0",
+        "300.0",
+        r"\textbf{100.0}",
+    ]
+    assert "NineToothed" not in tables
+
+
+def test_another_baseline(report, tmp_path):
+    tables = report("--baseline", "triton", "--ops", "silu")
+    assert "speed-up over Triton" in tables
+    assert row(tables, "summary", "forward")[2:] == ["0.50 [0.50, 0.50]", "0.25 [0.25, 0.25]"]
+    assert macros(tmp_path / "out")["dslSpeedupTorchTunedCore"] == "0.25"
+
+
+def test_a_renamed_backend_is_named_nowhere(report, results, tmp_path):
+    results.runs = [{"environment": results.environment | {"packages": {"ninetoothed": "1"}}}]
+    results.add([results.of("ops")[0] | {"status": "failed", "reason": "ninetoothed broke"}])
+    assert "DSL A" in report("--rename", "ninetoothed=DSL A")
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert not [path for path in files if "ninetoothed" in (path.name + path.read_text()).lower()]
+    assert "Leaves the tiling model" in (tmp_path / "out/report.md").read_text()
+    assert Results.load(tmp_path) == results
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("--ops fft", "operator 'fft'; choose from mm, silu"),
+        ("--rename cuda=X", "backend 'cuda'"),
+        ("--rename triton=NineToothed", "two backends one name"),
+        ("--baseline triton --backends torch", "baseline 'triton'; choose from torch"),
+        ("--column-width 3.3", "such as 3.3in"),
+    ],
+)
+def test_a_wrong_choice(call, message, results, tmp_path, capsys):
+    results.save(tmp_path)
+    assert main(["report", str(tmp_path), *call.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_users_text_stays_text_in_markdown_and_csv(report, tmp_path):
+    report("--rename", f"triton={HOSTILE}")
+    page = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    tokens = page.parse((tmp_path / "out/report.md").read_text())
+    cells = [token.children for token in tokens if token.type == "inline"]
+    assert [("text", HOSTILE)] in [[(c.type, c.content) for c in cell] for cell in cells]
+    header = next(csv.reader((tmp_path / "out/microbenchmark_data.csv").read_text().splitlines()))
+    assert header[2] == f"'{HOSTILE}"
+    for text in ("1. one", "- two", "+ three"):
+        assert page.render(markdown.paragraph(escape(text))) == f"<p>{text}</p>\n"
+
+
+def test_a_table_in_markdown():
+    cells = [r"a\_b", r"\textbf{1.0}", r"$\approx$1$^{\dagger}$", "--"]
+    headers = [("", "x"), (r"$\mu$s", "y"), ("", r"$d_\mathrm{model}$"), ("", "z")]
+    assert markdown.table(Table("t", r"95\%", headers, [[cells]])).splitlines()[2:] == [
+        "| x | µs<br>y | d<sub>model</sub> | z |",
+        "| --- | --: | --: | --: |",
+        "| a\\_b | **1.0** | ≈1<sup>†</sup> | \N{EN DASH} |",
+    ]
+
+
+def piece(source, helper=False):
+    return {"name": f"dsl.{helper}.{source[4]}", "source": source, "helper": helper}
+
+
+def test_kernels_are_told_from_launch_code_and_their_escapes_counted():
+    kernel = piece("def k(x):\n    y = x.source[ntl.program_id(0)] + x.source[0]\n    x.data_ptr()")
+    host = [
+        piece("def launch(x): x.data_ptr()"),
+        piece("def f(x) -> int: x.source"),
+        piece("SIZE = 1"),
+    ]
+    assert list(map(is_kernel, [kernel, *host])) == [True, False, False, False]
+    assert escapes([kernel, *host]) == {"source": 2, "pointers": 1, "program ids": 1}
+
+
+def test_the_ranking_table_names_the_metric_that_changes_the_order():
+    (table,) = ranking_tables(
+        code_sets(measure_all(["add"], ["ninetoothed", "triton"], ["forward"]))[:1]
+    )
+    with_helpers, without = table.sections[0][
+        :2
+    ]  # NineToothed's helper outweighs so small a kernel.
+    assert ["textbf" in cell for cell in (*with_helpers[1:3], *without[1:3])] == [0, 1, 1, 0]
+    assert (with_helpers[3:], without[3:]) == (["yes", "1 of 1"], ["no", "0 of 1"])
+    assert "changes with: Tokens, no helpers;" in table.caption
+
+
+def test_every_counted_piece_is_listed_once_beside_its_rivals(results):
+    found = list(listings(code_sets(results.of("code")), results.of("compile"), "ninetoothed"))
+    assert [listing.title for listing in found] == ["mm, plain", "mm, tuned", "silu, plain"]
+    for place, dsl in enumerate(("ninetoothed", "triton")):
+        text = "\n".join(line for listing in found for line in listing.columns[place])
+        counted = (p for r in results.of("code") if r["backend"] == dsl for p in r["counted"])
+        sources = list({p["name"]: p["source"] for p in counted}.values())
+        assert all(text.count(f"\n{source}") == sources.count(source) for source in sources)
+    first, second, *_ = found[0].text().splitlines()
+    assert re.fullmatch(r"# NineToothed: \d+ tokens with helpers +\| # Triton: .*", first)
+    assert "| # k: 171 registers, 8 bytes spilled, 2048 bytes shared" in second
+
+
+def test_the_points_of_the_scatter_charts(results):
+    paper = Paper(results, Choices())
+    tokens = results.records["code/mm/triton/plain"]["metrics"]["tokens"]
+    points = _sizes_and_speeds(paper, paper.suites)
+    assert sum(map(len, points.values())) == 2 * 2 * 2
+    assert points["triton", "plain"]["mm"] == pytest.approx((tokens, 1 / 3))
+    assert _rates(paper.suites[0])["triton", "tuned"]["mm"] == pytest.approx((2000, 400))
+
+
+def test_a_backend_keeps_its_look_and_no_two_share_one_in_grey(results):
+    results.add([results.of("ops")[0] | {"backend": "mine", "label": "Mine"}])
+    looks = Style(Paper(results, Choices())).looks
+    alone = Style(Paper(results, Choices(backends=["triton"], names={"triton": "B"}))).looks
+    assert alone["b"] == looks["triton"]
+    shown = [looks[name] for name in ("ninetoothed", "triton", "mine", "torch")]
+    assert [len({look[part] for look in shown}) for part in range(3)] == [4, 4, 4]
+
+
+@needs_latex
+def test_the_report_is_typeset_with_embedded_outline_fonts(results, tmp_path):
+    results.records["code/mm/triton/plain"]["counted"][0]["source"] += "\n# \\end{verbatim} 中 \\x"
+    write_report(results, tmp_path, Choices(names={"ninetoothed": HOSTILE.replace("中", "")}))
+    assert (tmp_path / "report.pdf").exists()
+    text = typeset(tmp_path, "report.tex")
+    for fragment in ("Code size against speed", "Roofline", "Setup and method", "def mm_kernel("):
+        assert fragment in text
+    for figure in tmp_path.glob("*_*.pdf"):
+        fonts = subprocess.check_output(["pdffonts", figure], text=True).splitlines()[2:]
+        assert fonts
+        assert all(re.search(r"TrueType +\S+ +yes", font) for font in fonts)
+
+
+@needs_latex
+@pytest.mark.parametrize("page", [Page(), Page(columns=1)], ids=["spanning", "in one column"])
+def test_every_table_fits_a_two_column_paper(page, results, tmp_path, monkeypatch):
+    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
+    crowded = crowded_results(Results.load(ROOT / "docs/h100"))
+    write_report(crowded, tmp_path, Choices(page=page))
+    tables = sorted(tmp_path.glob("tables/*.tex"))
+    needs = {table.read_text().partition("\n")[0].removeprefix("% Needs ") for table in tables}
+    inputs = "".join(rf"\input{{{table.relative_to(tmp_path)}}}\clearpage" for table in tables)
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass[twocolumn]{{article}}{''.join(needs)}\input{{numbers}}"
+        rf"\begin{{document}}Ours is \dslSpeedupTritonTunedCore.{inputs}\end{{document}}"
+    )
+    assert f"Ours is {macros(tmp_path)['dslSpeedupTritonTunedCore']}." in typeset(
+        tmp_path, "paper.tex"
+    )
