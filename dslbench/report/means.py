@@ -23,9 +23,7 @@ class Mean(NamedTuple):
 
     @property
     def coverage(self) -> str:
-        if not self.left_out:
-            return "every task"
-        if len(self.left_out) < len(self.covered):
+        if 0 < len(self.left_out) < len(self.covered):
             return f"all but {', '.join(self.left_out)}"
         return ", ".join(self.covered)
 

@@ -46,6 +46,10 @@ def ranking_tables(sets: list[CodeSet]) -> Iterator[Table]:
                 yield _table(code, total)
 
 
+def _written(value: float) -> str:
+    return str(value) if isinstance(value, int) else number(value, 4)
+
+
 def _order(records: dict[str, Record], size: Size) -> dict[str, int]:
     """By DSL, how many others are smaller."""
     sizes = {dsl: size(record) for dsl, record in records.items()}
@@ -61,7 +65,7 @@ def _table(code: CodeSet, total: Total) -> Table:
         same = order == _order(total.records, tokens)
         changed += [] if same else [title]
         alike = sum(_order(records, size) == _order(records, tokens) for records in operators)
-        texts = {dsl: number(abs(size(record)), 2) for dsl, record in total.records.items()}
+        texts = {dsl: _written(abs(size(record))) for dsl, record in total.records.items()}
         tied = not any(order.values())
         cells = (text if order[dsl] or tied else bold(text) for dsl, text in texts.items())
         agreement = "yes" if same else "tie" if tied else "no"

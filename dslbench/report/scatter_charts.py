@@ -23,7 +23,7 @@ Points = dict[tuple[str, str], dict[str, Point]]
 """By backend and tier, and then by operator."""
 
 # In points, from a label's anchor.
-_OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6, 22, -22)]
+_OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6)]
 
 
 def drawings(paper: Paper, style: Style) -> Drawings:
@@ -69,10 +69,7 @@ def _size_against_speed(suites: Sequence[Suite], points: Points, style: Style) -
     logarithmic(axes, (1, 2, 3, 5, 7))
     axes.set_xlabel("Tokens, with helpers (fewer is better)")
     axes.set_ylabel(f"Speed-up over {baseline_name(names, suites[0].baseline)}")
-    title = (
-        f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where}). A line "
-        "joins an operator's tiers."
-    )
+    title = f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where})"
     return _named(style.finish(figure, title, legend), axes, points)
 
 
@@ -113,7 +110,8 @@ def _roofline(suite: Suite, points: Points, style: Style) -> Figure:
 
 
 def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollow: bool) -> Line2D:
-    marks: dict[str, Any] = {"marker": look.marker, "markersize": 4, "markeredgewidth": 0.7}
+    size = 5.5 if hollow else 3.5  # So that both show where they coincide.
+    marks: dict[str, Any] = {"marker": look.marker, "markersize": size, "markeredgewidth": 0.7}
     face = "none" if hollow else look.colour
     x, y = zip(*points.values(), strict=True)
     return axes.plot(x, y, ls="", color=look.colour, markerfacecolor=face, label=label, **marks)[0]
@@ -141,7 +139,7 @@ def _named(figure: Figure, axes: Axes, points: Points) -> Figure:
             )
             inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
             if inside and not (
-                box.padded(2 * scale).count_contains(pixels) or box.count_overlaps(taken)
+                box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
             ):
                 taken.append(box)
                 line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "shrinkB": 2}

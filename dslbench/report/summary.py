@@ -49,7 +49,7 @@ def summary_tables(paper: Paper) -> list[Table]:
     sections = [
         [
             [f"{suite.direction}, {suite.size}, {suite.dtype}", tier]
-            + [cases(mean.title, mean.coverage) if mean.left_out else mean.title]
+            + [cases(mean.title, mean.coverage)]
             + [ratio_cell(mean.ratios.get((suite.baseline, name))) for name in rivals]
             for tier in suite.tiers
             for mean in speedups(suite, tier)

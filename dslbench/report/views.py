@@ -192,7 +192,7 @@ def suites(results: Results, baseline: str = BASELINE) -> list[Suite]:
             tasks = list(map(task, group(sorted(records, key=operator_order), "task").values()))
             names = labels(record for record in records if record["backend"] not in YARDSTICKS)
             found.append(Suite(direction, size, dtype, *where, names, tasks, baseline))
-    return found
+    return sorted(found, key=lambda suite: not any(task.core for task in suite.tasks))
 
 
 @dataclass(frozen=True)

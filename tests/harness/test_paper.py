@@ -60,7 +60,7 @@ def macros(folder):
 
 def test_the_summary_and_the_macros(report, results, tmp_path):
     tables = report()
-    means = ["tuned", "2 core", "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"]
+    means = ["tuned", "2 core$^{1}$", "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"]
     assert [cell.removeprefix(r"$\approx$") for cell in row(tables, "summary", "forward")] == means
     assert row(tables, "resources", "mm")[1] == "171 / 8 / 2"
     found = macros(tmp_path / "out")
@@ -75,8 +75,8 @@ def test_a_mean_says_which_cases_it_covers_and_a_lost_case_why(report, results):
     results.add([operator_record("mm", "triton", "tuned", 1) | {"status": "out of memory"}])
     tables = report()
     assert row(tables, "ratios-tuned", "mm")[3] == r"\emph{out of memory}"
-    assert r"1 of 2$^{1}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
-    assert "$^{1}$silu." in tables
+    assert r"1 of 2$^{2}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
+    assert "$^{2}$silu." in tables
     assert "The 1 of 2: silu." in tables
 
 
