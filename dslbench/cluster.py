@@ -77,6 +77,7 @@ class ClusterPool:
         for task in tasks if waiting else ():
             if error := task.exception():
                 print(self._failure(task, error), file=sys.stderr)
+        self._tasks.clear()  # They end by themselves.
 
     def close(self) -> None:
         for task in self._tasks:

@@ -19,7 +19,7 @@ from dslbench.report.paper import Paper
 from dslbench.report.ranking_tables import ranking_tables
 from dslbench.report.repeating import write_recipe
 from dslbench.report.sparse_tables import gather_table, training_table
-from dslbench.report.sweep_tables import sweep_table
+from dslbench.report.sweep_tables import sweep_tables
 from dslbench.results import Results
 
 _LISTINGS_NOTE = (
@@ -45,7 +45,8 @@ def write_report(results: Results, folder: Path, choices: Choices | None = None)
         (folder / f"{name}.tex").write_text(latex, encoding="utf-8")
         return latex
 
-    sizes, sweeps = list(map(code_table, code)), list(map(sweep_table, paper.sweeps))
+    sizes = list(map(code_table, code))
+    sweeps = {f"sweep_{sweep.name}": sweep_tables(sweep) for sweep in paper.sweeps}
     operators = [table for suite in paper.suites for table in operator_tables(suite, paper.code)]
     generation = [table for run in paper.model_runs for table in generation_tables(run)]
     moe = [table for run in paper.moe_runs for table in moe_tables(run)]
@@ -54,7 +55,7 @@ def write_report(results: Results, folder: Path, choices: Choices | None = None)
         section("Generation", generation, "generation_"),
         section("Selective MLP", list(map(gather_table, paper.gather_runs)), "gather_"),
         section("Sparse training", list(map(training_table, paper.training_runs)), "training_"),
-        section("Sweeps", sweeps, "sweep_"),
+        section("Sweeps", [table for own in sweeps.values() for table in own], "sweep_"),
         section("Mixture of experts", moe, "moe_"),
     ]
     opening = section("Summary", summary.summary_tables(paper), "size_against_speed_")
@@ -71,10 +72,7 @@ def write_report(results: Results, folder: Path, choices: Choices | None = None)
     write_documents(list(filter(None, sections)), paper.page, folder)
     typeset(folder)
 
-    bundles = {
-        f"sweep_{sweep.name}": [table] for sweep, table in zip(paper.sweeps, sweeps, strict=True)
-    }
-    for name, tables in (bundles | {"code_evaluation": sizes, "moe": moe}).items():
+    for name, tables in (sweeps | {"code_evaluation": sizes, "moe": moe}).items():
         if tables:
             bundle(name, tables)
     tables = [table for one in timed for table in one.tables]

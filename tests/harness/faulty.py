@@ -25,8 +25,14 @@ def logged(name, candidate, fault):
 
 def operator(name, **faults):
     candidates = {key: logged(name, key, fault) for key, fault in faults.items()}
-    inputs, reference = (lambda random, n: random(n)), (lambda x: 2 * x)
-    return Operator(name, inputs, reference, candidates, (8,), sweep=[(8,)], backward=False)
+    return Operator(
+        name=name,
+        inputs=lambda random, n: random(n),
+        reference=lambda x: 2 * x,
+        candidates=candidates,
+        shape=(8,),
+        backward=False,
+    )
 
 
 def nothing(x):

@@ -148,7 +148,8 @@ def results(on_a_gpu):
         return entry | {"samples": samples(time), "elapsed_samples": samples(time + 100)}
 
     results = Results([RUN])
-    results.add(map(measured, entries(on_a_gpu("--moe-shapes", "qwen3", "--moe-tokens", "1024"))))
+    call = "--moe-shapes qwen3 --moe-tokens 1024 --backends ninetoothed triton torch"
+    results.add(map(measured, entries(on_a_gpu(*call.split()))))
     return results
 
 

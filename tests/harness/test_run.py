@@ -25,7 +25,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     assert "left" in result.stderr
 
     results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [210, 254, 5, 20, 5, 28, 80]
+    assert [len(results.of(name)) for name in NAMES] == [210, 254, 5, 20, 5, 32, 80, 210]
     for record in results.records.values():
         needed = record.get("operator", "grouped_gemm" if record["experiment"] == "moe" else "")
         assert record["status"] == ("unsupported" if lacks(record["backend"], needed) else "ok")
@@ -38,7 +38,12 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     code = (tmp_path / "code_evaluation.tex").read_text()
     assert [code.count(f"Total of {n} ") for n in (22, 20, 13, 2)] == [2] * 4
     assert len(list(tmp_path.glob("sweep_*.csv"))) == len(list(tmp_path.glob("sweep_*.tex"))) == 4
-    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
+    assert len(list(tmp_path.glob("*_*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
+    assert "compiled for sm\\_90" in (tmp_path / "report.md").read_text()
+    (product,) = results.records["compile/mm/float16/triton/plain"]["compiled"]
+    # Its accumulator alone takes 64 registers or more, and each stage of loads 16 KiB or more.
+    assert 64 < product["registers"] <= 255
+    assert (product["shared_bytes"] % 2**14, product["spill_bytes"]) == (0, 0)
 
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()

@@ -94,7 +94,8 @@ def test_the_table_the_csv_and_the_charts(tmp_path):
     latex = write_report(results, tmp_path)
     speedups = ["0.50 [0.50, 0.50]", "2.00 [2.00, 2.00]"]
     times = ["80.0", "20.0", "40.0", "400.0"]
-    assert row(latex, "sweep-poly", r"2$\times$4") == [*times, *speedups, *["3.00"] * 4]
+    assert row(latex, "sweep-poly", r"2$\times$4") == [*times, *speedups]
+    assert row(latex, "sweep-memory-poly", r"2$\times$4") == ["3.00"] * 4
     assert row(latex, "sweep-poly", "Geometric mean")[4:6] == speedups
     assert "Geometric mean" in (tmp_path / f"sweep_{NAME}.tex").read_text()
 
@@ -124,7 +125,7 @@ def test_a_failed_point_has_no_time_and_leaves_no_mean(tmp_path):
 def test_a_long_grid_fits_its_pages(tmp_path):
     write_report(sweep_results([(16384, size) for size in range(1, 121)]), tmp_path)
     text = typeset(tmp_path, f"sweep_{NAME}.tex")
-    assert [text.count(x) for x in ("A sweep over", "Continued", "Geometric mean")] == [1, 2, 1]
+    assert [text.count(x) for x in ("A sweep over", "Continued", "Geometric mean")] == [2, 4, 1]
 
 
 def with_backward(spoil):

@@ -104,13 +104,18 @@ ONE = integers([0])
         (ATTENTION, [(1, 1, 1, 7), *[(1, 1, 3, 7)] * 2], []),
         (
             "rotary_cache_write",
-            [*[(1, 1, 1, 2)] * 3, (1, 1), (1, 1), *[(1, 1, 1, 2)] * 2],
+            [*[(1, 1, 1, 2)] * 3, (1, 1), (1, 1), *[(1, 1, 3, 2)] * 2],
             [ONE + 1],
         ),
     ],
 )
 def test_a_size_of_one_is_no_broadcast(dsl, operator, shapes, rest):
     check(dsl, operator, *(random(*shape) for shape in shapes), *rest)
+
+
+def test_one_tensor_as_query_key_and_value(dsl):
+    x = random(1, 2, 5, 16)
+    check(dsl, ATTENTION, x, x, x)
 
 
 def test_causal_attention_over_one_key(dsl):

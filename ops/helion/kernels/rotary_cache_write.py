@@ -28,8 +28,13 @@ def rotary_cache_write_kernel(query, key, value, sin, cos, key_cache, value_cach
             value_cache[b, heads, position, :, 1] = value[b, t, heads, 0, :, 1]
 
 
+def twice(pairs: Tensor) -> Tensor:
+    """A tile of one pair cannot be stored, so such a head is taken as two equal pairs."""
+    return pairs.expand(*pairs.shape[:-2], 2, 2) if pairs.size(-2) == 1 else pairs
+
+
 @autotune(spaces.CACHE_WRITE)
 def launch(*tensors: Tensor, **config: int) -> None:
-    if tensors[1].numel() == 2:  # A kernel cannot store at an offset that is always 0.
-        tensors = tuple(tensor.expand(2, *tensor.shape[1:]) for tensor in tensors)
-    run(rotary_cache_write_kernel, *tensors, blocks="M", **config)
+    query, key, value, sin, cos, *caches, ends, output = tensors
+    arguments = *map(twice, (query, key, value)), sin, cos, *map(twice, caches), ends, twice(output)
+    run(rotary_cache_write_kernel, *arguments, blocks="M", **config)
