@@ -3,6 +3,7 @@
 import argparse
 import errno
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -112,7 +113,7 @@ def _report(options: argparse.Namespace) -> int:
     page = Page(options.column_width, options.columns)
     choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
     with claimed(folder):
-        print(write_report(results, folder, choices), end="")
+        print(write_report(results, folder, choices, os.cpu_count() or 1), end="")
     return 0
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import datetime
 import json
+import os
 import statistics
 import sys
 from collections.abc import Sequence
@@ -43,7 +44,7 @@ def run(
             if settings.interpreted:
                 _log("Under Triton's interpreter: checks are real, times say nothing of speed.")
             _Recorder(results, folder).run(_missing(jobs, results), pool)
-        write_report(results, folder)
+        write_report(results, folder, processes=os.cpu_count() or 1)
 
     failures = len(settings.unavailable) + sum(map(faulty, results.newest))
     if missing := len(_missing(jobs, results)):

@@ -224,7 +224,13 @@ def _group_height(chart: Chart) -> float:
 
 def _paint(look: Look, hollow: bool) -> dict[str, Any]:
     face, lines = ("white", look.colour) if hollow else (look.colour, "white")
-    return {"facecolor": face, "edgecolor": look.colour, "hatch": look.hatch, "hatchcolor": lines}
+    return {
+        "facecolor": face,
+        "edgecolor": look.colour,
+        "hatch": look.hatch,
+        "hatchcolor": lines,
+        "linewidth": 0.7,
+    }
 
 
 def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
@@ -239,9 +245,9 @@ def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
         for row, (series, paint) in enumerate(zip(chart.series, paints, strict=True)):
             values = [series.values[index] for index in groups]
             widths = [0 if isinstance(value, str) else value for value in values]
-            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, lw=0.7, **paint)
+            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, **paint)
             texts = [value if isinstance(value, str) else chart.format(value) for value in values]
-            axes.bar_label(bars, texts, padding=2, fontsize=6)
+            axes.bar_label(bars, texts, padding=2, fontsize=6, in_layout=False)
         if chart.line is not None:
             axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
         axes.set(yticks=[], ylim=(step * len(panels[0]) - _NAME_ROWS + 0.7, -_NAME_ROWS))

@@ -1,5 +1,6 @@
 """Cut a table into parts that fit a page, from estimates of Computer Modern's widths."""
 
+import functools
 import itertools
 import math
 import re
@@ -13,8 +14,9 @@ Headers = Sequence[tuple[str, str]]
 _HEIGHT, _HEADERS, _RULE, _GUTTER = 550, 60, 5.5, 10
 _CAPTION_EM, _CAPTION_LINE = 10, 12
 _EMS = {
-    **dict.fromkeys("il.,:;[]'!|", 0.28),
-    **dict.fromkeys(" -fjrst()_I", 0.38),
+    "^": 0.1,
+    **dict.fromkeys("il.,:[]'!|", 0.28),
+    **dict.fromkeys(" -fjrst()_I;", 0.38),
     **dict.fromkeys("0123456789acegoz/", 0.5),
     **dict.fromkeys("mwMW%", 0.9),
 }
@@ -94,8 +96,9 @@ def _pack(headers: Headers, rows: Rows, keys: int, type: Type, width: float) -> 
     return Fit(type, [[*range(keys), *part] for part in parts], not all(map(fits, parts)))
 
 
+@functools.cache
 def _ems(latex: str) -> float:
     bold = 1.15 if r"\textbf" in latex else 1
-    text = re.sub(r"\\(textbf|emph|mathrm)\b|\\(?=\W|_)|[{}$^]", "", latex)
+    text = re.sub(r"\\(textbf|emph|mathrm)\b|\\(?=\W|_)|[{}$]", "", latex)
     text = re.sub(r"\\[a-zA-Z]+", "X", text)  # A symbol is about as wide as a capital.
     return bold * sum(_EMS.get(letter, 0.78 if letter.isupper() else 0.56) for letter in text)

@@ -16,6 +16,7 @@ RATIO_NOTE = (
     r"Brackets hold the 95\% bootstrap interval over rounds; $\approx$ marks a tie, within 2\%."
 )
 _SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+_MOST_SHRINKING = 1.2
 _LONGEST_NAME = 120
 _UNPAIRED = r"$^{\dagger}$"
 _UNPAIRED_NOTE = rf"{_UNPAIRED}Measured in separate runs, and so not paired by round."
@@ -117,18 +118,20 @@ class Table:
         return f"{self.caption} {_UNPAIRED_NOTE}" if unpaired else self.caption
 
     def file(self, page: Page) -> str:
-        floats = self.floats(page)
+        """For any paper, whatever its font: the table shrinks to its line if it must."""
+        floats = self.floats(page, shrinking=True)
         return f"% Needs \\usepackage{{{_packages(floats)}}}\n{floats}"
 
-    def floats(self, page: Page) -> str:
+    def floats(self, page: Page, shrinking: bool = False) -> str:
         """In one column if it fits. What a page cannot hold goes on under the same number."""
         rows = [row for section in self.sections for row in section]
         kind, width = "table", page.column_width
         fit = fit_columns(self.headers, rows, len(self.left), width)
-        if page.columns > 1 and (fit.too_wide or len(fit.parts) > 1):
-            kind, width = "table*", page.width
-            fit = fit_columns(self.headers, rows, len(self.left), width)
-        caption = self.full_caption
+        if fit.too_wide or len(fit.parts) > 1:
+            kind, width = "table*" if page.columns > 1 else kind, page.width
+            room = width * (_MOST_SHRINKING if shrinking else 1)
+            fit = fit_columns(self.headers, rows, len(self.left), room)
+        caption, fit = self.full_caption, fit._replace(too_wide=fit.too_wide or shrinking)
         parts = itertools.product(fit.parts, fit_rows(self.sections, fit.type, caption, width))
         first = [rf"\caption{{{caption}}}", rf"\label{{tab:{self.name}}}"]
         later = [r"\addtocounter{table}{-1}\caption[]{Continued.}"]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from dslbench.report.paper import Paper
 from dslbench.report.views import labels
@@ -54,7 +55,7 @@ class Style:
         self.inches = paper.page.width / _POINTS_PER_INCH
 
     def figure(self, height: float) -> Figure:
-        return Figure(figsize=(self.inches, height))
+        return Figure(figsize=(self.inches, height), layout="constrained")
 
     def wrap(self, text: str, share: float = 1) -> str:
         return textwrap.fill(text, int(15 * self.inches * share))
@@ -66,4 +67,6 @@ class Style:
             most = max(int(self.inches / (0.5 + 0.062 * widest)), 1)
             columns = math.ceil(len(legend) / math.ceil(len(legend) / most))
             figure.legend(handles=legend, loc="outside lower center", ncols=columns)
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)  # Or each format would lay it out, and draw it, again.
         return figure

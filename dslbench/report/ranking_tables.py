@@ -63,10 +63,10 @@ def _table(code: CodeSet, total: Total) -> Table:
     for title, size in _SIZES.items():
         order = _order(total.records, size)
         same = order == _order(total.records, tokens)
-        changed += [] if same else [title]
         alike = sum(_order(records, size) == _order(records, tokens) for records in operators)
         texts = {dsl: _written(abs(size(record))) for dsl, record in total.records.items()}
         tied = not any(order.values())
+        changed += [] if same or tied else [title]
         cells = (text if order[dsl] or tied else bold(text) for dsl, text in texts.items())
         agreement = "yes" if same else "tie" if tied else "no"
         rows.append([title, *cells, agreement, f"{alike} of {len(operators)}"])

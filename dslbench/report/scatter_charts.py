@@ -119,8 +119,6 @@ def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollo
 
 def _named(figure: Figure, axes: Axes, points: Points) -> Figure:
     """Name each operator once, beside one of its points, wherever there is room."""
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
     scale = figure.dpi / 72
     pixels = axes.transData.transform([p for found in points.values() for p in found.values()])
     anchors: dict[str, list[Point]] = {}

@@ -1,6 +1,7 @@
 """Write every file of the report that the results can fill."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dslbench.report import data_files, figures, summary
@@ -28,14 +29,18 @@ _LISTINGS_NOTE = (
 )
 
 
-def write_report(results: Results, folder: Path, choices: Choices | None = None) -> str:
-    """Return the LaTeX of the performance tables."""
+def write_report(
+    results: Results, folder: Path, choices: Choices | None = None, processes: int = 1
+) -> str:
+    """Return the LaTeX of the performance tables. `processes` draw the figures."""
     paper = Paper(results, choices or Choices())
     results, code, tiling = paper.results, code_sets(paper.code), paper.alias("ninetoothed")
-    data_files.write_all(paper, folder)
-    write_recipe(results, folder)
-    (folder / "numbers.tex").write_text(numbers_file(paper, code), encoding="utf-8")
-    drawn = figures.write_all(paper, folder)
+    with ThreadPoolExecutor(1) as beside:  # The totals of the code take seconds too.
+        drawing = beside.submit(figures.write_all, paper, folder, processes)
+        data_files.write_all(paper, folder)
+        write_recipe(results, folder)
+        (folder / "numbers.tex").write_text(numbers_file(paper, code), encoding="utf-8")
+    drawn = drawing.result()
 
     def section(title: str, tables: Sequence[Table], *prefixes: str) -> Section:
         return Section(title, (), tables, [name for name in drawn if name.startswith(prefixes)])

@@ -8,22 +8,15 @@ from matplotlib.text import Text
 
 from dslbench.cases import all_cases
 from dslbench.experiments.code import measure_all
-from dslbench.metrics.measure import measure
+from dslbench.report.code_views import code_sets
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
 from dslbench.report.sweep_views import sweeps, written
-from dslbench.report.views import (
-    by_direction,
-    compare,
-    memory_overhead,
-    model_runs,
-    suites,
-    tokens_per_second,
-)
+from dslbench.report.views import compare, memory_overhead, model_runs, suites, tokens_per_second
 from dslbench.report.writing import write_report
 from dslbench.results import DIRECTIONS, Results
 from ops import TIERS
-from tests.support import ROOT
+from tests.support import DSLS, ROOT
 
 RESULTS = Results.load(ROOT / "docs/h100")
 SUITES = suites(RESULTS)
@@ -64,26 +57,22 @@ def test_an_operators_times(task):
 
 
 def test_the_code_sizes():
-    missing = []
-    for records in by_direction(measure_all([*all_cases()], SUITE.dsls, DIRECTIONS)).values():
-        columns = [
-            [r for r in records if (r["backend"], r["variant"]) == (dsl, tier)]
-            for tier in TIERS
-            for dsl in SUITE.dsls
-        ]
-        totals = [
-            measure({p["name"]: p for r in rows for p in r["counted"]}.values()) for rows in columns
-        ]
-        rows = {
-            f"`{row[0]['operator']}`": [r["metrics"] for r in row]
-            for row in zip(*columns, strict=True)
-        }
-        for name, counts in (rows | {"Total": totals}).items():
-            line = cells(name, *("{tokens} ({own_tokens})".format(**count) for count in counts))
-            missing += [line] * (line not in PAGE)
-        for pair in totals[:2], totals[2:]:
-            line = cells(*(total["tokens"] for total in pair))
-            missing += [f"README: {line}"] * (line not in README)
+    def sizes(records):
+        return ("{tokens} ({own_tokens})".format(**record["metrics"]) for record in records)
+
+    sets, lines = code_sets(measure_all([*all_cases()], DSLS, DIRECTIONS)), []
+    for direction in DIRECTIONS:
+        tiers = [code for code in sets if code.direction == direction]
+        columns = [(code, dsl) for code in tiers for dsl in SUITE.dsls]
+        for name in tiers[0].operators:
+            lines.append(cells(f"`{name}`", *sizes(code.operators[name][d] for code, d in columns)))
+        lines.append(cells("Total", *sizes(code.totals[0].records[d] for code, d in columns)))
+    for code in sets[: len(TIERS)]:
+        lines.append(cells(code.tier, *sizes(code.totals[-1].records.values())))
+    missing = [line for line in lines if line not in PAGE]
+    for code in sets:
+        line = cells(*(code.totals[0].records[dsl]["metrics"]["tokens"] for dsl in SUITE.dsls))
+        missing += [f"README: {line}"] * (line not in README)
     assert not missing, "\n".join(missing)
 
 

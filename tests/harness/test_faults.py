@@ -91,7 +91,9 @@ def test_a_fault_costs_its_own_case_alone(device, run, tmp_path):
 
 @pytest.mark.parametrize("fault", ["ctrl-c", "kill -9", "a full disk"])
 def test_an_interrupted_run_is_whole_and_resumes(fault, run, start, tmp_path):
-    process = start(THREE, saved="first")
+    # A shell's background job starts with Ctrl-C ignored.
+    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    process = start(THREE, saved="first", prelude=prelude)
     before = records(tmp_path)
     if fault == "a full disk":
         size = (tmp_path / "results/results.json").stat().st_size

@@ -163,7 +163,8 @@ def test_the_tables_hold_times_speedups_and_costs(results, tmp_path):
         "dX & sorted & even & 600.0 & 300.0 & 500.0 & 900.0 & 3000.0 & 5.00 [5.00, 5.00] & 10.00"
         in latex
     )
-    assert "dW & fused & skewed" + " & 1.10 [1.10, 1.10]" * 3 + " & 1.25 [1.25, 1.25]" * 3 in latex
+    for cost in (" & 1.10 [1.10, 1.10]", " & 1.25 [1.25, 1.25]"):
+        assert "dW & fused & skewed" + cost * 3 in latex
     rows = list(csv.reader((tmp_path / "moe_data.csv").read_text().splitlines()))
     assert len(rows) == 1 + 16 * 5
     assert rows[2][3:] == [
