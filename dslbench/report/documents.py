@@ -79,7 +79,7 @@ def typeset(folder: Path) -> None:
 def _latex(section: Section) -> str:
     parts = [rf"\section{{{section.title}}}", *section.paragraphs]
     parts += [rf"\input{{tables/{table.name}}}" for table in section.tables]
-    parts += [rf"\centerline{{\includegraphics{{{name}.pdf}}}}" for name in section.figures]
+    parts += [rf"\medskip\centerline{{\includegraphics{{{name}.pdf}}}}" for name in section.figures]
     for listing in section.listings:
         text = listing.text(ascii_only).replace(r"\end{verbatim}", r"\end {verbatim}")
         parts.append(rf"\subsection*{{{escape(listing.title)}}}")

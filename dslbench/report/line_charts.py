@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from dslbench.report.looks import Look, Style
 from dslbench.report.paper import Paper
@@ -117,7 +117,8 @@ def logarithmic(axes: Axes, steps: tuple[int, ...] = (1, 2, 5)) -> None:
         return
     axes.loglog()
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(LogLocator(subs=steps))
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=steps) if high > 4 * low else MaxNLocator(6))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
 
