@@ -95,7 +95,7 @@ class _Seat:
 
     def _measure(self, job: Job) -> list[Record]:
         """After a fault, the other backends start again without the one that caused it."""
-        entries, lost = job.entries, []
+        entries, lost = job.entries, list[Record]()
         while entries:
             try:
                 return lost + self.worker.call(job.measure, entries)

@@ -45,7 +45,7 @@ def facts_behind(results: Results, records: Iterable[Record]) -> dict[str, list[
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> Facts:
     """Such as `train steps`."""
-    found = {}
+    found: Facts = {}
     for name, value in settings.items():
         title = prefix + name.replace("_", " ")
         if isinstance(value, dict):

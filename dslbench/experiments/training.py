@@ -26,12 +26,13 @@ _ROUNDS = 10
 
 def plan(settings: Settings) -> list[Job]:
     corpus = load_corpus(settings.train)
+    vocabulary = max(settings.train.vocab_size, corpus.vocabulary)
     # All that must be alike for two records to share a table.
     recipe = dataclasses.asdict(settings.train) | {
         "text": corpus.text,
         "text_sha256": corpus.sha256,
         "tokenizer": corpus.tokenizer,
-        "vocab_size": max(settings.train.vocab_size, corpus.vocabulary),
+        "vocab_size": vocabulary,
     }
     del recipe["d_model"]
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
@@ -49,7 +50,7 @@ def plan(settings: Settings) -> list[Job]:
             [identity | {"d_model": width} | mode for mode in modes],
             functools.partial(_measure, settings, corpus),
             cost=width**2,
-            least_bytes=_least_bytes(settings.train, width, recipe["vocab_size"]),
+            least_bytes=_least_bytes(settings.train, width, vocabulary),
         )
         for width in settings.train.d_model
     ]

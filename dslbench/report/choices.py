@@ -36,7 +36,7 @@ class Choices:
         records = results.records.values()
         labels = {record["backend"]: record["label"] for record in records}
         self._check(labels, {split_name(r["operator"])[0] for r in records if "operator" in r})
-        replacements = {}
+        replacements: dict[str, str] = {}
         for old, label in self.names.items():
             if self.alias(old) != old:
                 replacements |= {labels[old].lower(): label, old.lower(): self.alias(old)}

@@ -55,7 +55,8 @@ def _sweep_times(sweep: Sweep, style: Style) -> Figure:
         pen = _pen(style.looks[column[0]])
         pen |= {"markerfacecolor": "white", "linewidth": 0.7} if column[1] == "eager" else {}
         axes.plot(sizes, means, markevery=[], label=sweep.title(column), **pen)
-        axes.plot(*zip(*points, strict=True), **pen | {"linestyle": ""})
+        pen["linestyle"] = ""
+        axes.plot(*zip(*points, strict=True), **pen)
     logarithmic(axes)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel("Size: " + " \N{MULTIPLICATION SIGN} ".join(sweep.axes))

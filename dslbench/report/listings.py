@@ -30,7 +30,7 @@ def listings(sets: list[CodeSet], compiled: list[Record], tiling_dsl: str) -> It
     """A piece is listed once: as its operator's own, or else where it is first used."""
     kernels = {(r["operator"], r["backend"], r["variant"]): r for r in filter(passed, compiled)}
     rows = [
-        (name, code.tier, list(filter(passed, map(records.get, code.labels))))
+        (name, code.tier, [records[dsl] for dsl in code.labels if passed(records.get(dsl))])
         for code in sets
         for name, records in code.operators.items()
     ]

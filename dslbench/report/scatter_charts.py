@@ -1,14 +1,16 @@
 """Code size against speed, and the roofline."""
 
 import functools
+import itertools
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox
 
 from dslbench.report.line_charts import Drawings, logarithmic
 from dslbench.report.looks import Look, Style
@@ -22,6 +24,7 @@ Point = tuple[float, float]
 Points = dict[tuple[str, str], dict[str, Point]]
 """By backend and tier, and then by operator."""
 
+_LABEL_SIZE = 5
 # In points, from a label's anchor.
 _OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6)]
 
@@ -119,43 +122,37 @@ def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollo
 
 def _named(figure: Figure, axes: Axes, points: Points) -> Figure:
     """Name each operator once, beside one of its points, wherever there is room."""
-    scale = figure.dpi / 72
     pixels = axes.transData.transform([p for found in points.values() for p in found.values()])
     anchors: dict[str, list[Point]] = {}
     for _, found in sorted(points.items(), key=lambda pair: pair[0][1] != "tuned"):
         for name, point in found.items():
             anchors.setdefault(name, []).append(point)
 
-    taken: list[Any] = []
+    scale, taken = figure.dpi / 72, list[Bbox]()
     for name, own in anchors.items():
-        text = axes.annotate(name, own[0], (0, 0), textcoords="offset points", size=5, va="center")
-        extent = text.get_window_extent()
-        for point, (x, y) in _places(own):
-            shift = axes.transData.transform(point) - axes.transData.transform(own[0])
-            box = extent.translated(
-                shift[0] + scale * x - extent.width * (x < 0), shift[1] + scale * y
-            )
-            inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
-            if inside and not (
-                box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
-            ):
+        probe = axes.text(0, 0, name, size=_LABEL_SIZE)
+        width, height = probe.get_window_extent().size
+        probe.remove()
+        for (dx, dy), point in itertools.product(_OFFSETS, own):
+            x, y = axes.transData.transform(point) + scale * np.array([dx, dy])
+            box = Bbox.from_bounds(x - width * (dx < 0), y - height / 2, width, height)
+            crowded = box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
+            if axes.bbox.count_contains(box.corners()) == 4 and not crowded:
                 taken.append(box)
-                line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "shrinkB": 2}
-                line |= {"relpos": (x < 0, 0.5)}
-                place = {"ha": "right" if x < 0 else "left", "va": "center"}
-                axes.annotate(
-                    name,
-                    point,
-                    (x, y),
-                    textcoords="offset points",
-                    size=5,
-                    arrowprops=line,
-                    **place,
-                )
+                _label(axes, name, point, dx, dy)
                 break
-        text.remove()
     return figure
 
 
-def _places(own: list[Point]) -> Iterator[tuple[Point, tuple[int, int]]]:
-    return ((point, offset) for offset in _OFFSETS for point in own)
+def _label(axes: Axes, name: str, point: Point, dx: int, dy: int) -> None:
+    line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "relpos": (dx < 0, 0.5)}
+    place: dict[str, Any] = {"ha": "right" if dx < 0 else "left", "va": "center"}
+    axes.annotate(
+        name,
+        point,
+        (dx, dy),
+        textcoords="offset points",
+        size=_LABEL_SIZE,
+        arrowprops=line,
+        **place,
+    )

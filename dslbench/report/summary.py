@@ -6,7 +6,8 @@ from dslbench.provenance import facts_behind
 from dslbench.report.latex import RATIO_NOTE, Table, escape, ratio_cell
 from dslbench.report.means import speedups
 from dslbench.report.paper import Paper
-from dslbench.report.views import INTERPRETER_NOTE, baseline_name, group, labels
+from dslbench.report.sweep_views import Sweep
+from dslbench.report.views import INTERPRETER_NOTE, Suite, baseline_name, group, labels
 from dslbench.results import Record, Results, passed
 
 _MOST_NAMED = 24
@@ -36,7 +37,8 @@ def unavailable(results: Results) -> list[str]:
 
 
 def summary_tables(paper: Paper) -> list[Table]:
-    views = [view for view in (*paper.suites, *paper.sweeps) if view.compared]
+    timed: list[Suite | Sweep] = [*paper.suites, *paper.sweeps]
+    views = [view for view in timed if view.compared]
     if not views:
         return []
     names = labels(paper.results.records.values())
@@ -92,7 +94,7 @@ def problems(results: Results) -> list[str]:
 
 
 def _cases(records: list[Record]) -> str:
-    names = sorted({record.get("operator", record["experiment"]) for record in records})
+    names = sorted({record.get("operator") or record["experiment"] for record in records})
     more = f", and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     return ", ".join(names[:_MOST_NAMED]) + more
 
