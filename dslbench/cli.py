@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import json
 import os
 import sys
@@ -27,16 +28,20 @@ from dslbench.options import (
 )
 from dslbench.placement import DEFAULT_TIMEOUT, Placement
 from dslbench.report.fitting import Page
-from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES, Results
+from dslbench.results import DIRECTIONS, DTYPES, FILE_NAME, LOOPS, SIZES, Results
 from ops import BASELINE, available_backends
 
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+_RESULTS = Path("results")
+_PUBLISHED = Path(__file__).parents[1] / "docs/h100"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _KEPT = "What a run has saved is whole, and --resume goes on from there."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return the exit status: 0 all well, 1 a case failed, 2 a wrong call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = sys.argv[1:] if argv is None else argv
         options = _parser().parse_args(arguments, argparse.Namespace(arguments=arguments))
@@ -108,12 +113,17 @@ def _report(options: argparse.Namespace) -> int:
     from dslbench.report.choices import Choices
     from dslbench.report.writing import write_report
 
-    results = Results.load(options.dir)
-    folder = options.output_dir or (options.dir.parent if options.dir.is_file() else options.dir)
+    source = options.dir or _RESULTS
+    folder = source.parent if source.is_file() else source
+    if not (options.dir or (source / FILE_NAME).exists()) and _PUBLISHED.exists():
+        source, folder = _PUBLISHED, _RESULTS / _PUBLISHED.name
+        print(f"{_RESULTS} holds no run, so this is the published H100 report", file=sys.stderr)
+    results, folder = Results.load(source), options.output_dir or folder
     page = Page(options.column_width, options.columns)
     choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
     with claimed(folder):
         print(write_report(results, folder, choices, os.cpu_count() or 1), end="")
+    print(f"The report is in {folder}", file=sys.stderr)
     return 0
 
 
@@ -201,7 +211,7 @@ def _parser() -> _Parser:
     add = run.add_argument
     add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(NAMES)}")
     add("--sizes", nargs="+", metavar="SIZE", help=f"of ops: {', '.join(SIZES)} (default: paper)")
-    add("--output-dir", type=Path, default=Path("results"), help="default: results")
+    add("--output-dir", type=Path, default=_RESULTS, help="default: results")
     add("--max-new-tokens", nargs="+", type=positive, metavar="N", help="default: 128 512 2048")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
     add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
@@ -243,7 +253,7 @@ def _parser() -> _Parser:
     report = commands.add_parser("report", help="rebuild tables and figures from a results folder")
     report.set_defaults(command=_report)
     add, page = report.add_argument, Page()
-    add("dir", nargs="?", type=Path, default=Path("results"), metavar="DIR")
+    add("dir", nargs="?", type=Path, metavar="DIR", help="default: results")
     add("--output-dir", type=Path, help="default: DIR")
     add("--ops", nargs="+", default=[], metavar="OP", help="these, in this order")
     add("--backends", nargs="+", default=[], metavar="BACKEND", help="these, in this order")

@@ -118,7 +118,7 @@ class Results:
                 for place, run in enumerate(runs):
                     check_run(run, f"{path}: runs[{place}]")
                 for key, record in records.items():
-                    check_record(record, len(runs), f"{path}: {key}")
+                    check_record(record, list(runs), YARDSTICKS, f"{path}: {key}")
                 if not isinstance(superseded := stored.get("superseded", []), list):
                     raise UsageError(f"{path}: superseded must be a list of records")
                 return cls(list(runs), records, superseded)

@@ -59,21 +59,24 @@ def write_documents(sections: Sequence[Section], page: Page, folder: Path) -> No
 
 
 def typeset(folder: Path) -> None:
-    """One pass is enough, since nothing is referred to by number."""
-    (folder / "report.pdf").unlink(missing_ok=True)  # It would pass for this report's.
-    if not shutil.which("pdflatex"):
-        return
+    problem = _pdflatex(folder) if shutil.which("pdflatex") else "pdflatex is not installed"
+    if problem:
+        outcome = "is an earlier report's" if (folder / "report.pdf").exists() else "is not built"
+        print(f"dslbench: report.pdf {outcome}: {problem}", file=sys.stderr)
+
+
+def _pdflatex(folder: Path) -> str | None:
+    """Return what went wrong. One pass is enough, since nothing is referred to by number."""
     with tempfile.TemporaryDirectory() as scratch:
         options = "-interaction=batchmode", "-halt-on-error", "-no-shell-escape"
         command = ["pdflatex", *options, f"-output-directory={scratch}", "report.tex"]
         done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
         if done.returncode == 0:
             shutil.copy(Path(scratch, "report.pdf"), folder)
-            return
+            return None
         logs = (path.read_text(errors="replace") for path in Path(scratch).glob("*.log"))
         errors = (line for log in logs for line in log.splitlines() if line.startswith("!"))
-        cause = next(errors, f"status {done.returncode}")
-        print(f"dslbench: no report.pdf, since pdflatex failed: {cause}", file=sys.stderr)
+        return f"pdflatex failed: {next(errors, done.returncode)}"
 
 
 def _latex(section: Section) -> str:

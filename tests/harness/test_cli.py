@@ -105,6 +105,10 @@ def test_a_results_file_that_an_editor_saved_reads_the_same(encoding, tmp_path):
         ('"host_seconds": 3e-05', '"host_seconds": NaN', "plain: host_seconds holds nan"),
         ('"d_model": 512', '"d_model": null', "dense: d_model holds None"),
         ('"label"', '"name"', "plain lacks 'label'"),
+        ('"label": "NineToothed"', '"label": 9', "plain: label holds 9 in place of text"),
+        ('"run": 0', '"run": 1', "plain names run 1, and the file has 1"),
+        ('"ceilings"', '"roofs"', "plain lacks 'ceilings'"),
+        ('"samples": [[', '"samples": [[-', "plain: samples must be rounds of times above 0"),
         ('"samples"', '"times"', "plain lacks 'samples'"),
     ],
 )

@@ -10,6 +10,7 @@ from dslbench.report.comparing import Comparison
 from dslbench.results import Results
 from tests.harness.samples import RUN, gpu_results, operator_record
 from tests.harness.test_report import needs_latex, row, typeset
+from tests.support import dslbench
 
 
 def steady(operator, backend, variant, microseconds):
@@ -81,6 +82,12 @@ def test_noise_alone_is_seldom_called_a_change_and_a_tenth_always_is():
 
     assert sum(bool(c.verdict) for c in Comparison(noisy(1), noisy(1)).changes) <= 2
     assert {change.verdict for change in Comparison(noisy(1), noisy(1.1)).changes} == {"slower"}
+
+
+def test_a_terminal_without_unicode(compare, tmp_path):
+    compare(results((80, 50)), results((125, 50)))
+    result = dslbench("compare", "a", "b", cwd=tmp_path, PYTHONIOENCODING="ascii")
+    assert (result.returncode, "reversed" in result.stdout) == (0, True)
 
 
 def test_what_cannot_be_compared(compare):

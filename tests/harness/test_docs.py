@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from dslbench.cases import all_cases
+from dslbench.cli import main
 from dslbench.experiments.code import measure_all
 from dslbench.report.code_views import code_sets
 from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
 from dslbench.report.statistics import geometric_mean, seconds
 from dslbench.report.sweep_views import sweeps, written
 from dslbench.report.views import compare, memory_overhead, model_runs, suites, tokens_per_second
-from dslbench.report.writing import write_report
 from dslbench.results import DIRECTIONS, Results
 from ops import TIERS
 from tests.support import DSLS, ROOT
@@ -43,7 +43,10 @@ def test_every_check_passed_and_the_report_rebuilds(tmp_path, monkeypatch):
     monkeypatch.setattr(Figure, "savefig", read)
     monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
     assert {record["status"] for record in RESULTS.records.values()} == {"ok"}
-    assert "H100" in write_report(RESULTS, tmp_path)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.chdir(tmp_path)
+    assert main(["report"]) == 0
+    assert "H100" in (tmp_path / "results/h100/report.md").read_text("utf-8")
     assert "10M" in texts
     assert not [text for text in texts if "$" in text]
 
