@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -115,6 +116,7 @@ def _describe(scope: Scope, timeout: int) -> dict[str, Any]:
 
 
 def _work(scope: Scope, timeout: int, expected: dict[str, Any], jobs: dict[Path, Job]) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would go on after `scancel`.
     with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
         if differences := measuring_differences(expected, pool.describe()):
             raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")

@@ -12,7 +12,9 @@ from dslbench import blame
 
 
 def serve(connection: Connection, device: str, compiling: bool) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Or Ctrl-C would count as a crash of the case.
+    # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(ending, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
     os.dup2(2, 1)  # Whatever a library prints is a log.

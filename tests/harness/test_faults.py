@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -186,6 +187,19 @@ def test_cases_spread_and_each_stays_on_one_device(where, prelude, start, tmp_pa
     assert operators(tmp_path) == {"gated", "last", "next"}
     assert len(processes(tmp_path, "last")) == 1
     assert len(processes(tmp_path, "gated", "last", "next")) == 2
+
+
+def test_a_cancelled_slurm_job_leaves_its_cases_missing(start, tmp_path):
+    call = f"{THREE} --slurm-partition any --slurm-jobs 1"
+    process = start(call, saved="first", prelude=LOCALLY)
+    (worker,) = processes(tmp_path, "gated")
+    task = re.search(r"PPid:\s+(\d+)", Path(f"/proc/{worker}/status").read_text())[1]
+    os.kill(worker, signal.SIGTERM)
+    time.sleep(1)  # Time for a task that took this for a crash to record it.
+    os.kill(int(task), signal.SIGTERM)
+    assert "2 cases did not run" in process.communicate()[1]
+    assert operators(tmp_path) == {"first"}
+    wait_until_ended(worker)
 
 
 def test_a_node_of_another_kind_runs_nothing(run, tmp_path):
