@@ -1,18 +1,16 @@
-"""The command line. Each command imports what it needs, so that `report` runs without torch."""
+"""The command line, and its exit status."""
 
 import argparse
 import errno
 import io
-import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from dslbench import commands
 from dslbench.errors import UsageError
 from dslbench.experiments import NAMES
-from dslbench.folder import claimed
 from dslbench.options import (
     GatherOptions,
     MoeOptions,
@@ -28,12 +26,10 @@ from dslbench.options import (
 )
 from dslbench.placement import DEFAULT_TIMEOUT, Placement
 from dslbench.report.fitting import Page
-from dslbench.results import DIRECTIONS, DTYPES, FILE_NAME, LOOPS, SIZES, Results
+from dslbench.results import DIRECTIONS, DTYPES, LOOPS, SIZES
 from ops import BASELINE, available_backends
 
 COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
-_RESULTS = Path("results")
-_PUBLISHED = Path(__file__).parents[1] / "docs/h100"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _KEPT = "What a run has saved is whole, and --resume goes on from there."
 
@@ -59,90 +55,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _run(options: argparse.Namespace) -> int:
-    from dslbench.runner import run
-    from dslbench.settings import run_settings
-
-    where = Placement.chosen(options), options.output_dir
-    return 0 if run(run_settings(options), *where, options.arguments, options.resume) else 1
-
-
-def _infer(options: argparse.Namespace) -> int:
-    from dslbench.llm.infer import infer
-
-    print(json.dumps(infer(options), indent=2))
-    return 0
-
-
-def _code(options: argparse.Namespace) -> int:
-    from dslbench import outside
-    from dslbench.experiments.code import measure_all
-    from dslbench.report.code_tables import code_document
-    from dslbench.settings import choose_backends, choose_directions, choose_operators
-
-    outside.bring(options.add_backend, [])
-    operators = choose_operators(options.ops)
-    directions = choose_directions(options.directions, options.ops)
-    usable, unavailable = choose_backends(options.backends)
-    if not (records := measure_all(operators, usable, directions)):
-        raise UsageError("only a DSL has kernels to count; name one in --backends")
-    print(code_document(records), end="")
-    return 1 if unavailable else 0
-
-
-def _check(options: argparse.Namespace) -> int:
-    from dslbench import devices
-    from dslbench.settings import choose_scope
-    from dslbench.verifying import verify
-
-    return (
-        0 if verify(choose_scope(options, devices.choose(options.device)), options.timeout) else 1
-    )
-
-
-def _list(options: argparse.Namespace) -> int:
-    from dslbench import outside
-    from dslbench.listing import listing
-
-    outside.bring(options.add_backend, options.add_operator)
-    print(listing())
-    return 0
-
-
-def _report(options: argparse.Namespace) -> int:
-    from dslbench.report.choices import Choices
-    from dslbench.report.writing import write_report
-
-    source = options.dir or _RESULTS
-    folder = source.parent if source.is_file() else source
-    if not (options.dir or (source / FILE_NAME).exists()) and _PUBLISHED.exists():
-        source, folder = _PUBLISHED, _RESULTS / _PUBLISHED.name
-        print(f"{_RESULTS} holds no run, so this is the published H100 report", file=sys.stderr)
-    results, folder = Results.load(source), options.output_dir or folder
-    page = Page(options.column_width, options.columns)
-    choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
-    with claimed(folder):
-        print(write_report(results, folder, choices, os.cpu_count() or 1), end="")
-    print(f"The report is in {folder}", file=sys.stderr)
-    return 0
-
-
-def _compare(options: argparse.Namespace) -> int:
-    from dslbench.report.comparing import Comparison
-    from dslbench.report.comparison_tables import comparison_document, comparison_text
-
-    comparison = Comparison(Results.load(options.a), Results.load(options.b))
-    print(comparison_text(comparison))
-    try:
-        options.output.write_text(comparison_document(comparison), encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {options.output}: {error.strerror}") from error
-    below = comparison.below(options.fail_below) if options.fail_below else []
-    for name in below:
-        print(f"dslbench: below {options.fail_below:g}: {name}", file=sys.stderr)
-    return 1 if below else 0
-
-
 def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
@@ -154,7 +66,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> _Parser:
     parser = _Parser(prog="dslbench", description="Compare GPU kernel languages.")
-    commands = parser.add_subparsers(required=True, title="commands")
+    subparsers = parser.add_subparsers(required=True, title="commands")
     backends = available_backends()
 
     added_backends, added_operators = _Parser(add_help=False), _Parser(add_help=False)
@@ -202,16 +114,16 @@ def _parser() -> _Parser:
     add("--loop", choices=LOOPS, help="that generates (default: decoder, where the model allows)")
     add("--retune", action="store_true", help="search again, whatever is cached or shipped")
 
-    run = commands.add_parser(
+    run = subparsers.add_parser(
         "run",
         parents=[narrowing, *added, modelling, watching],
         help="every experiment, then the report",
     )
-    run.set_defaults(command=_run)
+    run.set_defaults(command=commands.run)
     add = run.add_argument
     add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(NAMES)}")
     add("--sizes", nargs="+", metavar="SIZE", help=f"of ops: {', '.join(SIZES)} (default: paper)")
-    add("--output-dir", type=Path, default=_RESULTS, help="default: results")
+    add("--output-dir", type=Path, default=commands.DEFAULT_FOLDER, help="default: results")
     add("--max-new-tokens", nargs="+", type=positive, metavar="N", help="default: 128 512 2048")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
     add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
@@ -224,10 +136,10 @@ def _parser() -> _Parser:
     SweepOptions.add_to(run)
     MoeOptions.add_to(run)
 
-    infer = commands.add_parser(
+    infer = subparsers.add_parser(
         "infer", parents=[added_backends, modelling], help="generation on one backend"
     )
-    infer.set_defaults(command=_infer)
+    infer.set_defaults(command=commands.infer)
     add = infer.add_argument
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
     add("--backend", default="ninetoothed", help=f"{', '.join(backends)} (default: %(default)s)")
@@ -235,23 +147,25 @@ def _parser() -> _Parser:
     add("--num-warmup-iterations", type=count, default=0, metavar="N", help="default: 0")
     add("--num-profiling-iterations", type=positive, default=1, metavar="N", help="default: 1")
 
-    code = commands.add_parser(
+    code = subparsers.add_parser(
         "code", parents=[narrowing, added_backends], help="the code metrics, as LaTeX"
     )
-    code.set_defaults(command=_code)
+    code.set_defaults(command=commands.code)
 
-    check = commands.add_parser(
+    check = subparsers.add_parser(
         "check",
         parents=[narrowing, *added, placing, watching],
         help="the checks alone, with the edge cases",
     )
-    check.set_defaults(command=_check, tuning_budget=None, retune=False)
+    check.set_defaults(command=commands.check, tuning_budget=None, retune=False)
 
-    listing = commands.add_parser("list", parents=added, help="the operators of each backend")
-    listing.set_defaults(command=_list)
+    listing = subparsers.add_parser("list", parents=added, help="the operators of each backend")
+    listing.set_defaults(command=commands.list_operators)
 
-    report = commands.add_parser("report", help="rebuild tables and figures from a results folder")
-    report.set_defaults(command=_report)
+    report = subparsers.add_parser(
+        "report", help="rebuild tables and figures from a results folder"
+    )
+    report.set_defaults(command=commands.report)
     add, page = report.add_argument, Page()
     add("dir", nargs="?", type=Path, metavar="DIR", help="default: results")
     add("--output-dir", type=Path, help="default: DIR")
@@ -269,8 +183,8 @@ def _parser() -> _Parser:
     )
     add("--columns", type=int, choices=(1, 2), default=page.columns, help="default: 2")
 
-    compare = commands.add_parser("compare", help="the times of two results folders")
-    compare.set_defaults(command=_compare)
+    compare = subparsers.add_parser("compare", help="the times of two results folders")
+    compare.set_defaults(command=commands.compare)
     add = compare.add_argument
     add("a", type=Path, metavar="A", help="the earlier folder, or its results.json")
     add("b", type=Path, metavar="B", help="the later one")

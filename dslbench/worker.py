@@ -88,7 +88,7 @@ class Worker:
             if self._aborted:
                 raise InterruptedError("the run has ended")
             self._busy = True
-            if self._running:
+            if self._running and self._running[0].is_alive():
                 return self._running
             spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
             ours, theirs = spawn.Pipe()
