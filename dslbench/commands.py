@@ -90,11 +90,11 @@ def compare(options: argparse.Namespace) -> int:
     from dslbench.report.comparison_tables import comparison_document, comparison_text
 
     comparison = Comparison(Results.load(options.a), Results.load(options.b))
-    print(comparison_text(comparison))
     try:
         options.output.write_text(comparison_document(comparison), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {options.output}: {error.strerror}") from error
+    print(comparison_text(comparison))
     below = comparison.below(options.fail_below) if options.fail_below else []
     for name in below:
         print(f"dslbench: below {options.fail_below:g}: {name}", file=sys.stderr)
