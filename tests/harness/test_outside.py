@@ -122,8 +122,10 @@ def test_check_finds_what_only_an_edge_case_shows_and_outlives_a_crash(write, tm
     call = "check --device cpu --add-backend naive --backends naive --directions forward"
     result = dslbench(*call.split(), cwd=tmp_path)
     assert result.returncode == 1, result.stderr
-    assert "add on naive: 1 failed" in result.stdout
-    failed = {line.split(": ")[1] for line in result.stdout.splitlines() if "  failed: " in line}
+    crashed, _, rest = result.stdout.partition("softmax on naive")
+    assert "add on naive: 1 failed" in crashed
+    assert "in torch.float16: its process exited with status 9" in crashed
+    failed = {line.split(": ")[1] for line in rest.splitlines() if "  failed: " in line}
     assert failed >= {"transposed tensors", "sliced tensors", "infinities and extremes"}
     assert not [title for title in failed if "torch.float" in title]
 

@@ -35,7 +35,8 @@ def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
     for name in ("cc", "mi", "raw", "hal"):
         assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
-    code = (tmp_path / "code_evaluation.tex").read_text()
+    assert "Total of 22" in (tmp_path / "code_evaluation.tex").read_text()
+    code = (tmp_path / "report.md").read_text()
     assert [code.count(f"Total of {n} ") for n in (22, 20, 13, 2)] == [2] * 4
     assert len(list(tmp_path.glob("sweep_*.csv"))) == len(list(tmp_path.glob("sweep_*.tex"))) == 4
     assert len(list(tmp_path.glob("*_*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
