@@ -120,6 +120,6 @@ def _work(scope: Scope, timeout: int, expected: dict[str, Any], jobs: dict[Path,
     with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
         if differences := measuring_differences(expected, pool.describe()):
             raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")
-        paths = {id(job): path for path, job in jobs.items()}
+        paths = {job: path for path, job in jobs.items()}
         for job, outcome in pool.run(list(jobs.values()), run=0):
-            write_whole(paths[id(job)], json.dumps(outcome))
+            write_whole(paths[job], json.dumps(outcome))

@@ -21,12 +21,11 @@ class Watch:
         return self._throttling() + self._sharing(worker)
 
     def _throttling(self) -> list[str]:
-        found = query(self._uuid, "clocks_throttle_reasons.active", "power.limit")
-        found |= query(self._uuid, "power.default_limit")
-        mask = found.get("clocks_throttle_reasons.active", "")
+        fields = "clocks_throttle_reasons.active", "power.limit", "power.default_limit"
+        found = query(self._uuid, *fields)
+        mask, limit, default = (found.get(field, "") for field in fields)
         active = int(mask, 16) if mask.startswith("0x") else 0
         causes = [cause for bits, cause in _SLOWDOWNS.items() if active & bits]
-        limit, default = (found.get(name, "") for name in ("power.limit", "power.default_limit"))
         if (
             limit.endswith(" W")
             and default.endswith(" W")

@@ -212,14 +212,12 @@ def _ratios(suite: Suite, tier: str, code: list[Record]) -> Table:
     ]
     notes = [
         f"Ratios of device time in the {tier} tier ({escape(suite.setting)}). Above 1, the divisor "
-        "is faster.",
-        *(
-            f"Of eager and compiled, {names[name]} is the faster."
-            for name in names.keys() & {BASELINE}
-        ),
-        RATIO_NOTE,
-        *(escape(f"The {mean.title}: {mean.coverage}.") for mean in found if mean.left_out),
+        "is faster."
     ]
+    if BASELINE in names:
+        notes.append(f"Of eager and compiled, {names[BASELINE]} is the faster.")
+    notes.append(RATIO_NOTE)
+    notes += [escape(f"The {mean.title}: {mean.coverage}.") for mean in found if mean.left_out]
     sections = list(filter(None, [rows, summaries]))
     return _table(suite, f"ratios-{tier}", " ".join(notes), headers, sections)
 

@@ -18,8 +18,7 @@ WORKER = 4242
 SMI = """#!/bin/sh
 case "$1" in
   *compute-apps*) printf '%s\\n' {pids} ;;
-  *throttle*) echo '{mask}, {limit}' ;;
-  *default_limit*) echo '700.00 W' ;;
+  *throttle*) echo '{mask}, {limit}, 700.00 W' ;;
 esac
 """
 

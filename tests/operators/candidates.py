@@ -12,7 +12,7 @@ import torch
 
 import ops
 from dslbench.cases import all_cases, case_named
-from dslbench.checking import tensors_of
+from dslbench.checking import backward_call
 from dslbench.results import BACKWARD, DIRECTIONS
 from ops.shared import internals, tuning
 from tests.support import ATTENTION
@@ -67,13 +67,10 @@ def calls(name, operator):
 
 
 def backward_of(case, function, arguments):
-    leaves = [x for x in arguments if torch.is_tensor(x) and x.is_floating_point()]
-    leaves = [x.requires_grad_() for place, x in enumerate(leaves) if place not in case.constant]
     with pytest.MonkeyPatch.context() as patch:  # The forward pass need not even compile.
         patch.setattr(tuning.Tuner, "__call__", lambda *_: None)
         with internals.compile_only():
-            outputs = tensors_of(function(*arguments))
-    return lambda: torch.autograd.grad(outputs, leaves, outputs, retain_graph=True)
+            return backward_call(function, arguments, {}, case.constant)
 
 
 def fused_kernels(name):
