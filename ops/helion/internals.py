@@ -29,9 +29,9 @@ def prepare_helion() -> None:
 
 
 def _count_the_cpu_as_an_h100() -> None:
-    """Without a GPU, Helion refuses persistent programs and drops tensor descriptors.
+    """Without a GPU, Helion refuses persistent programs, drops descriptors and pads products.
 
-    The tuned paths could then neither be checked under the interpreter nor compiled for sm_90.
+    What is checked under the interpreter or compiled for sm_90 would then not be what a GPU runs.
     """
     supports = ConfigSpec.supports_config_key
     ConfigSpec.supports_config_key = lambda self, key: (
@@ -39,3 +39,4 @@ def _count_the_cpu_as_an_h100() -> None:
     )
     helion.runtime.get_num_sm = lambda device, **_: multiprocessors(device)
     helion._compat._supports_tensor_descriptor = lambda: True
+    helion._compat._min_dot_size = lambda device, lhs, rhs: (1, 1, 16)
