@@ -1,6 +1,6 @@
-"""Tune every kernel over the sizes that users meet, and write the winners into the package.
+"""Tune every kernel over the sizes that users meet, and write the winners into its backend.
 
-Run `python -m dslbench.shipping NAME` on a GPU whose name holds NAME.
+Run `python -m dslbench.shipping NAME BACKEND...` on a GPU whose name holds NAME.
 """
 
 import argparse
@@ -91,11 +91,13 @@ def tune_moe(names: Sequence[str]) -> Iterator[Choice]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="such as H100")
-    gpu = parser.parse_args().name
+    dsls = [name for name in backends.compared(ops.available_backends()) if name != ops.BASELINE]
+    parser.add_argument("backends", nargs="+", choices=dsls)
+    options = parser.parse_args()
+    gpu, dsls = options.name, options.backends
     if not torch.cuda.is_available() or gpu not in torch.cuda.get_device_name():
         parser.error(f"this machine has no GPU whose name holds {gpu!r}")
     os.environ[tuning.RETUNE_VARIABLE] = "1"
-    dsls = [name for name in backends.compared(ops.available_backends()) if name != ops.BASELINE]
     jobs = [
         (name, case, shape, tier)
         for name in dsls

@@ -25,8 +25,8 @@ CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 def lacks(name, operator):
     """What a backend is known to lack. Its tests are left out, and any other gap fails."""
     backward = operator.endswith("_backward") and operator not in ("mm_backward", "bmm_backward")
-    others = ("grouped_gemm", "poly_norm", "tuned gather_matmul_row", "tuned sparse_bwd_dw")
-    return name == "helion" and (backward or operator in others)
+    untuned = [f"tuned {one}" for one in ("gather_matmul_row", "max_pool2d", "sparse_bwd_dw")]
+    return name == "helion" and (backward or operator in ("grouped_gemm", "poly_norm", *untuned))
 
 
 def dsl_of(file):
@@ -100,5 +100,6 @@ def python(*arguments, cwd=ROOT, start=subprocess.run, **environment):
 def dslbench(*arguments, cwd, path=ROOT, prelude="", **how):
     """The command, from this checkout and with `path` searched too."""
     program = f"{prelude}\nimport sys; from dslbench.cli import main; sys.exit(main())"
-    environment = {"PYTHONPATH": f"{ROOT}:{path}", "HF_HUB_OFFLINE": "1"}
+    paths = filter(None, (str(ROOT), str(path), os.environ.get("PYTHONPATH")))
+    environment = {"PYTHONPATH": os.pathsep.join(paths), "HF_HUB_OFFLINE": "1"}
     return python("-P", "-c", program, *arguments, cwd=cwd, **environment, **how)

@@ -33,6 +33,11 @@ ELEMENTWISE = Space(
     interpreted=_table("BLOCK_N", (2**18, 4, 1))[0],
 )
 
+# A thread with few outputs keeps a warp's strided loads within few cache lines.
+_POOLS = _table("BLOCK_N", (512, 4, 1), (256, 4, 1), (512, 8, 1), (128, 4, 1), (1024, 8, 1))
+POOLING = Space(ELEMENTWISE.sizes, lambda sizes, dtype: _POOLS, ELEMENTWISE.interpreted)
+MOST_UNROLLED_TAPS = 25
+
 
 def _row_sizes(input: Tensor, *_: object) -> Sizes:
     return {"M": math.prod(input.shape[:-1]), "N": input.shape[-1]}

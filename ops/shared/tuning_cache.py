@@ -101,11 +101,20 @@ def cache_folder() -> Path:
     return Path(os.environ.get(FOLDER_VARIABLE) or caches / "dslbench")
 
 
+def home_of(module: str) -> Path:
+    """The folder of a kernel's backend, or of the kernel's file if that stands alone."""
+    folder = _file_of(module).parent
+    return folder.parent if folder.name in ("kernels", "tuned") else folder
+
+
+def _file_of(module: str) -> Path:
+    return Path(sys.modules[module].__file__ or "")
+
+
 @functools.cache
 def _source_digest(module: str) -> str:
     """A digest of the whole backend, since its kernels build on each other."""
-    file = Path(sys.modules[module].__file__ or "")
-    in_folders = file.parent.name in ("kernels", "tuned")
-    files = sorted(file.parents[1].rglob("*.py")) if in_folders else [file]
+    file, home = _file_of(module), home_of(module)
+    files = [file] if file.parent == home else sorted(home.rglob("*.py"))
     sources = (path.read_bytes() for path in files)
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -33,6 +33,7 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     assert installed.returncode == 0, installed.stderr
     shutil.rmtree(source)
     assert (site / "ops/helion/requirements.txt").exists()
+    assert (site / "ops/triton/winners/H100.jsonl").exists()
 
     call = "run --device cpu --ops mm softmax --experiments code ops"
     call += " --backends ninetoothed triton torch"

@@ -85,6 +85,7 @@ TUNED_CALLS = [
     Call("tuned", "addmm", [(256, 128), (256, 128), (128, 128)], {"beta": 2, "alpha": 0.25}),
     Call("tuned", "bmm", [(2, 128, 128), (2, 128, 128)]),
     Call("tuned", "conv2d", [(2, 16, 3, 4), (35, 16, 2, 3), (35,)], {"padding": 1}),
+    Call("tuned", "max_pool2d", [(2, 3, 8, 5)], POOLING),
     Call("tuned", "mm", [(384, 128), (128, 128)]),
     Call("tuned", "poly_norm", [(3, 7, 75), (3,), (1,)], {"eps": 1e-5}),
     Call("tuned", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),

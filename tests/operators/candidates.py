@@ -99,16 +99,19 @@ def compile_all(name, operator):
         with internals.compile_only() as kernels:
             for _ in tuning.each_candidate():
                 call()
-        yield from (describe(kernel, dtype) for kernel in kernels)
+        tuned = function is not getattr(ops.get_backend(name, "plain"), case.operator)
+        yield from (describe(kernel, dtype, tuned) for kernel in kernels)
 
 
-def describe(kernel, dtype):
+def describe(kernel, dtype, tuned=False):
     return kernel and {
         "dtype": str(dtype),
+        "tuned": tuned,
         "arch": kernel.metadata.target.arch,
         "shared": kernel.metadata.shared,
         "dot": "tt.dot" in kernel.asm["ttir"],
         "tensor_cores": "mma" in kernel.asm["ptx"],
+        "narrow_loads": "ld.global.b16" in kernel.asm["ptx"],
     }
 
 

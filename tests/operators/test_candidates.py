@@ -37,6 +37,9 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
     assert None not in kernels
     assert {kernel["arch"] for kernel in kernels} == {90}
     assert max(kernel["shared"] for kernel in kernels) <= H100_SHARED_BYTES
+    if operator in ("bmm", "conv2d", "mm"):  # Such loads are not pipelined, and cost five times.
+        products = [k for k in kernels if k["tuned"] and k["tensor_cores"]]
+        assert {kernel["narrow_loads"] for kernel in products} == {False}
     if operator in (
         "mm",
         "addmm",

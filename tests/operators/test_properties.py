@@ -118,14 +118,13 @@ def test_conv2d(backend, data, batch, channels, filters, dtype):
     check(backend, "conv2d", input, weight, bias, pair(1, 3), pair(0, 2), pair(1, 2))
 
 
-@every_backend
 @given(st.data(), st.sampled_from([[], [0], [2]]), few, dtypes, st.booleans())
-def test_max_pool2d(name, data, batch, channels, dtype, ceil_mode):
+def test_max_pool2d(backend, data, batch, channels, dtype, ceil_mode):
     window, image = data.draw(st.tuples(few, few)), data.draw(st.tuples(*[st.integers(3, 8)] * 2))
     stride = data.draw(st.none() | few | st.tuples(few, few))
     padding = tuple(data.draw(st.integers(0, size // 2)) for size in window)
     input = data.draw(strided([*batch, channels, *image], dtype))
-    check(ops.get_backend(name), "max_pool2d", input, window, stride, padding, ceil_mode)
+    check(backend, "max_pool2d", input, window, stride, padding, ceil_mode)
 
 
 @given(st.data(), few, st.integers(0, 9), few, positive, dtypes, st.booleans())

@@ -1,4 +1,4 @@
-"""The winners that come with the package still fit the kernels and their tables."""
+"""The winners that come with each backend still fit the kernels and their tables."""
 
 import importlib
 
@@ -8,13 +8,15 @@ import torch
 import ops
 from dslbench.cases import all_cases
 from ops.shared import internals, shipped, tuning
+from tests.support import DSLS, ROOT
 
-WINNERS = shipped.read(shipped.FOLDER / "H100.jsonl")
+pytestmark = pytest.mark.parametrize("name", DSLS)
 
 
-def test_every_winner_is_a_candidate_of_its_kernel():
-    assert len(WINNERS) > 100
-    for winner in WINNERS:
+def test_every_winner_is_a_candidate_of_its_kernel(name):
+    winners = shipped.read(ROOT / "ops" / name / "winners/H100.jsonl")
+    assert len(winners) > 20
+    for winner in winners:
         kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
         defined = vars(importlib.import_module(kernel)).values()
         candidates = [
@@ -27,7 +29,6 @@ def test_every_winner_is_a_candidate_of_its_kernel():
 
 
 @pytest.mark.parametrize("tier", ops.TIERS)
-@pytest.mark.parametrize("name", ["ninetoothed", "triton"])
 def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
     origins = {}
 

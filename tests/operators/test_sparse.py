@@ -132,6 +132,8 @@ def test_gathering_holds_no_memory_but_its_output(name):
     backend, x, weight = ops.get_backend(name), random(16, 1024), random(4096, 1024)
     index = torch.randperm(4096, device=DEVICE)[:2048]
     with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+        # Helion allocates while it compiles.
+        backend.gather_matmul_row(backend.gather_matmul_col(x, weight, index), weight, index)
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         hidden = backend.gather_matmul_col(x, weight, index)

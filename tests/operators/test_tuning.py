@@ -106,7 +106,7 @@ def test_a_cache_of_format_1_opens(gpu, tmp_path):
 @pytest.fixture
 def shipping(gpu, monkeypatch, tmp_path):
     """Ships 16 for sizes up to 128, and 256 for those up to 1024. A search would find 64."""
-    monkeypatch.setattr(shipped, "FOLDER", tmp_path)
+    monkeypatch.setattr(shipped, "folder_of", lambda kernel: tmp_path)
     found = (
         dataclasses.replace(gpu.choice(size), config={"BLOCK_X": block})
         for size, block in ((128, 16), (1024, 256))

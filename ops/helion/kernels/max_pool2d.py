@@ -26,6 +26,6 @@ def max_pool2d_kernel(input, output, geometry: hl.constexpr):
         results[tile, :] = peak
 
 
-@autotune(spaces.ELEMENTWISE)
+@autotune(spaces.POOLING)
 def launch(input: Tensor, output: Tensor, *geometry: tuple, **config: int) -> None:
     run(max_pool2d_kernel, input, output, geometry, blocks="N", **config)

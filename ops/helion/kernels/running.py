@@ -19,6 +19,8 @@ def run(kernel: Callable, /, *arguments: Any, **options: Any) -> None:
     shapes = [argument.shape for argument in arguments if isinstance(argument, Tensor)]
     # Helion generates code for the first sizes that it sees, and treats those of 1 apart.
     ones = tuple(size == 1 for shape in shapes for size in shape)
+    if any(size >= 2**31 for shape in shapes for size in shape):
+        options["static"] = False  # Triton drops a loop whose constant bound is that large.
     if not options.get("static", True):  # It cannot specialize a tensor that another is a view of.
         arguments = tuple(x.detach() if isinstance(x, Tensor) else x for x in arguments)
     make(kernel, fits_int32(*arguments), ones, **options)(*arguments)

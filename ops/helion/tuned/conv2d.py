@@ -22,12 +22,13 @@ def conv2d_kernel(input, weight, bias, output, geometry: hl.constexpr):
         # One loop for the window and the channels, since only the innermost is pipelined.
         for step in hl.grid((channels + block - 1) // block * taps):
             r, s = step // window_width % window_height, step % window_width
-            channel = (step // taps * block + hl.arange(block))[None, :]
+            channel = step // taps * block + hl.arange(block)
+            known = (channel < channels)[None, :]
             y = p * stride[0] - padding[0][0] + r * dilation[0]
             x = q * stride[1] - padding[1][0] + s * dilation[1]
             inside = (image < batch) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
-            patches = hl.load(input, [image, y, x, channel], inside & (channel < channels))
-            weights = hl.load(weight, [cols, r, s, channel.view(block)], channel < channels)
+            patches = hl.load(input, [image, y, x, channel[None, :]], inside & known)
+            weights = hl.load(weight, [cols, r, s, channel], known)
             accumulator = hl.dot(patches, weights.T, accumulator)
         if bias is not None:
             accumulator += bias[cols][None, :]

@@ -23,7 +23,7 @@ def application(input, output):
     output = peak
 
 
-@autotune(spaces.ELEMENTWISE)
+@autotune(spaces.POOLING)
 def launch(
     input: Tensor, output: Tensor, window: tuple, stride: tuple, padding: tuple, **config: int
 ) -> None:

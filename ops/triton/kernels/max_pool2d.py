@@ -36,7 +36,7 @@ def max_pool2d_kernel(
     tl.store(output + index, peak, index < n)
 
 
-@autotune(spaces.ELEMENTWISE)
+@autotune(spaces.POOLING)
 def launch(
     input: Tensor, output: Tensor, window: tuple, stride: tuple, padding: tuple, **config: int
 ) -> None:
