@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from radon.cli.tools import cc_to_dict
-from radon.complexity import cc_visit
-from radon.metrics import h_visit, mi_rank, mi_visit
+from radon.metrics import h_visit_ast, mi_compute, mi_rank
 from radon.raw import analyze
+from radon.visitors import ComplexityVisitor
 
 from dslbench.metrics.reach import Piece
 
@@ -35,11 +35,15 @@ def measure(pieces: Iterable[Piece]) -> dict[str, float]:
 def radon_reports(pieces: Iterable[Piece]) -> dict[str, Any]:
     """What `radon cc`, `mi`, `raw` and `hal` say of the pieces as one file."""
     source = "\n\n\n".join(piece["source"] for piece in pieces) + "\n"
-    halstead, maintainability = h_visit(source), mi_visit(source, multi=True)
+    tree, raw = ast.parse(source), analyze(source)
+    halstead, branches = h_visit_ast(tree), ComplexityVisitor.from_ast(tree)
+    # `mi_visit` would find all of these again.
+    comments = (raw.comments + raw.multi) / raw.sloc * 100 if raw.sloc else 0
+    index = mi_compute(halstead.total.volume, branches.total_complexity, raw.lloc, comments)
     return {
-        "cc": [cc_to_dict(block) for block in cc_visit(source)],
-        "mi": {"mi": maintainability, "rank": mi_rank(maintainability)},
-        "raw": analyze(source)._asdict(),
+        "cc": [cc_to_dict(block) for block in branches.blocks],
+        "mi": {"mi": index, "rank": mi_rank(index)},
+        "raw": raw._asdict(),
         "hal": {
             "total": halstead.total._asdict(),
             "functions": {name: report._asdict() for name, report in halstead.functions},

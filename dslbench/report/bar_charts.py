@@ -6,8 +6,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.transforms import offset_copy
 
 from dslbench.report.latex import number, slug
 from dslbench.report.line_charts import Drawings
@@ -239,19 +242,33 @@ def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
     step = len(chart.series) + _NAME_ROWS
     (all_axes,) = figure.subplots(1, len(panels), sharex=True, squeeze=False)
     for axes, groups in zip(all_axes, panels, strict=True):
-        tops = [step * place for place in range(len(groups))]
-        for top, index in zip(tops, groups, strict=True):
-            axes.annotate(chart.groups[index], (0, top), (2, 1), textcoords="offset points", size=7)
-        for row, (series, paint) in enumerate(zip(chart.series, paints, strict=True)):
-            values = [series.values[index] for index in groups]
-            widths = [0 if isinstance(value, str) else value for value in values]
-            bars = axes.barh([top + row + 0.7 for top in tops], widths, 0.75, **paint)
-            texts = [value if isinstance(value, str) else chart.format(value) for value in values]
-            axes.bar_label(bars, texts, padding=2, fontsize=6, in_layout=False)
+        _fill(axes, chart, groups, paints)
         if chart.line is not None:
             axes.axvline(chart.line, color="#999999", linewidth=0.7, linestyle="--", zorder=0)
         axes.set(yticks=[], ylim=(step * len(panels[0]) - _NAME_ROWS + 0.7, -_NAME_ROWS))
-        axes.margins(x=0.08 * len(panels))
+    drawn = (series.values[index] for series in chart.series for index in itertools.chain(*panels))
+    longest = max((value for value in drawn if not isinstance(value, str)), default=0)
+    all_axes[0].set_xlim(0, (max(longest, chart.line or 0) or 1) * (1 + 0.08 * len(panels)))
     all_axes[len(panels) // 2].set_xlabel(style.wrap(chart.axis, 0.5 if len(panels) == 2 else 1))
     legend = [Patch(label=s.label, **paint) for s, paint in zip(chart.series, paints, strict=True)]
     return style.finish(figure, chart.title, legend)
+
+
+def _fill(axes: Axes, chart: Chart, groups: range, paints: list[dict[str, Any]]) -> None:
+    """A collection for each series, and bare texts: `barh` and `bar_label` take twice as long."""
+    beside = offset_copy(axes.transData, axes.get_figure(root=True), x=2, units="points")
+    write = functools.partial(axes.text, transform=beside, in_layout=False)
+    bars: list[list[Any]] = [[] for _ in chart.series]
+    for place, index in enumerate(groups):
+        y: float = place * (len(chart.series) + _NAME_ROWS)
+        write(0, y - 0.15, chart.groups[index], size=7)
+        for series, own in zip(chart.series, bars, strict=True):
+            if (value := series.values[index]) == "":
+                continue
+            width, text = (0, value) if isinstance(value, str) else (value, chart.format(value))
+            write(width, y + 0.7, text, size=6, va="center")
+            if width:
+                own.append([(0, y + 0.33), (width, y + 0.33), (width, y + 1.07), (0, y + 1.07)])
+            y += 1
+    for own, paint in zip(bars, paints, strict=True):
+        axes.add_collection(PolyCollection(own, joinstyle="miter", **paint), autolim=False)

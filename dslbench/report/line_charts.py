@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from dslbench.report.looks import Look, Style
 from dslbench.report.paper import Paper
@@ -121,7 +121,7 @@ def logarithmic(axes: Axes, steps: tuple[int, ...] = (1, 2, 5)) -> None:
         low, high = axis.get_view_interval()
         axis.set_major_locator(LogLocator(subs=steps) if high > 4 * low else MaxNLocator(6))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())
 
 
 def _losses(run: TrainingRun, style: Style) -> Figure:

@@ -56,12 +56,20 @@ def _ratio(numerator: tuple[float, ...], denominator: tuple[float, ...], paired:
     generator = np.random.default_rng(zlib.crc32(above.tobytes() + below.tobytes()))
 
     def resampled_medians(values: np.ndarray) -> np.ndarray:
-        return np.median(generator.choice(values, (_RESAMPLES, len(values))), axis=1)
+        lower, upper = np.sort(values)[_middle_ranks(len(values))]
+        return generator.permutation((lower + upper) / 2)
 
     if paired:
         return Ratio(float(np.median(above / below)), resampled_medians(above / below), paired=True)
     value = float(np.median(above) / np.median(below))
     return Ratio(value, resampled_medians(above) / resampled_medians(below), paired=False)
+
+
+@functools.cache
+def _middle_ranks(count: int) -> np.ndarray:
+    """Which two of `count` sorted values a resample's median lies between, whatever they are."""
+    ranks = np.sort(np.random.default_rng(0).integers(count, size=(count, _RESAMPLES)), axis=0)
+    return ranks[[(count - 1) // 2, count // 2]]
 
 
 def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:

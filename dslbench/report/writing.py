@@ -34,13 +34,20 @@ def write_report(
 ) -> str:
     """Return the LaTeX of the performance tables. `processes` draw the figures."""
     paper = Paper(results, choices or Choices())
+    drawings = figures.drawings(paper)
+    with ThreadPoolExecutor(1) as beside:  # The text takes seconds too.
+        drawing = beside.submit(figures.write_all, drawings, folder, processes)
+        latex = _write_text(paper, list(drawings), folder)
+    drawing.result()
+    typeset(folder)
+    return latex
+
+
+def _write_text(paper: Paper, drawn: Sequence[str], folder: Path) -> str:
     results, code, tiling = paper.results, code_sets(paper.code), paper.alias("ninetoothed")
-    with ThreadPoolExecutor(1) as beside:  # The totals of the code take seconds too.
-        drawing = beside.submit(figures.write_all, paper, folder, processes)
-        data_files.write_all(paper, folder)
-        write_recipe(results, folder)
-        (folder / "numbers.tex").write_text(numbers_file(paper, code), encoding="utf-8")
-    drawn = drawing.result()
+    data_files.write_all(paper, folder)
+    write_recipe(results, folder)
+    (folder / "numbers.tex").write_text(numbers_file(paper, code), encoding="utf-8")
 
     def section(title: str, tables: Sequence[Table], *prefixes: str) -> Section:
         return Section(title, (), tables, [name for name in drawn if name.startswith(prefixes)])
@@ -75,7 +82,6 @@ def write_report(
         Section("Listings", [_LISTINGS_NOTE] * bool(listed), listings=listed),
     ]
     write_documents(list(filter(None, sections)), paper.page, folder)
-    typeset(folder)
 
     for name, tables in (sweeps | {"code_evaluation": sizes, "moe": moe}).items():
         if tables:
