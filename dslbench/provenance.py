@@ -35,7 +35,8 @@ def facts(environment: Mapping[str, Any]) -> Facts:
 def facts_behind(results: Results, records: Iterable[Record]) -> dict[str, list[str]]:
     """With the settings that bear on a time. Each fact has the values of all the records' runs."""
     values: dict[str, dict[str, None]] = {}
-    for place in sorted({record["run"] for record in records} or {len(results.runs) - 1}):
+    places = {record["run"] for record in records} or {len(results.runs) - 1}
+    for place in sorted(places, reverse=True):  # The newest has the most facts, and orders them.
         run = results.runs[place]
         chosen = {name: value for name, value in run.get("settings", {}).items() if name in _TIMING}
         for name, value in (facts(run["environment"]) | flattened(chosen)).items():

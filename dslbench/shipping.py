@@ -22,7 +22,6 @@ from dslbench.results import BACKWARD, DIRECTIONS, EVEN, MOE_PARTS, PAPER, SIZES
 from dslbench.settings import NORM_FAMILY
 from modules.experts import OPERATORS
 from ops.shared import shipped, tuning
-from ops.shared.parts import MissingGradientError
 from ops.shared.tuning_cache import Choice
 
 # A bucket also serves those around it, so these go in steps of four.
@@ -70,7 +69,7 @@ def _gather_shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
 def tune(name: str, case: Case, shape: tuple[int, ...], tier: str) -> list[Choice]:
     checker = case.checker(shape, getattr(torch, case.dtype), "cuda")
     operator = ops.get_backend(name, tier).operators[case.operator]
-    with tuning.recorded() as choices, contextlib.suppress(MissingGradientError):
+    with tuning.recorded() as choices, contextlib.suppress(NotImplementedError):
         checker.bind(operator, checker.args, case.options)()
     return choices
 

@@ -249,6 +249,7 @@ def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
     drawn = (series.values[index] for series in chart.series for index in itertools.chain(*panels))
     longest = max((value for value in drawn if not isinstance(value, str)), default=0)
     all_axes[0].set_xlim(0, (max(longest, chart.line or 0) or 1) * (1 + 0.08 * len(panels)))
+    all_axes[0].locator_params("x", nbins=max(int(1.4 * style.inches / len(panels)), 3))
     all_axes[len(panels) // 2].set_xlabel(style.wrap(chart.axis, 0.5 if len(panels) == 2 else 1))
     legend = [Patch(label=s.label, **paint) for s, paint in zip(chart.series, paints, strict=True)]
     return style.finish(figure, chart.title, legend)

@@ -231,12 +231,13 @@ def _ratio_or_cause(above: Record | None, below: Record | None) -> str:
 def _against(suite: Suite, yardstick: str) -> Table:
     name, title = _AGAINST[yardstick]
     headers = [("", "Operator"), ("", rf"{name}, in $\mu$s")]
-    headers += [("Speed-up over it", escape(label)) for label in suite.labels.values()]
+    pairs = [(task, beside) for task in suite.tasks if (beside := task.yardsticks[yardstick])]
+    entered = [one for one in suite.labels if any(task.of(one, "tuned") for task, _ in pairs)]
+    headers += [("Speed-up over it", escape(suite.labels[backend])) for backend in entered]
     rows = [
         [escape(task.operator), cell(beside, microseconds)]
-        + [ratio_cell(compare(beside, task.of(backend, "tuned"))) for backend in suite.labels]
-        for task in suite.tasks
-        if (beside := task.yardsticks[yardstick])
+        + [ratio_cell(compare(beside, task.of(backend, "tuned"))) for backend in entered]
+        for task, beside in pairs
     ]
     caption = f"{title} ({escape(suite.setting)}). {RATIO_NOTE}"
     return _table(suite, f"against-{yardstick}", caption, headers, [rows])

@@ -95,18 +95,6 @@ def gpu_results():
     return results
 
 
-def crowded_results(published):
-    """The published results with every optional backend beside them, at Triton's times."""
-    results = Results(published.runs, dict(published.records))
-    for record in published.records.values():
-        if record["backend"] == "triton":
-            results.add([record | {"backend": "helion", "label": "Helion"}])
-            shared = record.get("operator", "").startswith(("rms_norm", "softmax", "swiglu"))
-            if shared and (record["experiment"], record["variant"]) == ("ops", "tuned"):
-                results.add([record | {"backend": "liger", "label": "Liger"}])
-    return results
-
-
 def gather_record(active, backend, variant, microseconds):
     sizes = {"batch": 4, "features": 8, "neurons": 1000, "active": active, "peak_bytes": 2**20}
     record = operator_record("mm", backend, variant, microseconds) | sizes

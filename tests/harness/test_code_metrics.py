@@ -1,6 +1,7 @@
 import textwrap
 
 import pytest
+from radon.metrics import mi_visit
 
 from dslbench.experiments.code import measure_all
 from dslbench.metrics.measure import count_tokens, measure
@@ -100,3 +101,9 @@ def test_the_total_counts_each_helper_once_and_marks_the_better():
     table = code_document(records)
     assert f"Total of 2 & NineToothed & {cells[0]} &" in table
     assert f" & Triton & {cells[1]} &" in table
+
+
+def test_the_maintainability_index_is_radons():
+    source = 'def f(x):\n    """Two\n    lines."""\n    # Why.\n    return x + 1 if x else x * 2'
+    found = measure([{"name": "f", "source": source, "helper": False}])["maintainability"]
+    assert found == mi_visit(source + "\n", multi=True) < 100

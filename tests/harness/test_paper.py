@@ -22,7 +22,7 @@ from dslbench.report.ranking_tables import ranking_tables
 from dslbench.report.scatter_charts import _rates, _sizes_and_speeds
 from dslbench.report.writing import write_report
 from dslbench.results import Results
-from tests.harness.samples import crowded_results, gpu_results, operator_record
+from tests.harness.samples import gpu_results, operator_record
 from tests.harness.test_report import needs_latex, row, typeset
 from tests.support import ROOT
 
@@ -224,8 +224,7 @@ def test_the_report_is_typeset_with_embedded_outline_fonts(results, tmp_path):
 @pytest.mark.parametrize("page", [Page(), Page(columns=1)], ids=["spanning", "in one column"])
 def test_every_table_fits_a_two_column_paper(page, results, tmp_path, monkeypatch):
     monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
-    crowded = crowded_results(Results.load(ROOT / "docs/h100"))
-    write_report(crowded, tmp_path, Choices(page=page))
+    write_report(Results.load(ROOT / "docs/h100"), tmp_path, Choices(page=page))
     tables = sorted(tmp_path.glob("tables/*.tex"))
     needs = {table.read_text().partition("\n")[0].removeprefix("% Needs ") for table in tables}
     inputs = "".join(rf"\input{{{table.relative_to(tmp_path)}}}\clearpage" for table in tables)

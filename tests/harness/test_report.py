@@ -5,15 +5,15 @@ import subprocess
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
+from pypdfium2 import PdfDocument
 
 from dslbench.errors import UsageError
+from dslbench.report.choices import Choices
 from dslbench.report.statistics import geometric_mean, time_ratio
 from dslbench.report.writing import write_report
 from dslbench.results import Results
 from tests.harness.samples import (
     RUN,
-    crowded_results,
     gather_record,
     generation_record,
     gpu_results,
@@ -177,16 +177,13 @@ def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
 
 @needs_latex
 def test_three_dsls_and_a_yardstick_fit_the_page(tmp_path, monkeypatch):
-    sizes = []
-    monkeypatch.setattr(
-        Figure, "savefig", lambda self, *_, **__: sizes.append(self.get_size_inches())
-    )
     monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
-    latex = write_report(crowded_results(Results.load(ROOT / "docs/h100")), tmp_path)
+    latex = write_report(Results.load(ROOT / "docs/h100"), tmp_path, processes=2)
+    sizes = [PdfDocument(path).get_page_size(0) for path in tmp_path.glob("*.pdf")]
     assert r"Helion & Liger & NineToothed & Triton \\" in latex
     assert "Helion" in typeset(tmp_path, "performance_evaluation.tex")
     assert "Helion" in typeset(tmp_path, "code_evaluation.tex")
-    assert (np.max(sizes, axis=0) <= (7, 9)).all()
+    assert (np.max(sizes, axis=0) / 72 <= (7, 9)).all()
 
 
 def test_the_report_is_rebuilt_without_torch(tmp_path):
@@ -239,3 +236,10 @@ def test_a_sparse_case_that_failed_gets_no_figure(tmp_path):
     latex = write_report(results, tmp_path)
     assert row(latex, "gather", "100 &")[3:] == [r"\emph{failed}", "--", "--"]
     assert row(latex, "training", "512 & Triton")[1:] == [r"\emph{failed}", *["--"] * 6]
+
+
+def test_a_figure_keeps_letters_beyond_latin_1(tmp_path, monkeypatch):
+    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+    write_report(gpu_results(), tmp_path, Choices(rename={"triton": "Τρίτων"}))
+    figure = PdfDocument(tmp_path / "operator_times_float16_paper.pdf")
+    assert "Τρίτων" in figure[0].get_textpage().get_text_range()

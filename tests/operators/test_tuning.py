@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import sys
+import types
 
 import pytest
 import torch
@@ -199,3 +201,16 @@ def test_a_real_search_leaves_a_right_result(name, monkeypatch):
         assert torch.equal(first, check(ops.get_backend(name), ATTENTION, *inputs))
     assert choices[0] is choices[1]
     assert choices[0].candidates_tried > 1
+
+
+def test_winners_are_shipped_in_their_own_backend(tmp_path, monkeypatch):
+    kernels = {"one": tmp_path / "one/kernels/mm.py", "two": tmp_path / "two/tuned/mm.py"}
+    for name, file in kernels.items():
+        file.parent.mkdir(parents=True)
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(__file__=str(file)))
+    buckets = [tuning_cache.Bucket(name, {"N": 8}, []) for name in kernels]
+    choices = [tuning_cache.Choice(bucket, {"BLOCK_N": 8}, 1, 0, "shipped") for bucket in buckets]
+    shipped.write("GPU", choices)
+    for name, choice in zip(kernels, choices, strict=True):
+        assert shipped.read(tmp_path / name / "winners/GPU.jsonl") == [choice]
+        assert shipped.near(choice.bucket, "A GPU") == [choice]
