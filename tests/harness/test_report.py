@@ -240,6 +240,6 @@ def test_a_sparse_case_that_failed_gets_no_figure(tmp_path):
 
 def test_a_figure_keeps_letters_beyond_latin_1(tmp_path, monkeypatch):
     monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
-    write_report(gpu_results(), tmp_path, Choices(rename={"triton": "Τρίτων"}))
+    write_report(gpu_results(), tmp_path, Choices(names={"triton": "Τρίτων"}))
     figure = PdfDocument(tmp_path / "operator_times_float16_paper.pdf")
     assert "Τρίτων" in figure[0].get_textpage().get_text_range()
