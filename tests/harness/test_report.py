@@ -9,6 +9,8 @@ from pypdfium2 import PdfDocument
 
 from dslbench.errors import UsageError
 from dslbench.report.choices import Choices
+from dslbench.report.fitting import Page
+from dslbench.report.latex import Table, document
 from dslbench.report.statistics import geometric_mean, time_ratio
 from dslbench.report.writing import write_report
 from dslbench.results import Results
@@ -173,6 +175,18 @@ def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
     text = typeset(tmp_path, "paper.tex")
     assert "Afterwards." in text
     assert "Geometric mean" in text
+
+
+@needs_latex
+@pytest.mark.parametrize("name", ["tables.tex", "paper.tex"])
+def test_hundreds_of_tables_in_one_file(tmp_path, name):
+    tables = [Table(str(n), "Many.", [("", "Column")], [[["cell"]]]) for n in range(300)]
+    (tmp_path / "tables.tex").write_text(document(tables, Page()))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
+        r"\input{tables}\end{document}"
+    )
+    assert typeset(tmp_path, name).count("Many.") == len(tables)
 
 
 @needs_latex
