@@ -35,8 +35,8 @@ def _notes(comparison: Comparison) -> list[str]:
     verdicts = Counter(ranking.verdict for ranking in comparison.rankings)
     others = "".join(f"; {n} {verdict}" for verdict, n in verdicts.items() if verdict != "holds")
     notes = [
-        f"Of {len(comparison.changes)} cases, {changes['faster']} are faster in B and "
-        f"{changes['slower']} slower. {len(comparison.lost)} more passed in A alone.",
+        f"Of {len(comparison.changes)} cases, B is faster in {changes['faster']} and slower in "
+        f"{changes['slower']}. {len(comparison.lost)} more passed in A alone.",
         "{} cases are only in A, and {} only in B.".format(*comparison.only),
         f"Of {verdicts.total()} rankings of two backends, {verdicts['holds']} hold{others}.",
     ]

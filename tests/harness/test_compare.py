@@ -101,5 +101,5 @@ def test_what_cannot_be_compared(compare):
 @needs_latex
 def test_every_experiment_is_compared_and_typeset(compare, tmp_path):
     _, out, _ = compare(gpu_results(), gpu_results())
-    assert f"Of {len(gpu_results().records)} cases, 0 are faster in B and 0 slower" in out
+    assert f"Of {len(gpu_results().records)} cases, B is faster in 0 and slower in 0" in out
     assert "The environments are the same" in typeset(tmp_path, "comparison.tex")
