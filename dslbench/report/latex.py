@@ -180,10 +180,11 @@ def _group_headers(headers: Headers) -> list[str]:
 def document(tables: Sequence[Table], page: Page, notes: Sequence[str] = ()) -> str:
     body = [*(f"{note}\n" for note in notes), *(table.floats(page) for table in tables)]
     text = "\n".join(body) or "Nothing has been timed.\n"
-    # With no text between them, all the floats wait at once. LaTeX has room for 52, and TeX takes
-    # 100 with no page sent out for an endless loop.
+    # With no text between them, all the floats wait at once. LaTeX has room for 52, and TeX gives
+    # up after 100 that finish no page.
     floats = text.count(r"\begin{table")
-    room = [rf"\extrafloats{{{floats}}}\advance\maxdeadcycles {floats}\relax"] * (floats > 40)
+    higher_limits = rf"\extrafloats{{{floats}}}\advance\maxdeadcycles {floats}\relax"
+    room = [higher_limits] if floats > 40 else []
     opening = _OPENING.replace("<packages>", _packages(text))
     return "\n".join(
         [opening.replace("<width>", paper_width(page)), *room, text, "\\dslbenchend\n"]

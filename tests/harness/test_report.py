@@ -54,6 +54,11 @@ def typeset(folder, name):
     return subprocess.check_output(["pdftotext", pdf, "-"], text=True)
 
 
+def write_paper(folder, body):
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs}"
+    (folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
+
+
 def test_the_tables_hold_the_right_figures(report):
     latex = report(gpu_results())
     fastest = r"\textbf{100.0}"
@@ -168,10 +173,7 @@ def test_a_users_text_prints_as_typed(report, tmp_path):
 @needs_latex
 def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
     report(gpu_results())
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
-        r"\input{performance_evaluation}Afterwards.\end{document}"
-    )
+    write_paper(tmp_path, r"\input{performance_evaluation}Afterwards.")
     text = typeset(tmp_path, "paper.tex")
     assert "Afterwards." in text
     assert "Geometric mean" in text
@@ -182,10 +184,7 @@ def test_the_tables_can_be_input_into_a_paper(report, tmp_path):
 def test_hundreds_of_tables_in_one_file(tmp_path, name):
     tables = [Table(str(n), "Many.", [("", "Column")], [[["cell"]]]) for n in range(300)]
     (tmp_path / "tables.tex").write_text(document(tables, Page()))
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
-        r"\input{tables}\end{document}"
-    )
+    write_paper(tmp_path, r"\input{tables}")
     assert typeset(tmp_path, name).count("Many.") == len(tables)
 
 
