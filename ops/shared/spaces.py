@@ -497,14 +497,33 @@ GRAD_EXPERTS = Space(
 _GRAD_EXPERT_BANDS = _table(
     f"{_MNK} STEPS",
     (32, 128, 128, 4, 4, 3),
-    (64, 128, 128, 8, 4, 2),
     (64, 128, 128, 8, 4, 3),
     (32, 128, 128, 8, 4, 5),
     (64, 128, 128, 4, 4, 3),
     (64, 128, 256, 1, 8, 3),
 )
+# Weighted rows pass through registers, where a third stage of 64 spills. The table above has no
+# rows of two stages: they tie on even groups, and so might win, but lose on a large one.
+_WEIGHTED_BANDS = _table(
+    f"{_MNK} STEPS",
+    (32, 128, 128, 4, 4, 3),
+    (64, 128, 128, 8, 4, 2),
+    (32, 128, 128, 8, 4, 3),
+    (64, 128, 128, 4, 4, 2),
+    (64, 128, 256, 1, 8, 3),
+)
+
+
+def _expert_band_sizes(*arguments: Tensor) -> Sizes:
+    topk_weights = arguments[4]
+    return _grad_expert_sizes(*arguments) | {"WEIGHTED": 1 + (topk_weights is not None)}
+
+
+def _expert_bands(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    configs = _WEIGHTED_BANDS if sizes["WEIGHTED"] > 1 else _GRAD_EXPERT_BANDS
+    return [config | _ALL_EXPERTS for config in configs]
+
+
 GRAD_EXPERT_BANDS = Space(
-    _grad_expert_sizes,
-    lambda sizes, dtype: [config | _ALL_EXPERTS for config in _GRAD_EXPERT_BANDS],
-    GRAD_EXPERTS.interpreted | {"STEPS": 1},
+    _expert_band_sizes, _expert_bands, GRAD_EXPERTS.interpreted | {"STEPS": 1}
 )

@@ -1,6 +1,7 @@
 """The grouped product: its flags, its routings and its tuning candidates."""
 
 import functools
+import importlib
 import itertools
 
 import pytest
@@ -20,6 +21,8 @@ PERMUTATIONS = list(itertools.product([False, True], repeat=2))
 # permute_x, permute_y, weighted and sum_topk.
 FLAGS = [(x, y, weighted, False) for x, y in PERMUTATIONS for weighted in (False, True)]
 FLAGS += [(x, True, weighted, True) for x in (False, True) for weighted in (False, True)]
+# The router's weight before the expert, and after it.
+WEIGHTED = [(True, False, True), (False, True, True, True)]
 
 
 def named(flags):
@@ -84,7 +87,7 @@ def test_every_combination_of_flags(backend, flags):
     Problem(routed(13, 2, 3), 3, 24, 40, *flags).check(backend)
 
 
-@pytest.mark.parametrize("flags", PERMUTATIONS, ids=named)
+@pytest.mark.parametrize("flags", PERMUTATIONS + WEIGHTED, ids=named)
 @pytest.mark.parametrize(
     ("topk", "count", "size"),
     [
@@ -103,8 +106,11 @@ def test_few_and_many_experts_at_sizes_that_no_block_divides(dsl, topk, count):
     Problem(routed(9, topk, count), count, 19, 33, True, True, True).check(dsl)
 
 
-def test_bands_cover_every_tile_of_the_largest_group_and_of_the_others(dsl):
-    problem = Problem(integers([0] * 3 + [1] * 20 + [2] * 9)[:, None], 3, 80, 40, True, False)
+@pytest.mark.parametrize("flags", [(True, False), *WEIGHTED], ids=named)
+def test_bands_cover_every_tile_of_the_largest_group_and_of_the_others(dsl, flags):
+    """Two groups take several steps, so that each tile of a band has to start its group over."""
+    experts = integers([0] * 3 + [1] * 33 + [2] * 20)[torch.randperm(56), None]
+    problem = Problem(experts, 3, 80, 40, *flags)
     with tuning.forced(small_blocks):
         problem.check(dsl)
 
@@ -164,6 +170,14 @@ def test_a_gpu_with_no_descriptors_takes_the_plain_kernels(launches, monkeypatch
     output = ops.get_backend("triton").grouped_gemm(random(8, 16), weight, integers([5, 3]))
     output.sum().backward()
     assert [file.parent.name for file in launches] == ["kernels"] * 2
+
+
+@pytest.mark.parametrize("name", ["ninetoothed", "triton"])
+@pytest.mark.parametrize(("topk", "accepted"), [(2, True), (2**27, False)])
+def test_rows_past_32_bits_take_the_plain_dw(name, topk, accepted):
+    tuned = importlib.import_module(f"ops.{name}.tuned.grouped_gemm_backward")
+    tokens, order = random(16, 16), integers([0]).expand(16 * topk)
+    assert tuned.accepts(tokens, tokens, integers([0]), order, None, tokens[None]) == accepted
 
 
 def test_pytorch_takes_its_own_grouped_product_where_that_runs(monkeypatch):

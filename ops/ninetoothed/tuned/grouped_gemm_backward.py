@@ -4,9 +4,10 @@ import ninetoothed.language as ntl
 from torch import Tensor
 
 from ops.ninetoothed.kernels import grouped_gemm_backward as plain
-from ops.ninetoothed.kernels.experts import bounded, extent, route
+from ops.ninetoothed.kernels.experts import bounded, extent
 from ops.ninetoothed.kernels.gathering import arrange_source
 from ops.shared import spaces
+from ops.shared.layout import fits_int32
 from ops.shared.tuning import autotune
 
 
@@ -30,6 +31,22 @@ def locate(sizes, experts, across, steps):
     return expert, start, ntl.minimum(stop, across)
 
 
+def step_rows(top, end, m, height):
+    """`m` past the group's `end`. In 32 bits, since every step pays for them."""
+    places = top + ntl.arange(0, height)
+    return ntl.cast(ntl.where(places < end, places, m), ntl.uint32)
+
+
+def look_up(gather_indices, topk_weights, rows, m, indexed, weighted):
+    """The rows' slots in token order, and their weights. Unsigned, -1 is past any end."""
+    slots, scale = rows, 1
+    if indexed:
+        slots = ntl.where(rows < m, ntl.cast(gather_indices.source[rows], ntl.uint32), rows)
+    if weighted:
+        scale = topk_weights.source[slots]
+    return slots, scale
+
+
 def application(
     grad_weight,
     group_sizes,
@@ -51,24 +68,30 @@ def application(
     sizes = bounded(group_sizes, m)
     expert, start, stop = locate(sizes, grad_weight.shape[0], grad_weight.shape[1], steps)
     first, end = extent(sizes, expert, m)
+    first, end = ntl.cast(first, ntl.int32), ntl.cast(end, ntl.int32)
+    rows = step_rows(first, end, m, height)
+    slots, scale = look_up(gather_indices, topk_weights, rows, m, indexed, weighted)
     for j in ntl.range(start, stop, flatten=steps > 1):
         result = ntl.zeros(grad_weight.dtype.shape, ntl.float32)
         for top in range(first, end, height):
             # Carried through the flattened loop, these would lose their wide loads.
             outputs, inputs = grad_weight[expert, j].offsets(1), grad_weight[expert, j].offsets(2)
-            rows, slots = route(gather_indices, top + ntl.arange(0, height), end, m, indexed)
+            rows = step_rows(top, end, m, height)
             sources = slots // input_topk if permute_x else rows
             targets = slots // output_topk if permute_y else rows
             x = input.source[sources[:, None], inputs[None, :]]
             grad = grad_output.source[targets[:, None], outputs[None, :]]
             if weighted:
-                grad = (grad * topk_weights.source[slots][:, None]).to(grad.dtype)
+                grad = (grad * scale[:, None]).to(grad.dtype)
+            # A step ahead, so that no load waits for its index. The next tile starts over.
+            coming = step_rows(ntl.where(top + height < end, top + height, first), end, m, height)
+            slots, scale = look_up(gather_indices, topk_weights, coming, m, indexed, weighted)
             result = ntl.dot(grad.T, x, result, input_precision=precision)
         grad_weight[expert, j] = result
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return input.itemsize == 2
+def accepts(input: Tensor, *rest: object) -> bool:
+    return input.itemsize == 2 and fits_int32(input, *rest[:4])
 
 
 @autotune(spaces.GRAD_EXPERT_BANDS)

@@ -18,14 +18,6 @@ def locate(sizes, experts, down, across):
 
 
 @triton.jit
-def weigh(grad, topk_weights, strides, slots, m):
-    if topk_weights is not None:
-        scale = tl.load(topk_weights + slots * strides[0], slots < m, other=0)
-        grad = (grad * scale[:, None]).to(grad.dtype)
-    return grad
-
-
-@triton.jit
 def store(grad_weight, strides, expert, i, j, tile, n, k):
     outputs, inputs = span(i, tile.shape[0]), span(j, tile.shape[1])
     grad_weight += expert.to(tl.int64) * strides[0] + tile_offsets(outputs, inputs, strides)
@@ -66,7 +58,9 @@ def grouped_gemm_backward_kernel(
         targets = slots // output_topk if permute_y else rows
         x = load_rows(input, strides[0], sources, inputs, m // input_topk, k)
         grad = load_rows(grad_output, strides[1], targets, outputs, m // output_topk, n)
-        grad = weigh(grad, topk_weights, strides[4], slots, m)
+        if topk_weights is not None:
+            scale = tl.load(topk_weights + slots * strides[4][0], slots < m, other=0)
+            grad = (grad * scale[:, None]).to(grad.dtype)
         result = tl.dot(grad.T, x, result, input_precision=precision)
     store(grad_weight, strides[5], expert, i, j, result, n, k)
 

@@ -4,10 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ops.shared.operators.grouped_gemm import count_rows
 from ops.shared.tuning import autotune
 from ops.triton import spaces
 from ops.triton.kernels import grouped_gemm_backward as plain
-from ops.triton.kernels.experts import extent, load_sizes, route
+from ops.triton.kernels.experts import extent, load_sizes
 from ops.triton.tuned.descriptors import describable
 from ops.triton.tuned.experts import describe_rows, load_group
 from ops.triton.tuned.persistent import describe
@@ -21,6 +22,25 @@ def locate(sizes, experts, down, across, STEPS: tl.constexpr):
     expert = (tl.argmax(sizes, 0) + tl.maximum(turn + 1 - STEPS, 0)) % experts
     start, stop = left + tl.where(turn < STEPS, turn, 0), left + tl.minimum(turn + 1, STEPS)
     return expert, program // bands % down, start, tl.minimum(stop, across)
+
+
+@triton.jit
+def step_rows(top, end, m, SIZE: tl.constexpr):
+    """`m` past the group's `end`. In 32 bits, since every step pays for them."""
+    places = top + tl.arange(0, SIZE)
+    return tl.where(places < end, places, m).to(tl.uint32)
+
+
+@triton.jit
+def look_up(gather_indices, topk_weights, strides, rows, m):
+    """The rows' slots in token order, and their weights. Unsigned, -1 is past any end."""
+    slots, scale = rows, 1
+    if gather_indices is not None:
+        slots = tl.load(gather_indices + rows.to(tl.int64) * strides[3][0], rows < m, other=m)
+        slots = slots.to(tl.uint32)
+    if topk_weights is not None:
+        scale = tl.load(topk_weights + slots.to(tl.int64) * strides[4][0], slots < m, other=0)
+    return slots, scale
 
 
 @triton.jit
@@ -52,12 +72,15 @@ def grouped_gemm_backward_kernel(
     sizes = load_sizes(group_sizes, strides[2], experts, m, BLOCK_E)
     expert, i, start, stop = locate(sizes, experts, tl.cdiv(n, BLOCK_N), tl.cdiv(k, BLOCK_K), STEPS)
     first, end = extent(sizes, expert, m)
+    first, end = first.to(tl.int32), end.to(tl.int32)
     row, tokens, grads = i * BLOCK_N, m // input_topk, m // output_topk
+    rows = step_rows(first, end, m, BLOCK_M)
+    slots, scale = look_up(gather_indices, topk_weights, strides, rows, m)
     for j in tl.range(start, stop, flatten=STEPS > 1):
         col = j * BLOCK_K
         result = tl.zeros((BLOCK_N, BLOCK_K), tl.float32)
-        for top in range(first.to(tl.int32), end.to(tl.int32), BLOCK_M):
-            rows, slots = route(gather_indices, strides[3], top + tl.arange(0, BLOCK_M), end, m)
+        for top in range(first, end, BLOCK_M):
+            rows = step_rows(top, end, m, BLOCK_M)
             sources = slots // input_topk if permute_x else rows
             targets = slots // output_topk if permute_y else rows
             x = load_group(
@@ -66,7 +89,12 @@ def grouped_gemm_backward_kernel(
             grad = load_group(
                 grad_output, output_tiles, strides[1], targets, top, end, row, grads, n, BLOCK_N
             )
-            result = tl.dot(plain.weigh(grad, topk_weights, strides[4], slots, m).T, x, result)
+            if topk_weights is not None:
+                grad = (grad * scale[:, None]).to(grad.dtype)
+            # A step ahead, so that no load waits for its index. The next tile starts over.
+            coming = step_rows(tl.where(top + BLOCK_M < end, top + BLOCK_M, first), end, m, BLOCK_M)
+            slots, scale = look_up(gather_indices, topk_weights, strides, coming, m)
+            result = tl.dot(grad.T, x, result)
         if weight_tiles is None:
             plain.store(grad_weight, strides[5], expert, i, j, result, n, k)
         else:
@@ -74,10 +102,8 @@ def grouped_gemm_backward_kernel(
 
 
 def accepts(input: Tensor, grad_output: Tensor, *rest) -> bool:
-    grad_weight = rest[3]
-    return (
-        describable(input, grad_output, grad_weight) and max(len(input), len(grad_output)) < 2**30
-    )
+    rows, grad_weight = count_rows(input, rest[1]), rest[3]
+    return describable(input, grad_output, grad_weight) and rows < 2**30
 
 
 @autotune(spaces.GRAD_EXPERT_BANDS)
