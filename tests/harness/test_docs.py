@@ -104,7 +104,8 @@ def test_attentions_backward_against_flash_attention():
     flash = task.yardsticks["flash"]
     ratios = [ratio(compare(flash, task.of(dsl, "tuned"))) for dsl in COMPLETE_DSLS]
     assert cells("FlashAttention-2", microseconds(flash), *ratios) in PAGE
-    assert cells(*(one + TIMES for one in ratios)) in README
+    default = (ratio(compare(task.best_pytorch, task.of(dsl, "tuned"))) for dsl in COMPLETE_DSLS)
+    assert cells(*(one + TIMES for one in default)) in README
 
 
 @pytest.mark.parametrize("run", moe_runs(RESULTS), ids=lambda run: run.name)
