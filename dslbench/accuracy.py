@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ops.shared.precision import tf32_allowed
+from ops.shared.machine.precision import tf32_allowed
 
 # Elements at a time. The temporaries for a gradient of several GB would not fit on a GPU.
 _PIECE = 2**26

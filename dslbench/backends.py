@@ -35,7 +35,7 @@ def compared(names: Iterable[str]) -> tuple[str, ...]:
 
 def tiers(name: str) -> tuple[str, ...]:
     """Functions come in no tiers, and stand with the tuned kernels."""
-    from ops.shared import parts  # It imports torch, which the command line does without.
+    from ops.shared.binding import parts  # It imports torch, which the command line does without.
 
     return ops.TIERS if parts.files(f"{ops.package_of(name).__name__}.kernels") else ("tuned",)
 

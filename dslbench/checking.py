@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dslbench.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
-from ops.shared.binding import written_names
-from ops.shared.internals import AfterEachOperator, keep_compiled_graphs
-from ops.shared.parts import MissingGradientError
+from ops.shared.binding.catalog import written_names
+from ops.shared.binding.parts import MissingGradientError
+from ops.shared.machine.internals import AfterEachOperator, keep_compiled_graphs
 from ops.torch import functional
 
 _ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")

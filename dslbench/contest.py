@@ -17,8 +17,8 @@ from dslbench.experiments import labelled, lacking, outcome_of, unsupported
 from dslbench.results import DENSE, FLASH, LOOP, Record, entry_key, passed
 from dslbench.settings import Settings
 from ops.shared import tuning
-from ops.shared.timer import take_turns
-from ops.shared.tuning_cache import Choice
+from ops.shared.tuning.cache import Choice
+from ops.shared.tuning.timer import take_turns
 
 Outcome = TypeVar("Outcome")
 

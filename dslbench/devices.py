@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from dslbench.errors import UsageError, require_known
-from ops.shared.precision import tf32_allowed
+from ops.shared.machine.precision import tf32_allowed
 
 
 def choose(name: str | None) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 from dslbench.cases import Case, Random, Shape
 from dslbench.checking import Checker
 from dslbench.results import FORWARD
-from ops.shared.binding import check_call
+from ops.shared.binding.catalog import check_call
 
 _ATTENTION = "scaled_dot_product_attention"
 

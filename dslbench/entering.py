@@ -16,7 +16,7 @@ from dslbench.contest import Contest, Entrant, failing_alone
 from dslbench.experiments import failure, lacking, unsupported
 from dslbench.results import DENSE, FLASH, Record
 from dslbench.settings import Settings
-from ops.shared.hardware import capability
+from ops.shared.machine.hardware import capability
 
 
 def check_all(

@@ -3,8 +3,8 @@
 import ops
 from dslbench import backends
 from dslbench.cases import all_cases
-from ops.shared import parts
-from ops.shared.binding import backward_parts
+from ops.shared.binding import parts
+from ops.shared.binding.catalog import backward_parts
 
 _KEY = "both: forward and backward kernels; function: a whole function, with its own autograd"
 

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dslbench.accuracy import reference_dtype
 from dslbench.cases import Case, Shape
-from ops.shared.internals import AfterEachOperator
+from ops.shared.machine.internals import AfterEachOperator
 from ops.torch import functional
 
 

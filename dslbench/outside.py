@@ -17,7 +17,7 @@ from dslbench.declaring import Operator
 from dslbench.errors import UsageError, one_line
 from dslbench.results import BACKWARD, DTYPES
 from ops.shared.discovery import import_path
-from ops.shared.internals import prepare_triton
+from ops.shared.machine.internals import prepare_triton
 
 _LARGEST_QUICK_SIZE = 64
 

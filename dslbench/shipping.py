@@ -21,8 +21,9 @@ from dslbench.options import MoeOptions
 from dslbench.results import BACKWARD, DIRECTIONS, EVEN, MOE_PARTS, PAPER, SIZES
 from dslbench.settings import NORM_FAMILY
 from modules.experts import OPERATORS
-from ops.shared import shipped, tuning
-from ops.shared.tuning_cache import Choice
+from ops.shared import tuning
+from ops.shared.tuning import shipped
+from ops.shared.tuning.cache import Choice
 
 # A bucket also serves those around it, so these go in steps of four.
 _WIDTHS = (1024, 4096, 16384)

@@ -10,7 +10,7 @@ from torch.profiler import DeviceType, ProfilerActivity, profile
 
 from dslbench import blame, devices
 from dslbench.results import Record
-from ops.shared.timer import Sample, WaitingError, device_times, l2_flusher, take_turns
+from ops.shared.tuning.timer import Sample, WaitingError, device_times, l2_flusher, take_turns
 
 Call = Callable[[], object]
 Samples = list[list[float]]

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from modules.backends import as_backend
 from ops import Backend
-from ops.shared.arguments import check_count
-from ops.shared.indices import Chunks, count_chunks
+from ops.shared.contract.arguments import check_count
+from ops.shared.contract.indices import Chunks, count_chunks
 
 
 class ChunkSparseLinear(nn.Linear):

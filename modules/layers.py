@@ -7,7 +7,7 @@ from transformers.cache_utils import Cache
 
 from modules.experts import mix, route
 from ops import Backend
-from ops.shared.layout import as_rows
+from ops.shared.views.layout import as_rows
 
 
 def linear(backend: Backend, module: Any, input: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from modules.backends import as_backend
 from modules.experts import ROUTERS, mix, route
 from ops import Backend
-from ops.shared.arguments import check_count, check_flag
-from ops.shared.layout import as_rows
+from ops.shared.contract.arguments import check_count, check_flag
+from ops.shared.views.layout import as_rows
 
 
 class MoE(nn.Module):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from modules.backends import as_backend
 from ops import Backend
-from ops.shared.arguments import check_count, check_number
+from ops.shared.contract.arguments import check_count, check_number
 
 
 class _Norm(nn.Module):

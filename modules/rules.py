@@ -10,9 +10,8 @@ from transformers.pytorch_utils import Conv1D
 
 from modules import layers
 from ops import Backend
-from ops.shared.arguments import DTYPES
-from ops.shared.internals import attention_implementation
-from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+from ops.shared.contract.arguments import DTYPES, MAX_HEAD_SIZE
+from ops.shared.machine.internals import attention_implementation
 
 DENSE_FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
 _FAMILIES = {family.lower(): family for family in DENSE_FAMILIES} | {"qwen3_moe": "Qwen3Moe"}

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from modules.backends import as_backend
 from ops import Backend
-from ops.shared.layout import as_rows
+from ops.shared.views.layout import as_rows
 
 _ACTIVATIONS = {nn.ReLU: "relu", nn.GELU: "gelu", nn.SiLU: "silu", nn.Identity: None}
 

@@ -71,7 +71,7 @@ def package_of(name: str) -> ModuleType:
     if reason := discovery.unmet(home):
         raise ImportError(f"the {name} backend is unavailable: {reason}")
     if name != BASELINE:
-        from ops.shared.internals import prepare_triton
+        from ops.shared.machine.internals import prepare_triton
 
         prepare_triton()
     return discovery.load(home)
@@ -79,6 +79,6 @@ def package_of(name: str) -> ModuleType:
 
 @functools.cache
 def _bind(name: str, package: ModuleType, tier: str) -> Backend:
-    from ops.shared.binding import bind
+    from ops.shared.binding.public import bind
 
     return Backend(name, str(getattr(package, "LABEL", name)), tier, bind(package, tier))

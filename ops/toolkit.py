@@ -1,18 +1,18 @@
 """What a backend may use of the shared part: the tuner, its tables, and views of tensors."""
 
 from ops.shared import spaces
-from ops.shared.hardware import capability, multiprocessors
-from ops.shared.internals import interpreting
-from ops.shared.layout import fits_int32
+from ops.shared.machine.hardware import capability, multiprocessors
+from ops.shared.machine.internals import interpreting
 from ops.shared.operators.rotary_position_embedding import pairs
-from ops.shared.relayout import (
+from ops.shared.tuning import Space, autotune
+from ops.shared.views.layout import fits_int32
+from ops.shared.views.relayout import (
     channels_last,
     column_major,
     empty_aligned,
     split_inner,
     worth_aligning,
 )
-from ops.shared.tuning import Space, autotune
 
 __all__ = [
     "Space",

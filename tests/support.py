@@ -7,7 +7,8 @@ import torch
 
 import ops
 from dslbench.checking import Checker, GradientChecker
-from ops.shared import internals, spaces
+from ops.shared import spaces
+from ops.shared.machine import internals
 
 ROOT = Path(__file__).parents[1]
 DEVICE = "cpu" if internals.interpreting() else "cuda"

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from dslbench.cases import Case, Random
-from ops.shared.indices import count_chunks
+from ops.shared.contract.indices import count_chunks
 
 
 def _choose(random: Random, count: int, size: int) -> Tensor:

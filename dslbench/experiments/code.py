@@ -11,7 +11,7 @@ from dslbench.metrics.measure import measure, radon_reports
 from dslbench.metrics.reach import counted_code, counted_function
 from dslbench.results import DIRECTIONS, FORWARD, Record, row_name, split_name
 from dslbench.settings import Settings
-from ops.shared.binding import backward_parts
+from ops.shared.binding.catalog import backward_parts
 
 LEAVES_TRACES = False
 

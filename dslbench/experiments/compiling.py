@@ -23,7 +23,8 @@ from dslbench.experiments import COMPILE, Job, labelled, lacking, unsupported
 from dslbench.memory import least_bytes
 from dslbench.results import FORWARD, PAPER, Record
 from dslbench.settings import Settings
-from ops.shared import internals, tuning
+from ops.shared import tuning
+from ops.shared.machine import internals
 
 LEAVES_TRACES = False
 

@@ -14,7 +14,7 @@ from dslbench.experiments import Job
 from dslbench.memory import least_bytes
 from dslbench.results import PAPER, Record
 from dslbench.settings import Settings
-from ops.shared.binding import check_call
+from ops.shared.binding.catalog import check_call
 
 LEAVES_TRACES = False
 

@@ -18,7 +18,7 @@ from transformers import AutoTokenizer, ByT5Tokenizer
 from dslbench.errors import UsageError, one_line
 from dslbench.llm.models import quiet_hub
 from dslbench.options import TrainOptions
-from ops.shared.tuning_cache import cache_folder
+from ops.shared.tuning.cache import cache_folder
 
 SHAKESPEARE_URL = (
     "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/input.txt"

@@ -13,8 +13,8 @@ from modules.decoding.graphs import Replayed
 from modules.decoding.network import Network
 from modules.decoding.support import OPERATORS, coverage, obstacle
 from ops import Backend
-from ops.shared.arguments import check_count, check_shape, check_tensor
-from ops.shared.indices import INDEX_DTYPES, require_inside
+from ops.shared.contract.arguments import check_count, check_shape, check_tensor
+from ops.shared.contract.indices import INDEX_DTYPES, require_inside
 
 # PyTorch's attention would pad its mask for a capacity that is not aligned.
 _CAPACITY_STEP = 16

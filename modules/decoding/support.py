@@ -7,8 +7,7 @@ from torch import nn
 from modules.rules import DENSE_FAMILIES, SILUS, family_part
 from modules.swapping import Coverage, by_class, has_foreign_forward
 from ops import Backend
-from ops.shared.arguments import DTYPES
-from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
+from ops.shared.contract.arguments import DTYPES, MAX_HEAD_SIZE
 
 OPERATORS = (
     "linear",

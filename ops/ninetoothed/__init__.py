@@ -1,6 +1,6 @@
 """The NineToothed backend."""
 
-from ops.shared.internals import prepare_triton
+from ops.shared.machine.internals import prepare_triton
 
 LABEL = "NineToothed"
 

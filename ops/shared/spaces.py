@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared.hardware import multiprocessors
+from ops.shared.contract.arguments import MAX_HEAD_SIZE
+from ops.shared.machine.hardware import multiprocessors
 from ops.shared.operators.grouped_gemm import count_rows
-from ops.shared.operators.scaled_dot_product_attention import MAX_HEAD_SIZE
 from ops.shared.tuning import Sizes, Space
-from ops.shared.tuning_cache import Config
+from ops.shared.tuning.cache import Config
 
 _MN = "BLOCK_M BLOCK_N"
 _MNK = "BLOCK_M BLOCK_N BLOCK_K"

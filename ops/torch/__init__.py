@@ -1,6 +1,6 @@
 """The PyTorch backend: the functions of `functional`, behind the shared argument checks."""
 
-from ops.shared.binding import bind
+from ops.shared.binding.public import bind
 from ops.torch import functional
 
 LABEL = "PyTorch"

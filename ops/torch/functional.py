@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops.shared.arguments import Pair
-from ops.shared.indices import Chunks
+from ops.shared.contract.arguments import Pair
+from ops.shared.contract.indices import Chunks
+from ops.shared.machine.precision import tf32_allowed
 from ops.shared.operators.rms_norm import DEFAULT_EPS
 from ops.shared.operators.rotary_position_embedding import pairs
-from ops.shared.precision import tf32_allowed
 from ops.torch import grouped
 
 add = torch.add

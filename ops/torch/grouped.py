@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ops.shared.arguments import DTYPES
-from ops.shared.hardware import capability
+from ops.shared.contract.arguments import DTYPES
+from ops.shared.machine.hardware import capability
 
 Product = Callable[[Tensor, Tensor, Tensor], Tensor]
 

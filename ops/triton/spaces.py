@@ -6,7 +6,7 @@ import torch
 
 from ops.shared import spaces
 from ops.shared.tuning import Sizes, Space
-from ops.shared.tuning_cache import Config
+from ops.shared.tuning.cache import Config
 
 _NONE = {"DESCRIBE_INPUT": 0, "DESCRIBE_WEIGHT": 0, "DESCRIBE_OUTPUT": 0}
 _WEIGHT = _NONE | {"DESCRIBE_WEIGHT": 1}

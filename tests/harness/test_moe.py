@@ -18,7 +18,7 @@ from dslbench.options import block
 from dslbench.report.writing import write_report
 from dslbench.results import MOE_PARTS, Results
 from dslbench.settings import run_settings
-from ops.shared.timer import WaitingError
+from ops.shared.tuning.timer import WaitingError
 from tests.harness.samples import RUN
 from tests.harness.test_report import needs_latex, typeset
 from tests.support import DEVICE, random

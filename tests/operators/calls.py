@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 import ops
-from ops.shared.binding import backward_parts
+from ops.shared.binding.catalog import backward_parts
 from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}

@@ -14,7 +14,8 @@ import ops
 from dslbench.cases import all_cases, case_named
 from dslbench.checking import backward_call
 from dslbench.results import BACKWARD, DIRECTIONS
-from ops.shared import internals, tuning
+from ops.shared import tuning
+from ops.shared.machine import internals
 from tests.support import ATTENTION
 
 # Beside each case's paper size in float16. A tier is named where the other would add no table.

@@ -5,7 +5,7 @@ import torch
 
 import ops
 from dslbench.checking import tensors_of
-from ops.shared.internals import AfterEachOperator
+from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import BACKWARD_CALLS, CALLS, PLAIN_CALLS
 from tests.support import (
     ATTENTION,

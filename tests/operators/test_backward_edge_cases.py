@@ -8,7 +8,7 @@ import torch
 import ops
 from dslbench.checking import tensors_of
 from ops.shared import tuning
-from ops.shared.internals import AfterEachOperator
+from ops.shared.machine.internals import AfterEachOperator
 from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, check_gradients, random
 
 pytestmark = pytest.mark.needs("{}_backward")

@@ -11,7 +11,7 @@ import torch
 import ops
 from dslbench.cases import all_cases
 from ops.shared import tuning
-from ops.shared.internals import AfterEachOperator
+from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import (
     BACKENDS,

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 import ops
-from ops.shared import layout, spaces, tuning
+from ops.shared import spaces, tuning
+from ops.shared.views import layout
 from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, integers, random
 
 

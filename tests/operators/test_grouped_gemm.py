@@ -243,7 +243,7 @@ def test_a_wrong_call_names_its_cause(backend, changes, message):
 @pytest.mark.parametrize("name", DSLS)
 def test_routing_that_was_not_checked_reaches_nothing_outside(name, monkeypatch):
     """As on a GPU. The operands lie between NaNs, which a stray load would bring in."""
-    monkeypatch.setattr("ops.shared.indices.at_hand", lambda numbers: ())
+    monkeypatch.setattr("ops.shared.contract.indices.at_hand", lambda numbers: ())
     padded = [
         torch.full(shape, torch.nan, device=DEVICE).half() for shape in [(24, 16), (4, 8, 16)]
     ]

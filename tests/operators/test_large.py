@@ -6,7 +6,7 @@ import torch
 import ops
 from dslbench.checking import Checker, GradientChecker
 from ops.shared import tuning
-from ops.shared.binding import written_names
+from ops.shared.binding.catalog import written_names
 from tests.operators.calls import BACKWARD_CALLS, CALLS
 from tests.support import CONSTANT, DEVICE, DSLS, check, random
 

@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 import ops
-from ops.shared import relayout, tuning
+from ops.shared import tuning
+from ops.shared.views import relayout
 from tests.support import DSLS, check, random, small_blocks
 
 pytestmark = pytest.mark.parametrize("name", DSLS)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ops
-from ops.shared.layout import overlaps_itself
+from ops.shared.views.layout import overlaps_itself
 from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, integers, random
 
 sizes = st.sampled_from([0, 1, 2, 7, 16, 33, 50])

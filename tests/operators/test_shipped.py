@@ -7,7 +7,9 @@ import torch
 
 import ops
 from dslbench.cases import all_cases
-from ops.shared import internals, shipped, tuning
+from ops.shared import tuning
+from ops.shared.machine import internals
+from ops.shared.tuning import shipped
 from tests.support import DSLS, ROOT
 
 pytestmark = pytest.mark.parametrize("name", DSLS)
@@ -41,7 +43,7 @@ def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
     monkeypatch.setattr(tuning.Tuner, "__call__", choose_only)
     monkeypatch.setattr(internals, "interpreting", lambda: False)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "NVIDIA H100 NVL")
-    monkeypatch.setattr("ops.shared.tuning_cache.Entry.load", lambda self: None)
+    monkeypatch.setattr("ops.shared.tuning.cache.Entry.load", lambda self: None)
     token = internals.compiling.set(True)  # It admits CPU tensors, of which no page is touched.
     try:
         for case in filter(lambda case: case.core, all_cases().values()):

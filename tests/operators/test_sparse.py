@@ -6,7 +6,8 @@ import torch.nn.functional as F
 
 import ops
 from dslbench.accuracy import limits_for, measure_error
-from ops.shared import indices, tuning
+from ops.shared import tuning
+from ops.shared.contract import indices
 from tests.support import DEVICE, DSLS, check, integers, python, random
 
 OUTSIDE = [-1, 5, 2**31 + 1, 2**62, -(2**62)]

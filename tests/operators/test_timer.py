@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 import torch
 
-from ops.shared import timer
+from ops.shared.tuning import timer
 
 KERNEL_SECONDS = 20e-6
 

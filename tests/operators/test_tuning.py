@@ -10,7 +10,9 @@ import torch
 from triton.runtime.errors import OutOfResources
 
 import ops
-from ops.shared import internals, shipped, spaces, timer, tuning, tuning_cache
+from ops.shared import spaces, tuning
+from ops.shared.machine import internals
+from ops.shared.tuning import cache, shipped, timer
 from tests.support import ATTENTION, DSLS, check, random
 
 
@@ -53,7 +55,7 @@ class Pretence:
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
     gpu = Pretence()
-    monkeypatch.setenv(tuning_cache.FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path))
     monkeypatch.setattr(internals, "interpreting", lambda: False)
     monkeypatch.setattr(timer, "device_times", gpu.device_times)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: gpu.gpu)
@@ -75,7 +77,7 @@ def test_another_gpu_or_source_searches_again(gpu, monkeypatch):
     gpu.choice()
     gpu.gpu = "GPU B"
     assert gpu.choice().origin == "search"
-    monkeypatch.setattr(tuning_cache, "_source_digest", lambda module: "edited")
+    monkeypatch.setattr(cache, "_source_digest", lambda module: "edited")
     assert gpu.choice().origin == "search"
 
 
@@ -162,7 +164,7 @@ def test_retuning_searches_again_and_its_winner_is_kept(shipping, monkeypatch):
 
 def test_an_unwritable_cache_only_warns(gpu, tmp_path):
     (tmp_path / "tuning").touch()
-    with pytest.warns(UserWarning, match=tuning_cache.FOLDER_VARIABLE):
+    with pytest.warns(UserWarning, match=cache.FOLDER_VARIABLE):
         assert gpu.choice().config == {"BLOCK_X": 64}
 
 
@@ -208,8 +210,8 @@ def test_winners_are_shipped_in_their_own_backend(tmp_path, monkeypatch):
     for name, file in kernels.items():
         file.parent.mkdir(parents=True)
         monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(__file__=str(file)))
-    buckets = [tuning_cache.Bucket(name, {"N": 8}, []) for name in kernels]
-    choices = [tuning_cache.Choice(bucket, {"BLOCK_N": 8}, 1, 0, "shipped") for bucket in buckets]
+    buckets = [cache.Bucket(name, {"N": 8}, []) for name in kernels]
+    choices = [cache.Choice(bucket, {"BLOCK_N": 8}, 1, 0, "shipped") for bucket in buckets]
     shipped.write("GPU", choices)
     for name, choice in zip(kernels, choices, strict=True):
         assert shipped.read(tmp_path / name / "winners/GPU.jsonl") == [choice]

@@ -12,7 +12,7 @@ import ninetoothed
 import torch
 from ninetoothed import Symbol, Tensor
 
-from ops.shared.layout import fits_int32
+from ops.shared.views.layout import fits_int32
 
 EVERY_SIZE = range(2**63)
 

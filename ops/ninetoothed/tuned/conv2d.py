@@ -6,8 +6,8 @@ from ops.ninetoothed.kernels import conv2d
 from ops.ninetoothed.kernels.making import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
-from ops.shared.relayout import channels_last
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import channels_last
 
 
 def arrangement(input, weight, *rest, geometry, **blocks):

@@ -5,8 +5,8 @@ from torch import Tensor
 from ops.ninetoothed.kernels import gather_matmul_row as plain
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
-from ops.shared.relayout import padded, worth_padding
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import padded, worth_padding
 
 
 @autotune(spaces.GATHER_ROW)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.tuned.copying import copy
-from ops.shared.relayout import realigned, worth_aligning
+from ops.shared.views.relayout import realigned, worth_aligning
 
 
 def in_groups(tiles, GROUP):

@@ -7,8 +7,8 @@ from ops.ninetoothed.kernels import grouped_gemm_backward as plain
 from ops.ninetoothed.kernels.experts import bounded, extent
 from ops.ninetoothed.kernels.gathering import arrange_source
 from ops.shared import spaces
-from ops.shared.layout import fits_int32
 from ops.shared.tuning import autotune
+from ops.shared.views.layout import fits_int32
 
 
 def arrangement(grad_weight, group_sizes, *others, BLOCK_E, BLOCK_N, BLOCK_K, STEPS):

@@ -11,8 +11,8 @@ from torch import Tensor
 from ops.ninetoothed.kernels import addmm, bmm, mm
 from ops.ninetoothed.kernels.making import run
 from ops.shared import spaces
-from ops.shared.relayout import split_inner
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import split_inner
 
 
 def sum_arrangement(partials, addend, output, *scalars, PARTS, BLOCK_N):

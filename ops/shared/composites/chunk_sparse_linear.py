@@ -12,11 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ops.shared import autocast, indices
-from ops.shared.arguments import check_flag
 from ops.shared.composites import linear
-from ops.shared.indices import Chunks
-from ops.shared.layout import as_rows
+from ops.shared.contract import autocast, indices
+from ops.shared.contract.arguments import check_flag
+from ops.shared.contract.indices import Chunks
+from ops.shared.views.layout import as_rows
 
 AUTOCAST = autocast.lower
 PARTS = ("sparse_bwd_dx", "sparse_bwd_dw", "sparse_bwd_dbias")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_shape, check_tensor
-from ops.shared.layout import as_rows
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_shape, check_tensor
+from ops.shared.views.layout import as_rows
 
 AUTOCAST = autocast.lower
 PARTS = ("mm", "addmm")

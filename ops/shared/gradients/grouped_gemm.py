@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.operators import Launch
+from ops.shared.machine.precision import dot_precision
 from ops.shared.operators.grouped_gemm import count_rows
-from ops.shared.precision import dot_precision
 
 PARTS = ("grouped_gemm", "grouped_gemm_backward")
 

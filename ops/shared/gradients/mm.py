@@ -3,7 +3,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.relayout import column_major
+from ops.shared.views.relayout import column_major
 
 PARTS = ("mm",)
 

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch
+from ops.shared.views.layout import coalesce
 
 PARTS = ("poly_norm_backward", "sum_to")
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch
 from ops.shared.operators.rms_norm import DEFAULT_EPS
+from ops.shared.views.layout import coalesce
 
 PARTS = ("rms_norm_backward",)
 

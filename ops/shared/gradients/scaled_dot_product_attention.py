@@ -7,11 +7,11 @@ output. That gives it each row's statistics for the second, so the forward pass 
 import torch
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
 from ops.shared.gradients.sum_to import sum_to
-from ops.shared.operators import Launch
+from ops.shared.machine.precision import dot_precision
 from ops.shared.operators.scaled_dot_product_attention import by_key_head, operands
-from ops.shared.precision import dot_precision
 
 PARTS = ("scaled_dot_product_attention_backward", "sum_to")
 

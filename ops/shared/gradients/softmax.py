@@ -1,8 +1,8 @@
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.layout import rows_along
-from ops.shared.operators import Launch
+from ops.shared.views.layout import rows_along
 
 PARTS = ("softmax_backward",)
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Parts
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch
+from ops.shared.views.layout import coalesce
 
 # A sum with few results has few programs, so a long one is taken in two steps.
 _FEW_RESULTS, _LONG_SUM, _PIECES = 1024, 16384, 256

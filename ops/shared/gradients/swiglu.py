@@ -1,9 +1,9 @@
 from torch import Tensor
 
+from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
 from ops.shared.gradients.sum_to import sum_to
-from ops.shared.layout import elementwise
-from ops.shared.operators import Launch
+from ops.shared.views.layout import elementwise
 
 PARTS = ("swiglu_backward", "sum_to")
 

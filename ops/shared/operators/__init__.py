@@ -4,7 +4,3 @@
 `launch` and the same arguments; it reshapes, allocates the output and calls `launch`. `WRITES`
 names the arguments that an operator changes, if there are any, and `AUTOCAST` its rule of casting.
 """
-
-from collections.abc import Callable
-
-Launch = Callable[..., None]

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ops.shared.arguments import check_broadcasts, check_tensor
-from ops.shared.layout import elementwise
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract.arguments import check_broadcasts, check_tensor
+from ops.shared.views.layout import elementwise
 
 
 def check(input: Tensor, other: Tensor | float) -> None:

@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_expands, check_number, check_shape, check_tensor
-from ops.shared.layout import nonempty
-from ops.shared.operators import Launch
-from ops.shared.precision import dot_precision
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_expands, check_number, check_shape, check_tensor
+from ops.shared.machine.precision import dot_precision
+from ops.shared.views.layout import nonempty
 
 AUTOCAST = autocast.lower
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_shape, check_tensor
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_shape, check_tensor
 from ops.shared.operators import mm
 
 AUTOCAST = autocast.lower

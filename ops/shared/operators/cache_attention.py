@@ -8,12 +8,12 @@ no key gives zeros.
 import torch
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_count, check_number, check_tensor
-from ops.shared.caches import check_caches, check_positions
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_count, check_number, check_tensor
+from ops.shared.contract.caches import check_caches, check_positions
+from ops.shared.machine.precision import dot_precision
 from ops.shared.operators.scaled_dot_product_attention import by_key_head
-from ops.shared.precision import dot_precision
 
 AUTOCAST = autocast.like_cache
 _WIDEST_WINDOW = 2**30

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import Pair, as_pair, check_shape, check_tensor
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch
-from ops.shared.precision import dot_precision
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import Pair, as_pair, check_shape, check_tensor
+from ops.shared.machine.precision import dot_precision
+from ops.shared.views.layout import coalesce
 
 AUTOCAST = autocast.lower
 

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared import autocast, indices
-from ops.shared.arguments import check_count, check_flag, check_shape, check_tensor
-from ops.shared.layout import nonempty
-from ops.shared.operators import Launch
-from ops.shared.precision import dot_precision
+from ops.shared import Launch
+from ops.shared.contract import autocast, indices
+from ops.shared.contract.arguments import check_count, check_flag, check_shape, check_tensor
+from ops.shared.machine.precision import dot_precision
+from ops.shared.views.layout import nonempty
 
 AUTOCAST = autocast.lower
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from ops.shared.arguments import Pair, as_pair, check_flag, check_tensor
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract.arguments import Pair, as_pair, check_flag, check_tensor
 
 
 def check(

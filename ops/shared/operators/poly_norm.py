@@ -2,9 +2,10 @@
 
 from torch import Tensor
 
-from ops.shared.arguments import check_number, check_shape, check_tensor
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch, rms_norm
+from ops.shared import Launch
+from ops.shared.contract.arguments import check_number, check_shape, check_tensor
+from ops.shared.operators import rms_norm
+from ops.shared.views.layout import coalesce
 
 DEFAULT_EPS = 1e-6
 

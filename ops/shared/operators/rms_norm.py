@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ops.shared.arguments import check_number, check_shape, check_tensor
-from ops.shared.layout import coalesce
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract.arguments import check_number, check_shape, check_tensor
+from ops.shared.views.layout import coalesce
 
 DEFAULT_EPS = torch.finfo(torch.float32).eps
 

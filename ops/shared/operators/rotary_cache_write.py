@@ -6,11 +6,12 @@ are as for `rotary_position_embedding`.
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_shape, check_tensor
-from ops.shared.caches import check_caches, check_positions
-from ops.shared.layout import overlaps_itself
-from ops.shared.operators import Launch, rotary_position_embedding
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_shape, check_tensor
+from ops.shared.contract.caches import check_caches, check_positions
+from ops.shared.operators import rotary_position_embedding
+from ops.shared.views.layout import overlaps_itself
 
 AUTOCAST = autocast.like_cache
 WRITES = ("key_cache", "value_cache")

@@ -6,9 +6,9 @@ The pairs are (2i, 2i + 1) if `interleaved`, and otherwise (i, i + D/2).
 import torch
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_flag, check_shape, check_tensor
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_flag, check_shape, check_tensor
 
 AUTOCAST = autocast.unchanged
 

@@ -7,14 +7,20 @@ key gives zeros.
 import torch
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_expands, check_flag, check_number, check_shape, check_tensor
-from ops.shared.layout import nonempty
-from ops.shared.operators import Launch
-from ops.shared.precision import dot_precision
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import (
+    check_expands,
+    check_flag,
+    check_head_size,
+    check_number,
+    check_shape,
+    check_tensor,
+)
+from ops.shared.machine.precision import dot_precision
+from ops.shared.views.layout import nonempty
 
 AUTOCAST = autocast.lower
-MAX_HEAD_SIZE = 256
 
 
 def check(
@@ -51,11 +57,6 @@ def check(
             raise ValueError("attn_mask cannot be combined with is_causal")
     if scale is not None:
         check_number("scale", scale)
-
-
-def check_head_size(name: str, tensor: Tensor) -> None:
-    if tensor.shape[3] > MAX_HEAD_SIZE:
-        raise ValueError(f"{name} has head size {tensor.shape[3]}, above {MAX_HEAD_SIZE}")
 
 
 def forward(

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from ops.shared import autocast
-from ops.shared.arguments import check_tensor
-from ops.shared.layout import rows_along
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract import autocast
+from ops.shared.contract.arguments import check_tensor
+from ops.shared.views.layout import rows_along
 
 AUTOCAST = autocast.float32_on_gpu
 

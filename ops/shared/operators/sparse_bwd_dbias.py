@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from ops.shared import indices
-from ops.shared.arguments import check_tensor
-from ops.shared.indices import Chunks
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract import indices
+from ops.shared.contract.arguments import check_tensor
+from ops.shared.contract.indices import Chunks
 
 
 def check(grad_output: Tensor, active_chunks: Chunks, chunk_size: int) -> None:

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from ops.shared.arguments import check_broadcasts, check_tensor
-from ops.shared.layout import elementwise
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.contract.arguments import check_broadcasts, check_tensor
+from ops.shared.views.layout import elementwise
 
 
 def check(a: Tensor, b: Tensor) -> None:

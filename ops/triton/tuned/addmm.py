@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ops.shared.layout import fits_int32
+from ops.shared.views.layout import fits_int32
 from ops.triton.tuned import mm, persistent, thin
 
 

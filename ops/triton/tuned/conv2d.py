@@ -5,9 +5,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
-from ops.shared.layout import fits_int32
-from ops.shared.relayout import channels_last
 from ops.shared.tuning import autotune
+from ops.shared.views.layout import fits_int32
+from ops.shared.views.relayout import channels_last
 from ops.triton.tuned.copying import copy
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ops.shared.hardware import capability
+from ops.shared.machine.hardware import capability
 
 
 def describable(*tensors: Tensor) -> bool:

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from ops.shared import spaces
-from ops.shared.relayout import padded, worth_padding
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import padded, worth_padding
 from ops.triton.kernels import gather_matmul_row as plain
 from ops.triton.tuned.copying import copy
 

@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ops.shared.relayout import column_major
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import column_major
 from ops.triton import spaces
 from ops.triton.kernels import grouped_gemm as plain
 from ops.triton.kernels.experts import load_sizes, route

@@ -7,8 +7,8 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
-from ops.shared.layout import fits_int32
 from ops.shared.tuning import autotune
+from ops.shared.views.layout import fits_int32
 
 
 @triton.jit

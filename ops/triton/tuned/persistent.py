@@ -8,9 +8,9 @@ from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ops.shared import spaces
-from ops.shared.hardware import capability, multiprocessors
-from ops.shared.relayout import column_major, empty_aligned, padded, realigned, worth_aligning
+from ops.shared.machine.hardware import capability, multiprocessors
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import column_major, empty_aligned, padded, realigned, worth_aligning
 from ops.triton.tuned.copying import copy
 from ops.triton.tuned.descriptors import aligned
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ops.shared import spaces
-from ops.shared.layout import fits_int32
 from ops.shared.tuning import autotune
+from ops.shared.views.layout import fits_int32
 from ops.triton.tuned.descriptors import describable
 
 

@@ -10,8 +10,8 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
-from ops.shared.relayout import split_inner
 from ops.shared.tuning import autotune
+from ops.shared.views.relayout import split_inner
 from ops.triton.kernels import addmm, bmm, mm
 from ops.triton.kernels.indexing import span
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared.hardware import on_its_device
-from ops.shared.parts import REFUSAL, Part
+from ops.shared.binding.parts import REFUSAL, Part
+from ops.shared.machine.hardware import on_its_device
 
 _ADVICE = "use the torch backend for that gradient"
 

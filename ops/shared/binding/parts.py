@@ -13,8 +13,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ops.shared import gradients, operators
-from ops.shared.operators import Launch
+from ops.shared import Launch, gradients, operators
 
 Part = Callable[..., Any]
 

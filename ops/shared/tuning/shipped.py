@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ops.shared.tuning_cache import Bucket, Choice, home_of
+from ops.shared.tuning.cache import Bucket, Choice, home_of
 
 # In doublings or halvings of a size, and in arguments of another kind.
 _FURTHEST = 5

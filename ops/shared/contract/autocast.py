@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared.arguments import DTYPES
+from ops.shared.contract.arguments import DTYPES
 
 Tensors = Mapping[str, Tensor]
 Rule = Callable[[Tensors, str], Mapping[str, torch.dtype]]

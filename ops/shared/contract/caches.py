@@ -5,9 +5,8 @@ Row `b` holds a sequence from position `starts[b]` up to, but without, `ends[b]`
 
 from torch import Tensor
 
-from ops.shared.arguments import check_shape, check_tensor
-from ops.shared.indices import at_hand, check_index
-from ops.shared.operators.scaled_dot_product_attention import check_head_size
+from ops.shared.contract.arguments import check_head_size, check_shape, check_tensor
+from ops.shared.contract.indices import at_hand, check_index
 
 
 def check_caches(key_cache: Tensor, value_cache: Tensor, query: Tensor, heads: int) -> None:

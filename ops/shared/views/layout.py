@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ops.shared.operators import Launch
+from ops.shared import Launch
 
 
 def coalesce(*tensors: Tensor, keep: int = 0) -> list[Tensor]:

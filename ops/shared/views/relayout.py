@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from ops.shared.layout import coalesce, fits_int32
-from ops.shared.operators import Launch
+from ops.shared import Launch
+from ops.shared.views.layout import coalesce, fits_int32
 
 _ALIGNMENT = 16
 

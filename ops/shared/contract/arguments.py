@@ -9,6 +9,7 @@ from torch import Tensor
 Pair = int | tuple[int, ...] | list[int]
 
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
+MAX_HEAD_SIZE = 256
 
 
 def check_tensor(
@@ -91,3 +92,8 @@ def as_pair(name: str, value: Pair | str, minimum: int) -> tuple[int, int]:
 
 def _either(choices: Collection[object]) -> str:
     return " or ".join(dict.fromkeys(map(str, choices)))
+
+
+def check_head_size(name: str, tensor: Tensor) -> None:
+    if tensor.shape[3] > MAX_HEAD_SIZE:
+        raise ValueError(f"{name} has head size {tensor.shape[3]}, above {MAX_HEAD_SIZE}")

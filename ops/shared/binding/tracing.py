@@ -11,8 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops.shared import binding, parts
-from ops.shared.hardware import on_its_device
+from ops.shared.binding import parts
+from ops.shared.binding.assembly import assemble
+from ops.shared.binding.catalog import written_names
+from ops.shared.machine.hardware import on_its_device
 
 # The strides of a result follow those of the arguments.
 _TAGS = (torch.Tag.needs_exact_strides,)
@@ -21,7 +23,7 @@ _TAGS = (torch.Tag.needs_exact_strides,)
 @torch.compiler.allow_in_graph
 def call(name: str, part_names: str, /, *args: Any, **kwargs: Any) -> Any:
     """The operator `name` on the opaque twins of its parts."""
-    operator = binding.assemble(name, part_names, _opaque)
+    operator = assemble(name, part_names, _opaque)
     return operator(*map(_fixed, args), **{key: _fixed(value) for key, value in kwargs.items()})
 
 
@@ -35,7 +37,7 @@ def _fixed(value: Any) -> Any:
 
 
 def _opaque(part: str) -> parts.Part:
-    writes = binding.written_names(part.rpartition(".")[2])
+    writes = written_names(part.rpartition(".")[2])
 
     def run(*args: Any, **kwargs: Any) -> Tensor | tuple[Tensor, ...]:
         values = [*args, *kwargs.values()]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import torch
 
-from ops.shared.internals import delay_device
+from ops.shared.machine.internals import delay_device
 
 Name = TypeVar("Name", bound=Hashable)
 Entrant = TypeVar("Entrant")

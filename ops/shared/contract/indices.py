@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ops.shared.arguments import check_count, check_tensor
+from ops.shared.contract.arguments import check_count, check_tensor
 
 Chunks = Tensor | Sequence[int]
 

@@ -14,9 +14,10 @@ from typing import Any
 import torch
 from triton.runtime.errors import OutOfResources
 
-from ops.shared import internals, shipped, timer, tuning_cache
-from ops.shared.operators import Launch
-from ops.shared.tuning_cache import Bucket, Choice, Config
+from ops.shared import Launch
+from ops.shared.machine import internals
+from ops.shared.tuning import cache, shipped, timer
+from ops.shared.tuning.cache import Bucket, Choice, Config
 
 Sizes = dict[str, int]
 Chooser = Callable[["Tuner", tuple[Any, ...]], Config]
@@ -102,7 +103,7 @@ class Tuner:
         if (choice := self._choices.get(key)) is None:
             candidates = self.candidates(arguments)[: budget()]
             bucket = self._bucket(arguments)
-            entry = tuning_cache.Entry(bucket, candidates)
+            entry = cache.Entry(bucket, candidates)
             if not retuning():
                 kind = arguments[0].dtype, torch.cuda.get_device_name()
                 choice = entry.load() or self._shipped(bucket, candidates, *kind)

@@ -1,0 +1,1 @@
+"""From a backend's launches to its public functions, with autograd and `torch.compile`."""

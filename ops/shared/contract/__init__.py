@@ -1,0 +1,1 @@
+"""What every backend accepts, and how autocast changes it."""

@@ -1,0 +1,1 @@
+"""The GPU, PyTorch and Triton, as this process finds them."""

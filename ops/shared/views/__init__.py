@@ -1,0 +1,1 @@
+"""Tensors in the shapes and layouts that kernels take."""
