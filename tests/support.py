@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import ops
-from dslbench.checking import Checker, GradientChecker
+from dslbench.measure.checker import Checker, GradientChecker
 from ops.shared import spaces
 from ops.shared.machine import internals
 

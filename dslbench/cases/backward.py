@@ -11,15 +11,13 @@ from typing import Any
 
 from torch import Tensor
 
-from dslbench.cases import Case, Random, dense, experts, norms, other_sizes
-from dslbench.results import BACKWARD, PAPER
+from dslbench.cases import dense, experts, norms, other_sizes
+from dslbench.cases.case import Case, Random
+from dslbench.results.names import BACKWARD, PAPER
 
-_FORWARD = {
-    (case.operator, case.size): case
-    for file in (dense, experts, norms, other_sizes)
-    for case in file.CASES
-}
-_ATTENTION = "scaled_dot_product_attention"
+_FILES = (dense, experts, norms, other_sizes)
+_FORWARD = {(case.operator, case.size): case for file in _FILES for case in file.CASES}
+_ATTENTION, _ROTARY = "scaled_dot_product_attention", "rotary_position_embedding"
 
 
 def _backward(
@@ -27,14 +25,8 @@ def _backward(
 ) -> Case:
     """It takes `work` times the forward's arithmetic."""
     forward = _FORWARD[operator, size]
-    return dataclasses.replace(
-        forward,
-        direction=BACKWARD,
-        flops=lambda *shape: round(work * forward.flops(*shape)),
-        touched=touched,
-        core=False,
-        **changes,
-    )
+    changes["flops"] = lambda *shape: round(work * forward.flops(*shape))
+    return dataclasses.replace(forward, direction=BACKWARD, touched=touched, core=False, **changes)
 
 
 def _biased(random: Random, n: int) -> tuple[Tensor, ...]:
@@ -51,15 +43,8 @@ CASES = [
     _backward("grouped_gemm", 2, lambda m, k, n, e: m * n + 2 * m * k + 2 * e * k * n),
     _backward("mm", 2, lambda m, k, n: m * n + 2 * m * k + 2 * k * n),
     _backward("poly_norm", 2, lambda b, s, n: 3 * b * s * n),
-    _backward(
-        "rms_norm",
-        3,
-        lambda m, n: (3 * m + 2) * n,
-        arguments=lambda random, m, n: (random(m, n), random(n)),
-    ),
-    _backward(
-        "rotary_position_embedding", 1, lambda b, s, h, d: (2 * b * h + 1) * s * d, constant=(1, 2)
-    ),
+    _backward("rms_norm", 3, lambda m, n: (3 * m + 2) * n, arguments=other_sizes.weighted_rows),
+    _backward(_ROTARY, 1, lambda b, s, h, d: (2 * b * h + 1) * s * d, constant=(1, 2)),
     # Five products to the forward's two, as the field counts. Our kernels make two of them twice.
     _backward(_ATTENTION, 2.5, lambda b, h, s, d: 8 * b * h * s * d, flash=True),
     _backward(_ATTENTION, 2.5, lambda b, h, s, d: 5 * b * h * s * d, "prefill", flash=True),

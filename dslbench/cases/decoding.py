@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dslbench.cases import Case, Random
+from dslbench.cases.case import Case, Random
 
 
 def _positions(like: Tensor, position: int) -> Tensor:
@@ -19,11 +19,9 @@ def _cache_write(random: Random, b: int, s: int, h: int, key_heads: int, d: int)
     return *projections, angles.sin(), angles.cos(), *caches, _positions(caches[0], s + 5), False
 
 
-def _attention(
-    random: Random, b: int, h: int, key_heads: int, keys: int, d: int, s: int = 1
-) -> tuple:
+def _attention(random: Random, b: int, h: int, kv: int, keys: int, d: int, s: int = 1) -> tuple:
     # The cache is full, because PyTorch reads all of it in any case.
-    query, *caches = random(b, h, s, d), *(random(b, key_heads, keys, d) for _ in range(2))
+    query, *caches = random(b, h, s, d), *(random(b, kv, keys, d) for _ in range(2))
     return query, *caches, _positions(query, 0), _positions(query, keys)
 
 

@@ -1,9 +1,12 @@
 """The dense operators. No block divides the quick sizes."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from dslbench.cases import Case, Random, grid
+from dslbench.cases.case import Case, Random, grid
 
 _CUBES = tuple((side,) * 3 for side in (512, 1024, 2048, 4096, 8192))
 _MATRICES = grid((1024, 4096), (1024, 4096, 16384))
@@ -18,24 +21,34 @@ def _rotary(random: Random, b: int, s: int, h: int, d: int) -> tuple[Tensor, ...
     return random(b, s, h, d), angles.sin(), angles.cos()
 
 
+def _elementwise(operator: str, inputs: int, flops: int) -> Case:
+    def arguments(random: Random, n: int) -> tuple[Tensor, ...]:
+        return tuple(random(n) for _ in range(inputs))
+
+    return Case(operator, arguments, "elements", lambda n: flops * n, (4096 * 4096,), (98_431,))
+
+
+def _rows(operator: str, inputs: int, flops: int, columns: int = 4096, **rest: Any) -> Case:
+    def arguments(random: Random, m: int, n: int) -> tuple[Tensor, ...]:
+        return tuple(random(m, n) for _ in range(inputs))
+
+    shapes = (4096, columns), (67, 2311)
+    return Case(operator, arguments, "rows columns", lambda m, n: flops * m * n, *shapes, **rest)
+
+
+def _product(operator: str, arguments: Callable[..., tuple[Any, ...]]) -> Case:
+    shapes = (4096, 4096, 4096), (131, 296, 136)
+    return Case(operator, arguments, "M K N", lambda m, k, n: 2 * m * k * n, *shapes, sweep=_CUBES)
+
+
 CASES = [
-    Case(
-        "add",
-        lambda random, n: (random(n), random(n)),
-        axes="elements",
-        flops=lambda n: n,
-        full=(4096 * 4096,),
-        quick=(98_431,),
-    ),
-    Case(
-        "addmm",
-        _addmm,
-        axes="M K N",
-        flops=lambda m, k, n: 2 * m * k * n,
-        full=(4096, 4096, 4096),
-        quick=(131, 296, 136),
-        sweep=_CUBES,
-    ),
+    _elementwise("add", inputs=2, flops=1),
+    _elementwise("silu", inputs=1, flops=4),
+    _rows("rms_norm", inputs=1, flops=3, sweep=_MATRICES),
+    _rows("softmax", inputs=1, flops=5, sweep=_MATRICES),
+    _rows("swiglu", inputs=2, flops=5, columns=14336, core=False),
+    _product("addmm", _addmm),
+    _product("mm", lambda random, m, k, n: (random(m, k), random(k, n))),
     Case(
         "bmm",
         lambda random, b, m, k, n: (random(b, m, k), random(b, k, n)),
@@ -62,24 +75,6 @@ CASES = [
         core=False,
     ),
     Case(
-        "mm",
-        lambda random, m, k, n: (random(m, k), random(k, n)),
-        axes="M K N",
-        flops=lambda m, k, n: 2 * m * k * n,
-        full=(4096, 4096, 4096),
-        quick=(131, 296, 136),
-        sweep=_CUBES,
-    ),
-    Case(
-        "rms_norm",
-        lambda random, m, n: (random(m, n),),
-        axes="rows columns",
-        flops=lambda m, n: 3 * m * n,
-        full=(4096, 4096),
-        quick=(67, 2311),
-        sweep=_MATRICES,
-    ),
-    Case(
         "rotary_position_embedding",
         _rotary,
         axes="batch sequence heads dimension",
@@ -96,31 +91,5 @@ CASES = [
         quick=(2, 3, 131, 48),
         sweep=grid((2,), (16,), (512, 1024, 2048, 4096), (64, 128)),
         stacked_roundings=(torch.bfloat16,),
-    ),
-    Case(
-        "silu",
-        lambda random, n: (random(n),),
-        axes="elements",
-        flops=lambda n: 4 * n,
-        full=(4096 * 4096,),
-        quick=(98_431,),
-    ),
-    Case(
-        "softmax",
-        lambda random, m, n: (random(m, n),),
-        axes="rows columns",
-        flops=lambda m, n: 5 * m * n,
-        full=(4096, 4096),
-        quick=(67, 2311),
-        sweep=_MATRICES,
-    ),
-    Case(
-        "swiglu",
-        lambda random, m, n: (random(m, n), random(m, n)),
-        axes="rows columns",
-        flops=lambda m, n: 5 * m * n,
-        full=(4096, 14336),
-        quick=(67, 2311),
-        core=False,
     ),
 ]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dslbench.cases import Case, Random
+from dslbench.cases.case import Case, Random
 
 
 def _sorted_rows(random: Random, m: int, k: int, n: int, experts: int) -> tuple[Tensor, ...]:

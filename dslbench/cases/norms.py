@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from dslbench.cases import Case, Random, grid
+from dslbench.cases.case import Case, Random, grid
 
 
 def _norm(operator: str, arguments: Callable[..., tuple[Tensor, ...]], flops: int) -> Case:

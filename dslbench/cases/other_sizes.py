@@ -5,7 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from dslbench.cases import Case, Random, decoding, dense
+from dslbench.cases import decoding, dense
+from dslbench.cases.case import Case, Random
 
 _PAPER = {case.operator: case for case in (*dense.CASES, *decoding.CASES)}
 _ATTENTION = "scaled_dot_product_attention"
@@ -27,6 +28,10 @@ def _biased_linear(random: Random, m: int, k: int, n: int) -> tuple[Tensor, ...]
     return random(n), *_linear(random, m, k, n)
 
 
+def weighted_rows(random: Random, m: int, n: int) -> tuple[Tensor, ...]:
+    return random(m, n), random(n)
+
+
 def _grouped_heads(random: Random, b: int, h: int, s: int, d: int) -> tuple[Tensor, ...]:
     """A key head for every four, in the layout that a model's projections give."""
     return tuple(random(b, s, heads, d).transpose(1, 2) for heads in (h, -(-h // 4), -(-h // 4)))
@@ -35,7 +40,7 @@ def _grouped_heads(random: Random, b: int, h: int, s: int, d: int) -> tuple[Tens
 CASES = [
     _llm("prefill", "addmm", 4096, 4096, 6144, arguments=_biased_linear),
     _llm("prefill", "mm", 2100, 4096, 28672, arguments=_linear),
-    _llm("prefill", "rms_norm", 4096, 4096, arguments=lambda r, m, n: (r(m, n), r(n))),
+    _llm("prefill", "rms_norm", 4096, 4096, arguments=weighted_rows),
     _llm(
         "prefill",
         _ATTENTION,

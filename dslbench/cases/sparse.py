@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from dslbench.cases import Case, Random
+from dslbench.cases.case import Case, Random
 from ops.shared.contract.indices import count_chunks
 
 
@@ -19,10 +19,6 @@ def _col(random: Random, m: int, k: int, neurons: int, s: int) -> tuple[Tensor |
 
 def _row(random: Random, m: int, n: int, neurons: int, s: int) -> tuple[Tensor, ...]:
     return random(m, s), random(neurons, n), _choose(random, s, neurons), random(n)
-
-
-def _chunks(random: Random, d_out: int, count: int, size: int) -> tuple[Tensor, int]:
-    return _choose(random, count, count_chunks(d_out, size)), size
 
 
 def _with_listed_chunks(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -53,12 +49,14 @@ def _chunk_case(
     touched: Callable[..., int],
 ) -> Case:
     """`flops` and `touched` take the number of active rows in place of the chunks."""
+
+    def arguments(random: Random, m: int, d_in: int, d_out: int, count: int, size: int) -> tuple:
+        made = tensors(random, m, d_in, d_out)
+        return *made, _choose(random, count, count_chunks(d_out, size)), size
+
     return Case(
         operator,
-        lambda random, m, d_in, d_out, count, size: (
-            *tensors(random, m, d_in, d_out),
-            *_chunks(random, d_out, count, size),
-        ),
+        arguments,
         axes="rows d_in d_out chunks chunk_size",
         flops=lambda m, d_in, d_out, count, size: flops(m, d_in, count * size),
         touched=lambda m, d_in, d_out, count, size: touched(m, d_in, d_out, count * size),

@@ -1,86 +1,63 @@
-"""The experiments. Each module has `plan(settings)`, which lists its jobs, and `LEAVES_TRACES`,
-which says whether the next experiment needs a fresh process for fair times.
+"""The experiments: each folder here is one, and its `__init__.py` declares it as `EXPERIMENT`.
+
+Its `run.py` has `plan(settings, options)`, which lists its jobs. If some kernels' winners are to be
+shipped for its sizes, it also has `calls_to_tune(backend)`. Its `report.py` has `Report`, a
+`Chapter`, and imports no torch.
 """
 
+import functools
 import importlib
-from collections.abc import Callable, Iterable
+import pkgutil
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-import ops
-from dslbench import backends
-from dslbench.errors import one_line
-from dslbench.results import DENSE, FAILED, FLASH, LOOP, OUT_OF_MEMORY, STOCK, Record
+from dslbench.options.group import Options
+from dslbench.results.records import Record
+from dslbench.results.store import Results
 
-COMPILE = "compile"
-_MODULES = {
-    "code": "code",
-    "ops": "operators",
-    "generate": "generation",
-    "gather": "gather",
-    "train": "training",
-    "sweep": "sweep",
-    "moe": "moe",
-    COMPILE: "compiling",
-}
-NAMES = tuple(_MODULES)
-_NO_MEMORY = "can't allocate memory"
-_LABELS = {DENSE: "Dense", FLASH: "FlashAttention-2", LOOP: "Loop", STOCK: "Stock model"}
+if TYPE_CHECKING:
+    from dslbench.report.chapter import Chapters
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """One case, on all its backends."""
-
-    name: str
-    entries: list[Record]
-    """What identifies each record. It is known beforehand, so that a crash can be recorded."""
-    measure: Callable[[list[Record]], list[Record]]
-    """Completes the entries, in the worker."""
-    cost: int = 1
-    least_bytes: int = 0
-    """Of the device's memory. A job that cannot fit is not started."""
+@dataclass(frozen=True)
+class Experiment:
+    record: type[Record]
+    options: type[Options] = Options
+    place: int = 100
+    """In the order of a run, and of the report."""
+    takes_operators: bool = False
+    """Whether it runs by default on a user's own operators."""
+    leaves_traces: bool = False
+    """Whether the next experiment on a GPU needs a fresh process for fair times."""
+    compiles: bool = False
+    """Whether it compiles for a GPU where there is none, and so needs no interpreter."""
+    command: str = ""
+    """The name of a command of its own, which its `command.py` is."""
 
     @property
-    def experiment(self) -> str:
-        return self.entries[0]["experiment"]
+    def name(self) -> str:
+        return self.record.model_fields["experiment"].default
 
     @property
-    def title(self) -> str:
-        return f"{self.experiment} {self.name}"
+    def run(self) -> ModuleType:
+        return self.module("run")
+
+    def module(self, name: str) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name}.{name}")
 
 
-def load(name: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+@functools.cache
+def all_experiments() -> dict[str, Experiment]:
+    folders = pkgutil.iter_modules(__path__, f"{__name__}.")
+    found = [importlib.import_module(folder.name).EXPERIMENT for folder in folders]
+    return {one.name: one for one in sorted(found, key=lambda one: one.place)}
 
 
-def failure(error: Exception) -> Record:
-    import torch  # The command line lists the experiments without it.
-
-    # The CPU's allocator raises no type of its own.
-    starved = isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY in str(error)
-    return {"status": OUT_OF_MEMORY if starved else FAILED, "reason": one_line(error)}
+def load_results(path: Path) -> Results:
+    return Results.load(path, {name: one.record for name, one in all_experiments().items()})
 
 
-def unsupported(reason: str) -> Record:
-    return {"status": "unsupported", "reason": reason}
-
-
-def outcome_of(error: Exception) -> Record:
-    """A backend declines a call by raising `NotImplementedError`."""
-    return unsupported(str(error)) if isinstance(error, NotImplementedError) else failure(error)
-
-
-def lacking(backend: str, operators: Iterable[str]) -> Record | None:
-    """What to record if `backend` lacks any of `operators`."""
-    missing = [name for name in operators if name not in ops.get_backend(backend).operators]
-    return unsupported(f"{backend} has no {' or '.join(missing)}") if missing else None
-
-
-def labelled(name: str) -> Record:
-    """Whatever is no backend, such as a user's candidate, goes by its name."""
-    usable = name in ops.known_backends() and not backends.problem(name)
-    return {
-        "backend": name,
-        "label": ops.get_backend(name).label if usable else _LABELS.get(name, name),
-    }
+def chapters() -> "Chapters":
+    return [experiment.module("report").Report for experiment in all_experiments().values()]

@@ -1,1 +1,1 @@
-"""Tables and figures, from `results.json` and nothing else. Nothing here imports torch."""
+"""What any experiment shows its results with. Nothing here imports torch."""

@@ -5,13 +5,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from dslbench.report import markdown
+from dslbench.report.chapter import Section
 from dslbench.report.fitting import Page
-from dslbench.report.latex import Table, ascii_only, escape, paper_width
-from dslbench.report.listings import Listing
+from dslbench.report.latex import latex, paper_width, table_file
+from dslbench.report.markdown import code_block, grid, markdown, paragraph
+from dslbench.report.text import printable
 
 _TITLE = "A comparison of GPU kernel languages"
 _PREAMBLE = r"""\documentclass{article}
@@ -29,31 +29,17 @@ _PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    paragraphs: Sequence[str] = ()
-    """In LaTeX."""
-    tables: Sequence[Table] = ()
-    figures: Sequence[str] = ()
-    """The names of their files, less the suffix."""
-    listings: Sequence[Listing] = ()
-
-    def __bool__(self) -> bool:
-        return any((self.paragraphs, self.tables, self.figures, self.listings))
-
-
 def write_documents(sections: Sequence[Section], page: Page, folder: Path) -> None:
     (folder / "tables").mkdir(exist_ok=True)
     for table in (table for section in sections for table in section.tables):
-        (folder / "tables" / f"{table.name}.tex").write_text(table.file(page), encoding="utf-8")
-    latex = [
+        (folder / f"tables/{table.name}.tex").write_text(table_file(table, page), encoding="utf-8")
+    source = [
         _PREAMBLE.replace("<width>", paper_width(page)),
         rf"\begin{{center}}\LARGE {_TITLE}\end{{center}}",
         *map(_latex, sections),
         "\\end{document}\n",
     ]
-    (folder / "report.tex").write_text("\n\n".join(latex), encoding="utf-8")
+    (folder / "report.tex").write_text("\n\n".join(source), encoding="utf-8")
     text = "\n\n".join([f"# {_TITLE}", *map(_markdown, sections)])
     (folder / "report.md").write_text(text + "\n", encoding="utf-8", errors="replace")
 
@@ -80,23 +66,27 @@ def _pdflatex(folder: Path) -> str | None:
 
 
 def _latex(section: Section) -> str:
-    parts = [rf"\section{{{section.title}}}", *section.paragraphs]
+    parts = [rf"\section{{{latex(section.title)}}}", *map(latex, section.paragraphs)]
     parts += [rf"\input{{tables/{table.name}}}" for table in section.tables]
     parts += [rf"\medskip\centerline{{\includegraphics{{{name}.pdf}}}}" for name in section.figures]
     for listing in section.listings:
-        text = listing.text(ascii_only).replace(r"\end{verbatim}", r"\end {verbatim}")
-        parts.append(rf"\subsection*{{{escape(listing.title)}}}")
+        text = listing.text(_ascii).replace(r"\end{verbatim}", r"\end {verbatim}")
+        parts.append(rf"\subsection*{{{latex(listing.title)}}}")
         parts.append(f"{{\\tiny\\begin{{verbatim}}\n{text}\n\\end{{verbatim}}}}")
     if section.listings:
         parts = [r"\begin{landscape}", *parts, r"\end{landscape}"]
     return "\n\n".join(parts)
 
 
+def _ascii(text: str) -> str:
+    return printable(text, lambda letter: " " <= letter <= "~")
+
+
 def _markdown(section: Section) -> str:
-    parts = [f"## {section.title}", *map(markdown.paragraph, section.paragraphs)]
-    parts += map(markdown.table, section.tables)
+    parts = [f"## {markdown(section.title)}", *map(paragraph, section.paragraphs)]
+    parts += map(grid, section.tables)
     parts += [f"![{name}]({name}.png)" for name in section.figures]
     for listing in section.listings:
-        parts.append(f"### {markdown.from_latex(escape(listing.title))}")
-        parts.append(markdown.code_block(listing.text()))
+        parts.append(f"### {markdown(listing.title)}")
+        parts.append(code_block(listing.text()))
     return "\n\n".join(parts)

@@ -4,7 +4,7 @@ import functools
 import gc
 import multiprocessing
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, findfont, fontManager
 from pypdfium2 import PdfDocument
 
-from dslbench.report import bar_charts, line_charts, scatter_charts
-from dslbench.report.looks import Style
-from dslbench.report.paper import Paper
-
-Draw = Callable[[], Figure]
+from dslbench.report.chapter import Drawings
 
 _FONT = "DejaVu Sans"
 _STYLE: dict[Any, Any] = {
@@ -39,12 +35,7 @@ _FIGURES_FOR_A_PROCESS = 8
 _DOTS_PER_INCH = 150
 
 
-def drawings(paper: Paper) -> dict[str, Draw]:
-    style, kinds = Style(paper), (scatter_charts, bar_charts, line_charts)
-    return dict(drawing for kind in kinds for drawing in kind.drawings(paper, style))
-
-
-def write_all(named: Mapping[str, Draw], folder: Path, processes: int = 1) -> None:
+def write_all(named: Drawings, folder: Path, processes: int = 1) -> None:
     with tempfile.NamedTemporaryFile(suffix=".ttf") as font:
         _cut_latin_font(font.name)
         work = functools.partial(_write, folder, font.name), named, named.values()
@@ -68,7 +59,7 @@ def _cut_latin_font(path: str) -> None:
         font.save(path)
 
 
-def _write(folder: Path, latin_font: str, name: str, draw: Draw) -> None:
+def _write(folder: Path, latin_font: str, name: str, draw: Callable[[], Figure]) -> None:
     if (entry := FontEntry(latin_font, name=Path(latin_font).stem)) not in fontManager.ttflist:
         fontManager.ttflist.append(entry)
     with matplotlib.rc_context(_STYLE | {"font.family": [entry.name, _FONT]}):

@@ -82,10 +82,8 @@ def _pack(headers: Headers, rows: Rows, keys: int, type: Type, width: float) -> 
 
     def fits(columns: Sequence[int]) -> bool:
         spans = groups([*range(keys), *columns])
-        return (
-            sum(max(points(headers[span[0]][0]), sum(widths[c] for c in span)) for span in spans)
-            <= width
-        )
+        least = (max(points(headers[s[0]][0]), sum(widths[c] for c in s)) for s in spans)
+        return sum(least) <= width
 
     parts: list[list[int]] = [[]]
     for group in groups(range(keys, len(headers))):

@@ -1,14 +1,13 @@
-"""Medians, and ratios with intervals. The round is the unit: its samples are not independent."""
+"""Ratios of times, with intervals. The round is the unit: its samples are not independent."""
 
 import functools
-import statistics
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dslbench.results import Record
+from dslbench.results.records import Timed, passed
 
 TIE = 0.02
 _RESAMPLES = 4000
@@ -31,26 +30,15 @@ class Ratio:
         return abs(self.value - 1) <= TIE
 
 
-def seconds(record: Record) -> float:
-    """The median of the rounds' medians."""
-    return statistics.median(rounds(record))
-
-
-def rounds(record: Record) -> tuple[float, ...]:
-    return tuple(map(statistics.median, record["samples"]))
-
-
-def time_ratio(numerator: Record, denominator: Record) -> Ratio:
+def compare(numerator: Timed | None, denominator: Timed | None) -> Ratio | None:
     """Paired by round if the two took turns in one run. Otherwise their rounds are unrelated."""
-    return _ratio(rounds(numerator), rounds(denominator), numerator["run"] == denominator["run"])
-
-
-def unpaired_ratio(numerator: Record, denominator: Record) -> Ratio:
-    return _ratio(rounds(numerator), rounds(denominator), paired=False)
+    if passed(numerator) and passed(denominator):
+        return ratio_of(numerator.rounds, denominator.rounds, numerator.run == denominator.run)
+    return None
 
 
 @functools.cache
-def _ratio(numerator: tuple[float, ...], denominator: tuple[float, ...], paired: bool) -> Ratio:
+def ratio_of(numerator: tuple[float, ...], denominator: tuple[float, ...], paired: bool) -> Ratio:
     above, below = np.array(numerator), np.array(denominator)
     # Seeded by the data: the same each time, and independent between the cases of a mean.
     generator = np.random.default_rng(zlib.crc32(above.tobytes() + below.tobytes()))

@@ -1,117 +1,22 @@
 """The report's opening: the geometric means, what did not pass, and the method."""
 
+import itertools
 from collections import Counter
+from collections.abc import Iterator
 
-from dslbench.provenance import facts_behind
-from dslbench.report.latex import RATIO_NOTE, Table, escape, ratio_cell
-from dslbench.report.means import speedups
-from dslbench.report.paper import Paper
-from dslbench.report.sweep_views import Sweep
-from dslbench.report.views import INTERPRETER_NOTE, Suite, baseline_name, group, labels
-from dslbench.results import Record, Results, passed
+from dslbench.report.chapter import OPENING, Chapter, Headline, Section
+from dslbench.report.paper import Paper, groups
+from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, under
+from dslbench.report.text import Text, raised
+from dslbench.results import frames
+from dslbench.results.names import UNSUPPORTED
+from dslbench.results.provenance import facts_of
+from dslbench.results.records import passed
+from dslbench.results.store import Results
+from ops import BASELINE
 
 _MOST_NAMED = 24
-
-
-def headline(results: Results) -> list[str]:
-    statuses = Counter(record["status"] for record in results.records.values())
-    counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-    notes = [f"Measured on {results.where}. Records: {counts or 'none'}."]
-    notes += [INTERPRETER_NOTE] * results.interpreted
-    warnings = dict.fromkeys(text for run in results.runs for text in run.get("warnings", ()))
-    notes += [f"A run warned: {text} Its times may be too long." for text in warnings]
-    return [*map(escape, notes), *unavailable(results)]
-
-
-def unavailable(results: Results) -> list[str]:
-    """A backend that a run wanted and could not use, unless another run has measured it."""
-    wanted = (
-        pair for run in results.runs for pair in run.get("settings", {}).get("unavailable", ())
-    )
-    measured = {record["backend"] for record in results.records.values()}
-    return [
-        escape(f"The backend {name} is in no table: {reason}.")
-        for name, reason in dict(wanted).items()
-        if name not in measured
-    ]
-
-
-def summary_tables(paper: Paper) -> list[Table]:
-    timed: list[Suite | Sweep] = [*paper.suites, *paper.sweeps]
-    views = [view for view in timed if view.compared]
-    if not views:
-        return []
-    names = labels(paper.results.records.values())
-    rivals = [name for name in names if any(name in view.compared for view in views)]
-    marks: dict[str, int] = {}
-
-    def cases(title: str, coverage: str) -> str:
-        return f"{title}$^{{{marks.setdefault(coverage, len(marks) + 1)}}}$"
-
-    sections = [
-        [
-            [f"{suite.direction}, {suite.size}, {suite.dtype}", tier]
-            + [cases(mean.title, mean.coverage)]
-            + [ratio_cell(mean.ratios.get((suite.baseline, name))) for name in rivals]
-            for tier in suite.tiers
-            for mean in speedups(suite, tier)
-        ]
-        for suite in paper.suites
-    ]
-    sections.append(
-        [
-            [escape(f"{sweep.operator}, {sweep.direction}"), "tuned", f"{len(sweep.points)} shapes"]
-            + [ratio_cell(sweep.mean_speedup(name)) for name in rivals]
-            for sweep in paper.sweeps
-            if sweep.compared
-        ]
-    )
-    baseline = escape(baseline_name(names, views[0].baseline))
-    caption = (
-        f"Geometric means of the speed-up over {baseline}, on {escape(paper.results.where)}. A "
-        f"mean is given only if the backend passed every case of its row. {RATIO_NOTE} "
-    )
-    caption += " ".join(f"$^{{{mark}}}${escape(text)}." for text, mark in marks.items())
-    headers = [("", title) for title in ("Tasks", "Tier", "Cases")]
-    headers += [("Speed-up", escape(names[name])) for name in rivals]
-    return [Table("summary", caption, headers, list(filter(None, sections)), left="lll")]
-
-
-def problems(results: Results) -> list[str]:
-    """A paragraph for each backend and status, with its cases and their reasons."""
-    records = [record for record in results.records.values() if not passed(record)]
-    paragraphs = []
-    for (status, label), rows in sorted(group(records, "status", "label").items()):
-        if status == "unsupported":
-            paragraphs.append(f"{label}, {status}: {_cases(rows)}.")
-            continue
-        reasons = group(({"reason": "no reason is on record"} | row for row in rows), "reason")
-        paragraphs += [
-            f"{label}, {status}: {_cases(same)}. {reason[:400]}"
-            for (reason,), same in reasons.items()
-        ]
-    return list(map(escape, paragraphs))
-
-
-def _cases(records: list[Record]) -> str:
-    names = sorted({record.get("operator") or record["experiment"] for record in records})
-    more = f", and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
-def setup_table(results: Results) -> Table:
-    """A fact that differs between the runs behind the records has each of its values."""
-    values = facts_behind(results, results.records.values())
-    rows = [
-        [escape(name) * (place == 0), escape(value)]
-        for name, found in values.items()
-        for place, value in enumerate(found)
-    ]
-    caption = "The hardware, versions and settings of the runs behind this report."
-    return Table("setup", caption, [("", "Fact"), ("", "Value")], [rows], left="ll")
-
-
-METHOD = (
+_METHOD = (
     "Tiers. An operator's plain kernel is the same algorithm in every DSL. A tuned path uses "
     "whatever its DSL can do, and leaves other inputs to the plain kernel. All DSLs share one "
     "tuner, one budget of candidates and one timer. No DSL's own search is run.",
@@ -127,3 +32,77 @@ METHOD = (
     "Imports, tuning tables, and the argument checks and allocation that all DSLs share are left "
     "out.",
 )
+
+
+def sections(paper: Paper, chapters: list[Chapter]) -> Iterator[Section]:
+    results = paper.results
+    blocks = [rows for chapter in chapters for rows in chapter.headlines() if rows]
+    yield Section("Summary", _means(paper, blocks), paragraphs=_notes(results), place=OPENING)
+    yield Section("Cases without a result", paragraphs=list(_problems(results)), place=OPENING + 1)
+    yield Section("Setup and method", [_setup(results)], paragraphs=_METHOD, place=OPENING + 2)
+
+
+def unavailable(results: Results) -> list[str]:
+    """A backend that a run wanted and could not use, unless another run has measured it."""
+    wanted = dict(pair for run in results.runs for pair in run.settings.get("unavailable", ()))
+    measured = {record.backend for record in results.records.values()}
+    absent = (name for name in wanted if name not in measured)
+    return [f"The backend {name} is in no table: {wanted[name]}." for name in absent]
+
+
+def _notes(results: Results) -> list[str]:
+    statuses = Counter(record.status for record in results.records.values())
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+    notes = [f"Measured on {results.where}. Records: {counts or 'none'}."]
+    notes += [INTERPRETER_NOTE] * results.interpreted
+    warnings = dict.fromkeys(text for run in results.runs for text in run.warnings)
+    notes += [f"A run warned: {text} Its times may be too long." for text in warnings]
+    return [*notes, *unavailable(results)]
+
+
+def _means(paper: Paper, blocks: list[list[Headline]]) -> list[Table]:
+    lines = list(itertools.chain(*blocks))
+    if not (rivals := [name for name in paper.labels if any(name in one.ratios for one in lines)]):
+        return []
+    coverages = dict.fromkeys(line.coverage for line in lines if line.coverage)
+    marks = {coverage: raised(place) for place, coverage in enumerate(coverages, start=1)}
+
+    def row(line: Headline) -> Row:
+        cases = line.cases, marks.get(line.coverage, "")
+        return [line.tasks, line.tier, cases, *map(line.ratios.get, rivals)]
+
+    baseline = "best " * (paper.baseline == BASELINE) + paper.labels[paper.baseline]
+    caption: list[Text] = [
+        f"Geometric means of the speed-up over {baseline}, on {paper.results.where}. A mean is "
+        f"given only if the backend passed every case of its row. {RATIO_NOTE}"
+    ]
+    caption += [(" ", mark, f"{coverage}.") for coverage, mark in marks.items()]
+    headers = ["Tasks", "Tier", "Cases", *under("Speed-up", map(paper.labels.get, rivals))]
+    return [Table("summary", caption, headers, [list(map(row, rows)) for rows in blocks], "lll")]
+
+
+def _problems(results: Results) -> Iterator[str]:
+    """A paragraph for each backend and status, with its cases and their reasons."""
+    records = [record for record in results.records.values() if not passed(record)]
+    frame = frames.by_record(records, results).assign(
+        case=[getattr(record, "operator", record.experiment) for record in records],
+        reason=[record.reason or "no reason is on record" for record in records],
+    )
+    frame.loc[frame.status == UNSUPPORTED, "reason"] = ""
+    for (status, label), lost in groups(frame, "status", "label", sort=True).items():
+        for reason, same in groups(lost, "reason").items():
+            names = sorted(set(same.case))
+            more = f", and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+            cases = ", ".join(names[:_MOST_NAMED]) + more
+            yield f"{label}, {status}: {cases}. {reason[:400]}".strip()
+
+
+def _setup(results: Results) -> Table:
+    """A fact that differs between the runs behind the records has each of its values."""
+    rows = [
+        [name * (place == 0), value]
+        for name, values in facts_of(results.behind(results.records.values())).items()
+        for place, value in enumerate(values)
+    ]
+    caption = "The hardware, versions and settings of the runs behind this report."
+    return Table("setup", caption, ["Fact", "Value"], [rows], left="ll")

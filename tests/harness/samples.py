@@ -2,8 +2,10 @@
 
 import dataclasses
 
-from dslbench.options import TrainOptions
-from dslbench.results import Results
+from dslbench.experiments import all_experiments
+from dslbench.experiments.train import TrainOptions
+from dslbench.results.provenance import Environment, Run
+from dslbench.results.store import Results
 
 LABELS = {
     "ninetoothed": "NineToothed",
@@ -12,7 +14,7 @@ LABELS = {
     "stock": "Stock",
     "dense": "Dense",
 }
-RUN = {"environment": {"hardware": "Some GPU", "timer": "gpu", "collect_env": "A log"}}
+RUN = Run(environment=Environment(hardware="Some GPU", timer="gpu", collect_env="A log"))
 # In microseconds.
 TIMES = {
     "mm": {"ninetoothed": (400, 200), "triton": (300, 100), "torch": (100, 150)},
@@ -20,7 +22,15 @@ TIMES = {
 }
 
 
-def operator_record(operator, backend, variant, microseconds):
+def typed(fields):
+    return all_experiments()[fields["experiment"]].record.model_validate(fields)
+
+
+def operator_record(operator, backend, variant, microseconds, **changes):
+    return typed(_operator_fields(operator, backend, variant, microseconds) | changes)
+
+
+def _operator_fields(operator, backend, variant, microseconds):
     return {
         "experiment": "ops",
         "task": f"{operator}((8, 16), (16,))",
@@ -48,7 +58,7 @@ def operator_record(operator, backend, variant, microseconds):
 
 
 def generation_record(backend, seconds, model="some/model", complete=True):
-    return {
+    fields = {
         "experiment": "generate",
         "model": model,
         "random_weights": False,
@@ -75,6 +85,7 @@ def generation_record(backend, seconds, model="some/model", complete=True):
         "cache_bytes": 4e9,
         "samples": [[seconds]] * 3,
     }
+    return typed(fields)
 
 
 def gpu_results():
@@ -97,14 +108,13 @@ def gpu_results():
 
 def gather_record(active, backend, variant, microseconds):
     sizes = {"batch": 4, "features": 8, "neurons": 1000, "active": active, "peak_bytes": 2**20}
-    record = operator_record("mm", backend, variant, microseconds) | sizes
-    return record | {"experiment": "gather"}
+    return operator_record("mm", backend, variant, microseconds, experiment="gather", **sizes)
 
 
 def training_record(backend, seed, milliseconds, loss):
     recipe = dataclasses.asdict(TrainOptions()) | {"text": "my_play.txt", "tokenizer": "a_b"}
     del recipe["d_model"]
-    return {
+    fields = {
         "experiment": "train",
         "task": "gpt",
         "recipe": recipe,
@@ -121,3 +131,4 @@ def training_record(backend, seed, milliseconds, loss):
         "validation_steps": [250, 500],
         "validation_loss": [9, loss + 1],
     }
+    return typed(fields)

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import ops
-from dslbench.cases import all_cases
-from dslbench.checking import Checker, tensors_of
-from dslbench.results import DIRECTIONS, PAPER, SIZES
+from dslbench.cases.catalog import all_cases
+from dslbench.measure.checker import Checker, checker_for, tensors_of
+from dslbench.results.names import DIRECTIONS, PAPER, SIZES
 from tests.support import DEVICE, DSLS
 
 CASES = [
@@ -18,7 +18,7 @@ OTHERS = [case for case in CASES if case.size != PAPER]
 @pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.size}-{case.name}")
 @pytest.mark.parametrize("name", DSLS)
 def test_a_case_off_the_paper_sizes_is_a_valid_call(name, case):
-    checker = case.checker(case.quick, getattr(torch, case.dtype), DEVICE)
+    checker = checker_for(case, case.quick, getattr(torch, case.dtype), DEVICE)
     checker.run(ops.get_backend(name).operators[case.operator])
 
 
@@ -30,4 +30,4 @@ def test_the_bytes_count_every_output_in_the_inputs_dtype():
     case, shape = all_cases()["fused_add_rms_norm"], (2, 3, 5)
     inputs = case.inputs(shape, torch.bfloat16, DEVICE)
     outputs = tensors_of(Checker(case.operator, inputs).reference)
-    assert case.least_bytes(shape, inputs, outputs) == 2 * (4 * 30 + 5)
+    assert case.moved_bytes(shape, 2, inputs, outputs) == 2 * (4 * 30 + 5)

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import ops
-from dslbench.accuracy import CheckError, Error, limits_for, measure_error
-from dslbench.cases import all_cases
-from dslbench.checking import Checker
+from dslbench.cases.catalog import all_cases
+from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error
+from dslbench.measure.checker import Checker
 from tests.support import DEVICE, DTYPES, random
 
 
@@ -105,10 +105,14 @@ def test_special_values_must_sit_in_the_same_places(output, reference, agrees):
 
 
 def test_limits():
-    assert limits_for(torch.float32) == (2e-4, 2e-5)
-    assert limits_for(torch.float16) == limits_for(torch.bfloat16) == (2e-2, 4e-3)
-    assert limits_for(torch.bfloat16, Error(0.05, 1e-3)) == (0.1, 4e-3)
-    assert limits_for(torch.bfloat16, Error(math.inf, math.inf)) == (2e-2, 4e-3)
+    def limits(*arguments):
+        found = limits_for(*arguments)
+        return found.max, found.rms
+
+    assert limits(torch.float32) == (2e-4, 2e-5)
+    assert limits(torch.float16) == limits(torch.bfloat16) == (2e-2, 4e-3)
+    assert limits(torch.bfloat16, Error(0.05, 1e-3)) == (0.1, 4e-3)
+    assert limits(torch.bfloat16, Error(math.inf, math.inf)) == (2e-2, 4e-3)
 
 
 def test_every_output_is_checked():
@@ -136,7 +140,7 @@ def test_a_large_tensor_is_measured_in_pieces_with_the_same_result(monkeypatch):
     output = reference.half()
     output[4, 3] += 1
     whole = measure_error(output, reference)
-    monkeypatch.setattr("dslbench.accuracy._PIECE", 4)
+    monkeypatch.setattr("dslbench.measure.accuracy._PIECE", 4)
     pieces = measure_error(output, reference)
     assert (pieces.max, pieces.rms) == pytest.approx((whole.max, whole.rms))
     assert pieces.worst == whole.worst

@@ -7,7 +7,7 @@ import pytest
 import transformers
 
 from dslbench.cli import main
-from dslbench.results import Results
+from dslbench.experiments import load_results
 from tests.harness.samples import gpu_results
 
 
@@ -95,20 +95,25 @@ def test_a_results_file_that_an_editor_saved_reads_the_same(encoding, tmp_path):
     path = tmp_path / "results.json"
     edited = json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True)
     path.write_text(edited, encoding=encoding, newline="\r\n")
-    assert Results.load(tmp_path) == gpu_results()
+    assert load_results(tmp_path) == gpu_results()
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"max": 0.0005', '"max": "n/a"', "plain: error holds 'n/a' in place of a number"),
+        ('"max": 0.0005', '"max": "n/a"', "error.max holds 'n/a'. Input should be a valid number"),
         ('"host_seconds": 3e-05', '"host_seconds": NaN', "plain: host_seconds holds nan"),
         ('"d_model": 512', '"d_model": null', "dense: d_model holds None"),
         ('"label"', '"name"', "plain lacks 'label'"),
-        ('"label": "NineToothed"', '"label": 9', "plain: label holds 9 in place of text"),
+        (
+            '"label": "NineToothed"',
+            '"label": 9',
+            "plain: label holds 9. Input should be a valid string",
+        ),
         ('"run": 0', '"run": 1', "plain names run 1, and the file has 1"),
         ('"ceilings"', '"roofs"', "plain lacks 'ceilings'"),
-        ('"samples": [[', '"samples": [[-', "plain: samples must be rounds of times above 0"),
+        ('"samples": [[', '"samples": [[-', "plain: samples.0.0 holds -0.0003"),
+        ('"records": {', '"records": {"odd": 5, ', "odd: it holds 5"),
         ('"samples"', '"times"', "plain lacks 'samples'"),
     ],
 )

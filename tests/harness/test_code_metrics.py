@@ -3,10 +3,11 @@ import textwrap
 import pytest
 from radon.metrics import mi_visit
 
-from dslbench.experiments.code import measure_all
-from dslbench.metrics.measure import count_tokens, measure
-from dslbench.metrics.reach import counted_code
-from dslbench.report.code_tables import code_document
+from dslbench.cli import main
+from dslbench.experiments.code import CodeRecord, Piece
+from dslbench.experiments.code.command import count
+from dslbench.experiments.code.metrics import count_tokens, measure
+from dslbench.experiments.code.reach import counted_code
 
 SAMPLE = {
     "__init__.py": "",
@@ -47,7 +48,7 @@ def sample(tmp_path_factory):
 
 
 def names(pieces, helper):
-    return {piece["name"].split(".", 1)[1] for piece in pieces if piece["helper"] == helper}
+    return {piece.name.split(".", 1)[1] for piece in pieces if piece.helper == helper}
 
 
 def test_what_the_launch_reaches_is_counted_and_nothing_else(sample):
@@ -64,8 +65,8 @@ def test_what_the_launch_reaches_is_counted_and_nothing_else(sample):
 
 def test_metrics_of_a_known_sample(sample):
     metrics = measure(counted_code(sample, "op", "plain"))
-    assert (metrics["tokens"], metrics["own_tokens"]) == (53, 29)
-    assert (metrics["sloc"], metrics["cyclomatic"], metrics["length"]) == (5, 4, 3)
+    assert (metrics.tokens, metrics.own_tokens) == (53, 29)
+    assert (metrics.sloc, metrics.cyclomatic, metrics.length) == (5, 4, 3)
 
 
 @pytest.mark.parametrize(("dsl", "piece"), [("triton", "product"), ("ninetoothed", "arrangement")])
@@ -74,8 +75,8 @@ def test_an_addmm_built_on_mm_is_not_free(dsl, piece):
 
 
 def test_a_backward_counts_every_kernel_that_its_formula_calls():
-    records = measure_all(["conv2d", "mm", "swiglu"], ["triton"], ["backward"])
-    plain = {r["operator"]: r["counted"] for r in records if r["variant"] == "plain"}
+    records = count(["conv2d", "mm", "swiglu"], ["backward"], ["triton"]).of(CodeRecord)
+    plain = {r.operator: r.counted for r in records if r.variant == "plain"}
     assert list(plain) == ["mm_backward", "swiglu_backward"]
     assert "triton.kernels.mm.mm_kernel" in names(plain["mm_backward"], helper=True)
     assert "triton.kernels.sum_to.sum_kernel" in names(plain["swiglu_backward"], helper=True)
@@ -89,21 +90,21 @@ def test_tokens_ignore_what_no_compiler_needs():
     assert count_tokens(bare.replace("y):", "y: tl.constexpr):")) == 19
 
 
-def test_the_total_counts_each_helper_once_and_marks_the_better():
-    records = measure_all(["add", "silu"], ["ninetoothed", "triton"], ["forward"])
+def test_the_total_counts_each_helper_once_and_marks_the_better(capsys):
+    records = count(["add", "silu"], ["forward"], ["ninetoothed", "triton"]).of(CodeRecord)
     totals = {}
     for dsl in ("ninetoothed", "triton"):
-        add, silu = (
-            r["metrics"] for r in records if (r["backend"], r["variant"]) == (dsl, "plain")
-        )
-        totals[dsl] = add["tokens"] + silu["own_tokens"]  # The two have the same helpers.
+        add, silu = (r.metrics for r in records if (r.backend, r.variant) == (dsl, "plain"))
+        totals[dsl] = add.tokens + silu.own_tokens  # The two have the same helpers.
     cells = [rf"\textbf{{{n}}}" if n == min(totals.values()) else n for n in totals.values()]
-    table = code_document(records)
+    call = "code --ops add silu --directions forward --backends ninetoothed triton"
+    assert main(call.split()) == 0
+    table = capsys.readouterr().out
     assert f"Total of 2 & NineToothed & {cells[0]} &" in table
     assert f" & Triton & {cells[1]} &" in table
 
 
 def test_the_maintainability_index_is_radons():
     source = 'def f(x):\n    """Two\n    lines."""\n    # Why.\n    return x + 1 if x else x * 2'
-    found = measure([{"name": "f", "source": source, "helper": False}])["maintainability"]
+    found = measure([Piece(name="f", source=source, helper=False)]).maintainability
     assert found == mi_visit(source + "\n", multi=True) < 100

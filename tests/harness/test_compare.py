@@ -1,27 +1,24 @@
 """`dslbench compare`."""
 
-import copy
-
 import numpy as np
 import pytest
 
 from dslbench.cli import main
-from dslbench.report.comparing import Comparison
-from dslbench.results import Results
+from dslbench.report.comparison import Comparison
+from dslbench.results.store import Results
+from tests.harness.reading import needs_latex, row, typeset
 from tests.harness.samples import RUN, gpu_results, operator_record
-from tests.harness.test_report import needs_latex, row, typeset
 from tests.support import dslbench
 
 
 def steady(operator, backend, variant, microseconds):
     record = operator_record(operator, backend, variant, 1)
-    return record | {"samples": [[microseconds * 1e-6]] * 3}
+    return record.but(samples=[[microseconds * 1e-6]] * 3)
 
 
 def results(triton, hardware="Some GPU", version="3.6"):
-    run = copy.deepcopy(RUN)
-    run["environment"] |= {"hardware": hardware, "packages": {"triton": version, "torch": "2"}}
-    made = Results([run])
+    found = RUN.environment.but(hardware=hardware, packages={"triton": version, "torch": "2"})
+    made = Results([RUN.but(environment=found)])
     for operator, time in zip(("mm", "silu"), triton, strict=True):
         made.add(
             [steady(operator, "triton", "tuned", time), steady(operator, "torch", "eager", 100)]
@@ -65,7 +62,7 @@ def test_the_gate(least, status, compare):
 
 def test_a_case_that_no_longer_passes_fails_the_gate(compare):
     later = results((80, 50))
-    later.add([steady("silu", "triton", "tuned", 1) | {"status": "out of memory"}])
+    later.add([steady("silu", "triton", "tuned", 1).but(status="out of memory")])
     status, out, _ = compare(results((80, 50)), later, "--fail-below", "0.1")
     assert (status, "1 more passed in A alone" in out) == (1, True)
 
@@ -77,11 +74,11 @@ def test_noise_alone_is_seldom_called_a_change_and_a_tenth_always_is():
         made = Results([RUN])
         for case in range(100):
             samples = seconds * generator.lognormal(0, 0.02, (12, 1))
-            made.add([steady(f"op{case}", "triton", "tuned", 1) | {"samples": samples.tolist()}])
+            made.add([steady(f"op{case}", "triton", "tuned", 1).but(samples=samples.tolist())])
         return made
 
-    assert sum(bool(c.verdict) for c in Comparison(noisy(1), noisy(1)).changes) <= 2
-    assert {change.verdict for change in Comparison(noisy(1), noisy(1.1)).changes} == {"slower"}
+    assert sum(bool(c.verdict) for c in Comparison(noisy(1), noisy(1), []).changes) <= 2
+    assert {change.verdict for change in Comparison(noisy(1), noisy(1.1), []).changes} == {"slower"}
 
 
 def test_a_terminal_without_unicode(compare, tmp_path):
@@ -92,7 +89,7 @@ def test_a_terminal_without_unicode(compare, tmp_path):
 
 def test_what_cannot_be_compared(compare):
     interpreted, other = results((1, 1)), Results([RUN])
-    interpreted.runs[0]["environment"]["timer"] = "interpreter"
+    interpreted.runs[0].environment.timer = "interpreter"
     for side, cause in (interpreted, "B has the interpreter's times"), (other, "no case in common"):
         status, _, errors = compare(results((1, 1)), side)
         assert (status, cause in errors) == (2, True)

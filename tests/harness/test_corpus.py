@@ -7,8 +7,7 @@ import threading
 import pytest
 
 from dslbench.errors import UsageError
-from dslbench.options import TrainOptions
-from dslbench.training import corpus
+from dslbench.experiments.train import TrainOptions, corpus
 
 TEXT = "Now is the winter of our discontent\nMade glorious summer, naïve café.\n" * 10
 OPTIONS = TrainOptions(context=8)

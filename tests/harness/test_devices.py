@@ -5,14 +5,16 @@ import os
 import pytest
 import torch
 
-from dslbench import cli, devices, experiments
-from dslbench.conditions import Watch
-from dslbench.contest import failing_alone
+from dslbench import cli
 from dslbench.errors import UsageError
-from dslbench.placement import Placement
-from dslbench.pool import LocalPool
-from dslbench.settings import run_settings
-from dslbench.worker import Worker
+from dslbench.measure import devices
+from dslbench.measure.faults import failing_alone
+from dslbench.results.records import Record
+from dslbench.run.placement import choose_placement
+from dslbench.run.pool import LocalPool
+from dslbench.run.watch import Watch
+from dslbench.run.worker import Worker
+from tests.harness.samples import RUN
 
 WORKER = 4242
 SMI = """#!/bin/sh
@@ -27,7 +29,7 @@ esac
 def options(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    return lambda call: cli._parser().parse_args(["run", *call.split()])
+    return lambda call: cli.parse(["run", *call.split()])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,7 @@ def test_a_throttled_or_shared_gpu_is_warned_of(reading, causes, tmp_path, monke
 
 
 def test_gpus_go_by_their_numbers(options):
-    placement = Placement.chosen(options("--devices 3 cuda:1"))
+    placement = choose_placement(options("--devices 3 cuda:1"))
     assert (placement.devices, placement.kind) == (("cuda:3", "cuda:1"), "cuda")
 
 
@@ -71,13 +73,13 @@ def test_gpus_go_by_their_numbers(options):
 )
 def test_a_wrong_placement(call, message, options):
     with pytest.raises(UsageError, match=message):
-        Placement.chosen(options(call))
+        choose_placement(options(call))
 
 
 def test_unlike_gpus_never_mix(monkeypatch):
     kinds = {"cuda:0": "H100", "cuda:1": "A100"}
     monkeypatch.setattr(
-        Worker, "call", lambda self, *_: {"hardware": kinds[self.device], "gpu": None}
+        Worker, "call", lambda self, *_: RUN.environment.but(hardware=kinds[self.device])
     )
     with pytest.raises(UsageError, match="cuda:0 is H100, cuda:1 is A100"):
         LocalPool(None, list(kinds), timeout=1).describe()
@@ -85,7 +87,7 @@ def test_unlike_gpus_never_mix(monkeypatch):
 
 def test_an_error_that_spoils_the_gpu_ends_the_job(monkeypatch):
     monkeypatch.setattr(devices, "usable", lambda: False)
-    with pytest.raises(RuntimeError, match="illegal"), failing_alone({}):
+    with pytest.raises(RuntimeError, match="illegal"), failing_alone(Record(experiment="")):
         raise RuntimeError("an illegal memory access")
 
 
@@ -98,15 +100,9 @@ def test_an_error_that_spoils_the_gpu_ends_the_job(monkeypatch):
         ("sweep", "--ops mm --sweep-shapes 1000000x16x1000000"),
     ],
 )
-def test_every_default_fits_an_h100_and_a_huge_size_does_not(
-    experiment, huge, offline, monkeypatch
-):
-    monkeypatch.setattr(devices, "choose", lambda name: "cuda")
-
+def test_every_default_fits_an_h100_and_a_huge_size_does_not(experiment, huge, on_a_gpu):
     def needs(call):
-        settings = run_settings(
-            cli._parser().parse_args(["run", "--backends", "torch", *call.split()])
-        )
-        return [job.least_bytes for job in experiments.load(experiment).plan(settings)]
+        request = on_a_gpu("--backends", "torch", "--experiments", experiment, *call.split())
+        return [job.least_bytes for job in request.plan()]
 
     assert 0 < min(needs("")) <= max(needs("")) < 80e9 < min(needs(huge))

@@ -6,50 +6,84 @@ import statistics
 import pytest
 from pypdfium2 import PdfDocument
 
-from dslbench.cases import all_cases
+from dslbench.cases.catalog import all_cases
 from dslbench.cli import main
-from dslbench.experiments import NAMES
-from dslbench.experiments.code import measure_all
-from dslbench.report.code_views import code_sets
-from dslbench.report.comparing import Comparison
-from dslbench.report.moe_views import Point, moe_runs
-from dslbench.report.sparse_views import final_losses, gather_runs, training_runs
-from dslbench.report.statistics import geometric_mean, seconds
-from dslbench.report.sweep_views import sweeps, written
-from dslbench.report.views import compare, memory_overhead, model_runs, suites, tokens_per_second
-from dslbench.results import DIRECTIONS, FORWARD, Results, passed
+from dslbench.experiments import all_experiments, chapters, load_results
+from dslbench.experiments.code.command import count
+from dslbench.experiments.code.sizes import code_sets
+from dslbench.experiments.moe.report import words
+from dslbench.experiments.ops.ratios import copy_beside, newest_copy
+from dslbench.report.comparison import Comparison
+from dslbench.report.paper import Paper
+from dslbench.report.statistics import compare
+from dslbench.results.names import DIRECTIONS, FORWARD, split_name
+from dslbench.results.records import passed
 from ops import BASELINE, TIERS
 from tests.support import COMPLETE_DSLS, DSLS, ROOT
 
-RESULTS = Results.load(ROOT / "docs/h100")
-SUITES = suites(RESULTS)
-TASKS = {f"{suite.size}-{task.operator}": task for suite in SUITES for task in suite.tasks}
 SHOWN = [*COMPLETE_DSLS, "helion"]
 PAGE, README = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
 DASH, TIMES = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}"
+ATTENTION_BACKWARD = "scaled_dot_product_attention_backward"
 
 
-def cells(*values):
-    return f"| {' | '.join(map(str, values))} |"
+@pytest.fixture(scope="module")
+def results():
+    return load_results(ROOT / "docs/h100")
+
+
+@pytest.fixture(scope="module")
+def reports(results):
+    paper = Paper(results)
+    return {name: kind(paper) for name, kind in zip(all_experiments(), chapters(), strict=True)}
+
+
+def rows(heading, *labels, page=PAGE):
+    """What follows `labels` in each row under `heading` that starts with them."""
+    section = page.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    start = f"| {' | '.join(map(str, labels))} |"
+    found = [line.removeprefix(start) for line in section.splitlines() if line.startswith(start)]
+    assert found, f"{heading} has no row {start}"
+    return [[cell.strip() for cell in line.split("|")[:-1]] for line in found]
+
+
+def row(heading, *labels, page=PAGE):
+    (only,) = rows(heading, *labels, page=page)
+    return only
+
+
+def headline(label, after=None):
+    """A label such as "The same" counts only right `after` the row that it refers to."""
+    lines = README.splitlines()
+    if after:
+        lines = [
+            lines[1 + next(at for at, one in enumerate(lines) if one.startswith(f"| {after}"))]
+        ]
+    (line,) = (line for line in lines if line.startswith(f"| {label}"))
+    return [cell.strip().removesuffix(TIMES) for cell in line.split("|")[2:-1]]
 
 
 def microseconds(record):
-    return f"{1e6 * seconds(record):.1f}" if passed(record) else DASH
+    return f"{1e6 * record.seconds:.1f}" if passed(record) else DASH
 
 
 def ratio(found):
     return f"{found.value:.2f}" if found else DASH
 
 
-def test_every_experiment_is_there_and_no_check_failed():
-    assert {record["experiment"] for record in RESULTS.records.values()} == set(NAMES)
-    others = {(r["backend"], r["status"]) for r in RESULTS.records.values() if not passed(r)}
+def tasks(reports):
+    return ((suite, task) for suite in reports["ops"].suites for task in suite.tasks.values())
+
+
+def test_every_experiment_is_there_and_no_check_failed(results):
+    assert {record.experiment for record in results.records.values()} == set(all_experiments())
+    others = {(r.backend, r.status) for r in results.records.values() if not passed(r)}
     assert others == {("helion", "unsupported")}
-    assert not any(run.get("warnings") for run in RESULTS.runs)
+    assert not any(run.warnings for run in results.runs)
 
 
-def test_a_fresh_checkout_rebuilds_the_published_report(tmp_path, monkeypatch):
-    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+@pytest.mark.thorough
+def test_a_fresh_checkout_rebuilds_the_published_report(tmp_path, monkeypatch, no_pdf):
     monkeypatch.chdir(tmp_path)
     assert main(["report"]) == 0
     assert "H100" in (tmp_path / "results/h100/report.md").read_text("utf-8")
@@ -59,120 +93,161 @@ def test_a_fresh_checkout_rebuilds_the_published_report(tmp_path, monkeypatch):
     assert "$" not in text
 
 
-@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
-def test_an_operators_times(task):
-    if task.copy:
-        ratios = (ratio(task.against_copy(backend)) for backend in (*SHOWN, BASELINE))
-        assert cells(microseconds(task.copy), *ratios) in PAGE
+def test_the_operators_times(reports):
     columns = [*itertools.product(SHOWN, TIERS), (BASELINE, "eager"), (BASELINE, "compiled")]
-    assert cells(*(microseconds(task.records[c]) for c in columns if c in task.records)) in PAGE
-    if liger := task.of("liger", "tuned"):
-        times = liger, task.of("triton", "tuned")
-        assert cells(*map(microseconds, times), ratio(compare(*times))) in PAGE
+    for suite, task in tasks(reports):
+        operator = split_name(task.first.operator)[0]
+        times = [microseconds(task.records[one]) for one in columns if one in task.records]
+        if suite.direction != FORWARD:
+            speedups = [ratio(task.ratio(BASELINE, dsl)) for dsl in SHOWN]
+            assert row("Backward passes", f"`{operator}`") == times + speedups
+        elif all_cases()[operator].sparse:
+            assert row("Sparse operators", f"`{operator}`") == [
+                *times,
+                microseconds(task.of("dense")),
+            ]
+        else:
+            usual = "Dense operators" if suite.dtype == "float16" else "Operators of models"
+            assert (
+                row(usual if suite.size == "paper" else "Other sizes", f"`{operator}`")[1:] == times
+            )
+
+
+def test_the_operators_against_a_copy_and_against_liger(reports):
+    for suite, task in tasks(reports):
+        name = f"`{task.first.operator}`" + f", {suite.size} size" * (suite.size != "paper")
+        if copy := newest_copy(task):
+            ratios = (ratio(compare(copy_beside(r), r)) for r in map(task.of, [*SHOWN, BASELINE]))
+            assert row("Against a copy", name) == [microseconds(copy), *ratios]
+        if task.of("liger"):
+            times = (microseconds(task.of(backend)) for backend in ("liger", "triton"))
+            assert row("Against Liger Kernel", name) == [
+                *times,
+                ratio(task.ratio("liger", "triton")),
+            ]
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
 def test_the_code_sizes(direction):
-    def sizes(record):
-        return "{tokens} ({own_tokens})".format(**record["metrics"]) if passed(record) else DASH
+    def sizes(tiers):
+        records = (tier.get(dsl) for tier in tiers for dsl in dsls)
+        return [
+            f"{r.metrics.tokens} ({r.metrics.own_tokens})" if passed(r) else DASH for r in records
+        ]
 
     dsls = SHOWN if direction == FORWARD else COMPLETE_DSLS
     if missing := set(dsls) - set(DSLS):
         pytest.skip(f"needs {missing}")
-    tiers = code_sets(measure_all([*all_cases()], dsls, [direction]))
-    rows = [[code.operators[name] for code in tiers] for name in tiers[0].operators]
-    rows += [[code.totals[place].records for code in tiers] for place in (0, -1)]
-    lines = [cells(*(sizes(tier.get(dsl)) for tier in row for dsl in dsls)) for row in rows]
-    assert not [line for line in lines if line not in PAGE]
-    for totals in rows[-1]:
-        assert cells(*(totals[dsl]["metrics"]["tokens"] for dsl in dsls)) in README
+    tiers = list(code_sets(Paper(count([*all_cases()], [direction], dsls))))
+    for name in tiers[0].operators:
+        assert row("Code size", f"`{name}`") == sizes([code.operators[name] for code in tiers])
+    whole, common = ([code.totals[place].records for code in tiers] for place in (0, -1))
+    assert rows("Code size", "Total")[DIRECTIONS.index(direction)] == sizes(whole)
+    covered = len(tiers[0].totals[-1].operators)
+    if direction == FORWARD:
+        assert row("Code size", f"Total of the {covered} that Helion has") == sizes(common)
+    label = f"Tokens of code in the {covered} {'operators' if direction == FORWARD else direction}"
+    found = headline("The same, plain", after=label), headline(label)
+    for cells, totals in zip(found, common, strict=True):
+        assert cells[: len(dsls)] == [str(totals[dsl].metrics.tokens) for dsl in dsls]
 
 
-@pytest.mark.parametrize("tier", TIERS)
-def test_the_headlines(tier):
-    core = [task for task in SUITES[0].tasks if task.core]
-    means = [
-        ratio(geometric_mean([compare(task.best_pytorch, task.of(dsl, tier)) for task in core]))
-        for dsl in SHOWN
-    ]
-    assert cells(f"ten core tasks, {tier}", *means) in PAGE
-    assert cells(*(mean + TIMES for mean in means)) in README
+def test_the_headlines(reports):
+    label = "Speed against the best of eager and compiled PyTorch, tuned"
+    printed = {"tuned": headline(label), "plain": headline("The same, plain kernels", after=label)}
+    for tier in TIERS:
+        core = reports["ops"].suites[0].mean_speedups(tier)[0]
+        means = [ratio(core.ratios[BASELINE, dsl]) for dsl in SHOWN]
+        assert row("Dense operators", f"ten core tasks, {tier}") == printed[tier] == means
 
 
-def test_attentions_backward_against_flash_attention():
-    task = TASKS["paper-scaled_dot_product_attention_backward"]
-    flash = task.yardsticks["flash"]
-    ratios = [ratio(compare(flash, task.of(dsl, "tuned"))) for dsl in COMPLETE_DSLS]
-    assert cells("FlashAttention-2", microseconds(flash), *ratios) in PAGE
-    default = (ratio(compare(task.best_pytorch, task.of(dsl, "tuned"))) for dsl in COMPLETE_DSLS)
-    assert cells(*(one + TIMES for one in default)) in README
+def test_attentions_backward(reports):
+    (task,) = (task for _, task in tasks(reports) if task.first.operator == ATTENTION_BACKWARD)
+    for name, label in ("flash", "FlashAttention-2"), (BASELINE, "cuDNN, its default"):
+        ratios = [ratio(task.ratio(name, dsl)) for dsl in COMPLETE_DSLS]
+        assert row("Backward passes", label) == [microseconds(task.of(name)), *ratios]
+    assert headline("Attention's backward, against PyTorch's default")[:2] == ratios
 
 
-@pytest.mark.parametrize("run", moe_runs(RESULTS), ids=lambda run: run.name)
-def test_a_mixture_of_experts(run):
-    def times(task):
-        return (microseconds(task.of(backend, "tuned")) for backend in run.backends)
+def test_the_mixtures_of_experts(reports):
+    def figures(task, over, *more):
+        times = (microseconds(task.of(name)) for name in (*COMPLETE_DSLS, BASELINE, *more))
+        return [*times, *(ratio(task.ratio(over, dsl)) for dsl in COMPLETE_DSLS)]
 
-    for point, task in run.device.items() if run.tokens == 1024 else ():
-        speedups = [ratio(run.speedup(point, dsl)) for dsl in COMPLETE_DSLS]
-        assert cells(*point.words, *times(task), *speedups) in PAGE
-        if (run.block, *point) == ("qwen3", "block_forward", "fused", "even"):
-            assert cells(*(speedup + TIMES for speedup in speedups)) in README
-    for part in "block_forward", "block_backward":
-        task = run.elapsed[point := Point(part, "fused", "even")]
-        speedups = (ratio(run.over_loop(point, dsl)) for dsl in COMPLETE_DSLS)
-        loop = microseconds(task.of("loop", "eager"))
-        assert cells(run.tokens, *times(task), loop, *speedups) in PAGE
+    for device, elapsed in reports["moe"].runs:
+        shape, tokens = (
+            {"qwen3": "Qwen3", "llama4": "Llama 4"}[device.first.task],
+            device.first.tokens,
+        )
+        for point, task in device.tasks.items() if tokens == 1024 else ():
+            assert row("Mixture of experts", shape, *words(point)) == figures(task, BASELINE)
+        for point in itertools.product(["block_forward", "block_backward"], ["fused"], ["even"]):
+            printed = row("Mixture of experts", shape, words(point)[0], tokens)
+            assert printed == figures(elapsed.tasks[point], "loop", "loop")
+        if (shape, tokens) == ("Qwen3", 1024):
+            label = "Qwen3's mixture of experts at 1024 tokens"
+            printed = headline("The same, by device time", after=label), headline(label)
+            for cells, run in zip(printed, (device, elapsed), strict=True):
+                assert (
+                    cells[:2] == figures(run.tasks["block_forward", "fused", "even"], BASELINE)[3:]
+                )
 
 
-def test_two_runs_of_the_same_code_call_few_cases_changed():
-    comparison = Comparison(RESULTS, Results.load(ROOT / "docs/h100/repeat.json"))
+def test_two_runs_of_the_same_code_call_few_cases_changed(results):
+    comparison = Comparison(results, load_results(ROOT / "docs/h100/repeat.json"), chapters())
     changed = [change for change in comparison.changes if change.verdict]
     assert not comparison.differences
     assert len(changed) <= len(comparison.changes) / 20
     assert f"calls {len(changed)} of {len(comparison.changes)} cases changed" in PAGE
 
 
-@pytest.mark.parametrize("sweep", sweeps(RESULTS), ids=lambda sweep: sweep.name)
-def test_a_sweep(sweep):
-    for shape, point in sweep.points.items():
-        records = [*(point.of(dsl, "tuned") for dsl in sweep.compared), point.best_pytorch]
-        lines = (line for line in PAGE.splitlines() if line.startswith(cells(written(shape))))
-        assert any(cells(*map(microseconds, records)) in line for line in lines)
-    means = (f"{sweep.mean_speedup(dsl).value:.2f}" for dsl in sweep.compared)
-    assert cells(f"`{sweep.operator}`", sweep.direction, *means) in PAGE
+def test_the_sweeps(reports):
+    heading, operators = "The norm family's sweep", ["fused_add_rms_norm", "poly_norm"]
+    for sweep in reports["sweep"].sweeps:
+        first = 3 * DIRECTIONS.index(sweep.direction)
+        for shape, task in zip(sweep.shapes, sweep.tasks.values(), strict=True):
+            printed = rows(heading, shape)[operators.index(sweep.operator)][first : first + 3]
+            assert printed == [microseconds(task.of(name)) for name in (*COMPLETE_DSLS, BASELINE)]
+        means = [ratio(sweep.mean(dsl)) for dsl in COMPLETE_DSLS]
+        assert row(heading, f"`{sweep.operator}`", sweep.direction) == means
 
 
-def test_generation():
-    (run,) = model_runs(RESULTS)
-    for record in run.records.values():
-        figures = (
-            f"{tokens_per_second(record):.1f}",
-            f"{1e3 * record['prefill_seconds']:.1f}",
-            f"{record['steps_per_second']:.1f}",
-            f"{record['bytes_per_second'] / 1e9:.0f} ({record['share_of_ceiling']:.0%})",
-            f"{record['peak_bytes'] / 1e9:.2f} (+{memory_overhead(record):.1%})",
-            f"{record['startup_seconds']:.1f}",
-            f"{record['logits']['error']['rms']:.3f}",
-        )
-        assert cells(record["label"], *figures) in PAGE
-    speeds = (tokens_per_second(run.records[dsl, 128]) for dsl in SHOWN)
-    assert cells(*(f"{speed:.0f}" for speed in speeds)) in README
+def test_generation(reports):
+    (run,) = reports["generate"].runs
+    for record in (record for task in run.tasks.values() for record in task.records.values()):
+        assert row("Generation", record.max_new_tokens, record.label) == [
+            f"{record.tokens_per_second:.1f}",
+            f"{1e3 * record.prefill_seconds:.1f}",
+            f"{record.steps_per_second:.1f}",
+            f"{record.bytes_per_second / 1e9:.0f} ({record.share_of_ceiling:.0%})",
+            f"{record.peak_bytes / 1e9:.2f} (+{record.memory_overhead:.1%})",
+            f"{record.startup_seconds:.1f}",
+            f"{record.logits.error.rms:.3f}",
+        ]
+    *speeds, eager = (f"{run.tasks[128].of(n).tokens_per_second:.0f}" for n in (*SHOWN, BASELINE))
+    label = "Tokens/s of an 8B Llama with random weights at batch 2"
+    assert headline(f"{label} (eager PyTorch in the same loop: {eager})") == speeds
 
 
-def test_the_selective_mlp():
-    (run,) = gather_runs(RESULTS)
-    for active in run.counts:
-        speedups = (f"{run.speedup(active, backend).value:.2f}" for backend in run.selective)
-        assert cells(active, f"{active / run.neurons:.1%}", *speedups) in PAGE
-    tenths = (run.speedup(round(run.neurons / 10), dsl).value for dsl in COMPLETE_DSLS)
-    assert cells(*(f"{tenth:.1f}{TIMES}" for tenth in tenths)) in README
+def test_the_selective_mlp(reports):
+    (mlp,) = reports["gather"].mlps
+    for active, task in mlp.tasks.items():
+        speedups = [ratio(task.ratio("dense", name)) for name in mlp.selective]
+        assert row("Selective MLP", active, f"{active / mlp.neurons:.1%}") == speedups
+    *ours, theirs = (mlp.tasks[round(mlp.neurons / 10)].ratio("dense", n) for n in mlp.selective)
+    label = "A selective MLP with a tenth of its neurons, against the dense MLP"
+    printed = headline(f"{label} (PyTorch's own gather: {ratio(theirs)}")
+    assert printed[:2] == [f"{one.value:.1f}" for one in ours]
 
 
-@pytest.mark.parametrize("run", training_runs(RESULTS), ids=lambda run: run.name)
-def test_training(run):
-    for (width, backend), seeds in run.seeds.items():
-        speed = f"{1e3 * seconds(seeds[0]):.2f} | {run.speedup(width, backend).value:.3f}"
-        (line,) = (line for line in PAGE.splitlines() if f"| {speed} |" in line)
-        for losses in zip(*map(final_losses, seeds), strict=True):
-            assert f"| {statistics.mean(losses):.3f} " in line
+def test_training(reports):
+    for run in reports["train"].runs:
+        for (width, name), seeds in run.seeds.items():
+            found = rows("Sparse training", run.recipe.sparse_layers, width)
+            ((_, _, _, step, speedup, *losses),) = (
+                one for one in found if one[1] == run.labels[name]
+            )
+            assert step == f"{1e3 * seeds[0].seconds:.2f}"
+            assert speedup == f"{run.tasks[width].ratio('dense', name).value:.3f}"
+            means = map(statistics.mean, zip(*(seed.final_losses for seed in seeds), strict=True))
+            assert [loss.split()[0] for loss in losses] == [f"{mean:.3f}" for mean in means]

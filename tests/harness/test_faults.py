@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pytest
 
-from dslbench.results import Results
+from dslbench.experiments import load_results
 from tests.support import ROOT, dslbench
 
 RUN = "run --add-operator faulty.py --experiments ops"
 THREE = f"{RUN} --device cpu --ops first gated last"
-LOCALLY = "import dslbench.cluster as cluster; cluster.CLUSTER = 'local'"
+LOCALLY = "import dslbench.run.slurm as cluster; cluster.CLUSTER = 'local'"
 
 
 @pytest.fixture
@@ -47,8 +47,8 @@ def start(run, tmp_path):
 
 
 def records(folder):
-    found = Results.load(folder / "results").records.values()
-    return {(record["operator"], record["backend"]): record for record in found}
+    found = load_results(folder / "results").records.values()
+    return {(record.operator, record.backend): record for record in found}
 
 
 def operators(folder):
@@ -69,13 +69,14 @@ def wait_until_ended(pid):
             time.sleep(0.1)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_fault_costs_its_own_case_alone(device, run, tmp_path):
     timeout = 30 if device == "cpu" else 90  # PyTorch's turn there includes compiling.
     result = run(f"{RUN} --device {device} --ops first greedy last mortal next --timeout {timeout}")
     assert result.returncode == 1, result.stderr
     found = records(tmp_path)
-    lost = {key: (r["status"], r["reason"]) for key, r in found.items() if r["status"] != "ok"}
+    lost = {key: (r.status, r.reason) for key, r in found.items() if r.status != "ok"}
     assert {name: status for (_, name), (status, _) in lost.items()} == {
         "greedy": "out of memory",
         **dict.fromkeys(("wrong", "hanging", "illegal", "late"), "failed"),
@@ -83,14 +84,20 @@ def test_a_fault_costs_its_own_case_alone(device, run, tmp_path):
     assert f"no progress in {timeout} s" in lost["mortal", "hanging"][1]
     assert ("Segmentation fault" if device == "cpu" else "CUDA") in lost["mortal", "illegal"][1]
     assert "exited with status 7" in lost["mortal", "late"][1]
-    assert found["mortal", "good"]["samples"]
+    assert found["mortal", "good"].samples
     # Only a death brings a new worker.
     assert len(processes(tmp_path, "first", "greedy", "last")) == 1
     assert len(processes(tmp_path, "mortal", "next")) == 4
     assert "greedy, out of memory: greedy." in (tmp_path / "results/report.md").read_text()
 
 
-@pytest.mark.parametrize("fault", ["ctrl-c", "kill -9", "a full disk"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "kill -9",
+        *(pytest.param(one, marks=pytest.mark.thorough) for one in ("ctrl-c", "a full disk")),
+    ],
+)
 def test_an_interrupted_run_is_whole_and_resumes(fault, run, start, tmp_path):
     # A shell's background job starts with Ctrl-C ignored.
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -119,9 +126,10 @@ def test_an_interrupted_run_is_whole_and_resumes(fault, run, start, tmp_path):
     assert operators(tmp_path) == {"first", "gated", "last"}
     assert records(tmp_path).items() >= before.items()
     assert not processes(tmp_path, "first")
-    assert len(Results.load(tmp_path / "results").runs) == 1
+    assert len(load_results(tmp_path / "results").runs) == 1
 
 
+@pytest.mark.thorough
 def test_a_second_command_is_kept_out_of_the_folder(run, start, tmp_path):
     first = start(THREE, saved="first")
     for call in (THREE, "report"):
@@ -133,11 +141,12 @@ def test_a_second_command_is_kept_out_of_the_folder(run, start, tmp_path):
     assert operators(tmp_path) == {"first", "gated", "last"}
 
 
+@pytest.mark.thorough
 def test_resuming_names_what_differs_and_repeating_keeps_the_earlier_records(run, tmp_path):
     call, path = f"{RUN} --device cpu --ops last", tmp_path / "results/results.json"
     assert run(f"{call} --resume").returncode == 0
-    earlier = Results.load(path)
-    assert f"torch=={earlier.environment['packages']['torch']}\n" in (
+    earlier = load_results(path)
+    assert f"torch=={earlier.environment.packages['torch']}\n" in (
         path.with_name("requirements-pinned.txt").read_text()
     )
 
@@ -154,9 +163,9 @@ def test_resuming_names_what_differs_and_repeating_keeps_the_earlier_records(run
     shell = 'dslbench() { printf "%s\\n" "$@"; }\n' + script
     arguments = subprocess.check_output(["sh", "-c", shell, "repeat.sh", "results"], text=True)
     assert run(arguments).returncode == 0
-    later = Results.load(path)
-    assert later.runs[0]["settings"] == later.runs[1]["settings"]
-    assert later.superseded == list(earlier.records.values())
+    later = load_results(path)
+    assert later.runs[0].settings == later.runs[1].settings
+    assert later.superseded == [record.stored() for record in earlier.records.values()]
 
 
 def test_a_shape_that_cannot_fit_is_never_allocated(run, tmp_path):
@@ -165,14 +174,12 @@ def test_a_shape_that_cannot_fit_is_never_allocated(run, tmp_path):
     result = run(f"{call} --directions forward --sweep-shapes 1x1x16x16 1x1x4000000x16")
     assert result.returncode == 1
     assert "needs at least 59,605.7 GiB" in result.stderr
-    found = Results.load(tmp_path / "results").of("sweep")
-    assert {(r["shape"][2], r["status"]) for r in found} == {
-        (16, "ok"),
-        (4 * 10**6, "out of memory"),
-    }
-    assert ["device" in record for record in found] == [r["status"] == "ok" for r in found]
+    found = load_results(tmp_path / "results").records.values()
+    assert {(r.shape[2], r.status) for r in found} == {(16, "ok"), (4 * 10**6, "out of memory")}
+    assert [bool(record.device) for record in found] == [r.status == "ok" for r in found]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("where", "prelude"),
     [("--devices cpu cpu", ""), ("--device cpu --slurm-partition any --slurm-jobs 2", LOCALLY)],
@@ -189,6 +196,7 @@ def test_cases_spread_and_each_stays_on_one_device(where, prelude, start, tmp_pa
     assert len(processes(tmp_path, "gated", "last", "next")) == 2
 
 
+@pytest.mark.thorough
 def test_a_cancelled_slurm_job_leaves_its_cases_missing(start, tmp_path):
     call = f"{THREE} --slurm-partition any --slurm-jobs 1"
     process = start(call, saved="first", prelude=LOCALLY)
@@ -202,11 +210,12 @@ def test_a_cancelled_slurm_job_leaves_its_cases_missing(start, tmp_path):
     wait_until_ended(worker)
 
 
+@pytest.mark.thorough
 def test_a_node_of_another_kind_runs_nothing(run, tmp_path):
     prelude = f"""{LOCALLY}
 describe = cluster.ClusterPool.describe
 def another(self):
-    describe(self)["hardware"] = "Another GPU"
+    describe(self).hardware = "Another GPU"
     return self._environment
 cluster.ClusterPool.describe = another"""
     result = run(f"{RUN} --ops last --device cpu --slurm-partition any", prelude=prelude)

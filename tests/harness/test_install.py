@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from dslbench.results import Results
+from dslbench.experiments import load_results
+from dslbench.experiments.code import CodeRecord
+from dslbench.experiments.ops import OperatorRecord
 from tests.support import ROOT, python
 
 pytestmark = pytest.mark.slow
@@ -39,11 +41,11 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     call += " --backends ninetoothed triton torch"
     result = python(site / "bin/dslbench", *call.split(), cwd=tmp_path, PYTHONPATH=str(site))
     assert result.returncode == 0, result.stderr
-    results = Results.load(tmp_path / "results")
+    results = load_results(tmp_path / "results")
     operators = ("mm", "mm_backward", "softmax", "softmax_backward")
     # Two DSLs in two tiers are counted, and PyTorch joins them to be timed.
-    for experiment, rows in (("code", 4), ("ops", 5)):
-        found = Counter((record["operator"], record["status"]) for record in results.of(experiment))
+    for experiment, rows in ((CodeRecord, 4), (OperatorRecord, 5)):
+        found = Counter((record.operator, record.status) for record in results.of(experiment))
         assert found == {(operator, "ok"): rows for operator in operators}
-    assert all(record["metrics"]["tokens"] > 100 for record in results.of("code"))
-    assert bool(results.environment["git"]["commit"]) == (origin == "git")
+    assert all(record.metrics.tokens > 100 for record in results.of(CodeRecord))
+    assert bool(results.environment.git.commit) == (origin == "git")

@@ -8,46 +8,43 @@ import pytest
 import torch
 
 import ops
-from dslbench import cli, experiments, timing
-from dslbench.accuracy import CheckError
-from dslbench.checking import Checker
-from dslbench.contest import Contest
-from dslbench.moe import workloads
-from dslbench.moe.routing import choose_experts, steer
-from dslbench.options import block
-from dslbench.report.writing import write_report
-from dslbench.results import MOE_PARTS, Results
-from dslbench.settings import run_settings
+from dslbench import cli
+from dslbench.experiments import load_results
+from dslbench.experiments.moe import PARTS, MoeRecord, block, workloads
+from dslbench.experiments.moe.routing import choose_experts, steer
+from dslbench.measure import timer
+from dslbench.measure.accuracy import CheckError
+from dslbench.measure.checker import Checker
+from dslbench.measure.contest import Contest
+from dslbench.results.records import Contender, Errors
+from dslbench.results.store import Results
 from ops.shared.tuning.timer import WaitingError
+from tests.harness.reading import needs_latex, typeset, write_report
 from tests.harness.samples import RUN
-from tests.harness.test_report import needs_latex, typeset
 from tests.support import DEVICE, random
 
 QWEN, LLAMA = block("qwen3"), block("llama4")
 
 
 @pytest.fixture
-def on_a_gpu(monkeypatch):
-    """The settings of a call, as they would be beside a GPU."""
-    monkeypatch.setattr("dslbench.devices.choose", lambda name: "cuda")
-    return lambda *call: run_settings(
-        cli._parser().parse_args(["run", "--experiments", "moe", *call])
-    )
+def entries(on_a_gpu):
+    def entries(*call):
+        return [
+            one for job in on_a_gpu("--experiments", "moe", *call).plan() for one in job.entries
+        ]
+
+    return entries
 
 
-def entries(settings):
-    return [entry for job in experiments.load("moe").plan(settings) for entry in job.entries]
-
-
-def test_the_default_is_both_models_at_both_token_counts(on_a_gpu):
-    found = {(*e["shape"], e["tokens"], e["dtype"]) for e in entries(on_a_gpu())}
+def test_the_default_is_both_models_at_both_token_counts(entries):
+    found = {(*e.shape, e.tokens, e.dtype) for e in entries()}
     shapes = (2048, 768, 128, 8), (5120, 8192, 16, 1)
     assert found == {(*shape, n, "bfloat16") for shape in shapes for n in (128, 1024)}
 
 
-def test_the_user_gives_the_shapes_the_tokens_and_the_direction(on_a_gpu):
+def test_the_user_gives_the_shapes_the_tokens_and_the_direction(entries):
     call = "--moe-shapes 64,8,4,2 64X8X4X2 Qwen3 --moe-tokens 3 --directions forward"
-    found = {(e["task"], e["tokens"], e["part"]) for e in entries(on_a_gpu(*call.split()))}
+    found = {(e.task, e.tokens, e.part) for e in entries(*call.split())}
     assert found == set(itertools.product(["64x8x4x2", "qwen3"], [3], ["forward", "block_forward"]))
 
 
@@ -84,7 +81,7 @@ def test_a_router_makes_the_planned_choices_in_bfloat16(shape, skewed):
     assert torch.equal((x @ router.T).topk(shape.topk).indices.sort().values, chosen.sort().values)
 
 
-@pytest.mark.parametrize("part", MOE_PARTS)
+@pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["grouped_mm", "loop"])
 def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part, dtype):
     shape = dataclasses.replace(LLAMA, hidden=32, intermediate=16, experts=3)
@@ -102,7 +99,7 @@ def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part
 
 @pytest.mark.parametrize(
     ("backend", "queued"),
-    [("b", 0), ("b", 1), ("loop", timing.SAMPLES)],
+    [("b", 0), ("b", 1), ("loop", timer.SAMPLES)],
     ids=["at once", "once the queue is full", "the loop"],
 )
 def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(
@@ -113,24 +110,24 @@ def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(
             raise WaitingError
         return [1.0] * samples
 
-    monkeypatch.setattr(timing, "device_times", device_times)
-    monkeypatch.setattr(timing, "wall_seconds", lambda call, device: 2.0)
-    monkeypatch.setattr(timing, "l2_flusher", lambda: list)
-    contest = Contest(on_a_gpu("--rounds", "5"))
-    quick, waiting = ({"backend": name, "variant": "eager"} for name in ("a", backend))
+    monkeypatch.setattr(timer, "device_times", device_times)
+    monkeypatch.setattr(timer, "wall_seconds", lambda call, device: 2.0)
+    monkeypatch.setattr(timer, "l2_flusher", lambda: list)
+    contest = Contest(on_a_gpu("--rounds", "5").settings)
+    quick, waiting = (Contender(experiment="", dtype="", backend=name) for name in ("a", backend))
     for record, function in (quick, torch.abs), (waiting, torch.neg):
         contest.enter(record, function, Checker(function, [random(3)]))
 
     contest.time_with_host()
-    assert quick["samples"] == [[1.0] * timing.SAMPLES] * 5
-    assert quick["elapsed_samples"] == waiting["elapsed_samples"] != quick["samples"]
-    assert (waiting["status"], "samples" in waiting) == ("ok", False)
-    contest.time(overheads=False)
-    assert (quick["status"], waiting["status"]) == ("ok", "unsupported")
+    assert quick.samples == [[1.0] * timer.SAMPLES] * 5
+    assert quick.elapsed_samples == waiting.elapsed_samples != quick.samples
+    assert (waiting.status, waiting.samples) == ("ok", None)
+    contest.time()
+    assert (quick.status, waiting.status) == ("ok", "unsupported")
 
 
 @pytest.fixture
-def results(on_a_gpu):
+def results(entries):
     """Fusing costs a tenth and skew a quarter. The host adds 100 µs, and the loop takes 3000."""
     times = {"ninetoothed": 500, "triton": 200, "torch": 400}
 
@@ -138,24 +135,22 @@ def results(on_a_gpu):
         return [[microseconds * drift * 1e-6] * 3 for drift in (0.9, 1, 1.1)]
 
     def measured(entry):
-        entry |= {"status": "ok", "error": {"max": 1e-3, "rms": 1e-4}}
-        if entry["backend"] == "loop":
-            return entry | {"elapsed_samples": samples(3000)}
-        time = times[entry["backend"]] * (2 if entry["variant"] == "compiled" else 1)
-        time *= (1.1 if entry["layout"] == "fused" else 1) * (
-            1.25 if entry["routing"] == "skewed" else 1
-        )
-        return entry | {"samples": samples(time), "elapsed_samples": samples(time + 100)}
+        entry = entry.but(status="ok", error=Errors(max=1e-3, rms=1e-4))
+        if entry.backend == "loop":
+            return entry.but(elapsed_samples=samples(3000))
+        time = times[entry.backend] * (2 if entry.variant == "compiled" else 1)
+        time *= (1.1 if entry.layout == "fused" else 1) * (1.25 if entry.routing == "skewed" else 1)
+        return entry.but(samples=samples(time), elapsed_samples=samples(time + 100))
 
     results = Results([RUN])
     call = "--moe-shapes qwen3 --moe-tokens 1024 --backends ninetoothed triton torch"
-    results.add(map(measured, entries(on_a_gpu(*call.split()))))
+    results.add(map(measured, entries(*call.split())))
     return results
 
 
-def test_the_tables_hold_times_speedups_and_costs(results, tmp_path):
+def test_the_tables_hold_times_speedups_and_costs(results, tmp_path, no_pdf):
     results.save(tmp_path)
-    latex = write_report(Results.load(tmp_path), tmp_path)
+    latex = write_report(load_results(tmp_path), tmp_path)
     assert (
         "dX & sorted & even & 500.0 & 200.0 & 400.0 & 800.0 & 0.80 [0.80, 0.80] & 2.00 [" in latex
     )
@@ -182,18 +177,18 @@ def test_the_tables_hold_times_speedups_and_costs(results, tmp_path):
     assert len(list(tmp_path.glob("moe_*_qwen3_1024_bfloat16.pdf"))) == 2
 
 
-def test_a_pytorch_that_waits_or_fails_gives_no_speedup(results, tmp_path):
-    for record in results.of("moe"):
-        if record["variant"] == "eager" and record["part"] == "dx":
-            record.pop("samples", None)
-        if record["variant"] == "compiled" and record["part"] == "dw":
-            record.update(status="failed", reason="wrong")
+def test_a_pytorch_that_waits_or_fails_gives_no_speedup(results, tmp_path, text_only):
+    for record in results.of(MoeRecord):
+        if record.variant == "eager" and record.part == "dx":
+            record.samples = []
+        if record.variant == "compiled" and record.part == "dw":
+            record.status = "failed"
     latex = write_report(results, tmp_path)
     assert r"dX & sorted & even & 500.0 & 200.0 & \emph{waits} & 800.0 & -- & -- \\" in latex
     assert r"dW & sorted & even & 500.0 & 200.0 & 400.0 & \emph{failed} & -- & -- \\" in latex
 
 
 @needs_latex
-def test_the_tables_fit_the_page(results, tmp_path):
+def test_the_tables_fit_the_page(results, tmp_path, text_only):
     write_report(results, tmp_path)
     assert "block backward" in typeset(tmp_path, "moe.tex")

@@ -7,12 +7,15 @@ import pytest
 import torch
 
 import ops
-from dslbench import Operator, backends, cases, outside
-from dslbench.accuracy import CheckError
+from dslbench import Operator
+from dslbench.cases import catalog, outside
 from dslbench.cli import main
 from dslbench.errors import UsageError
-from dslbench.experiments.code import measure_all
-from dslbench.results import Results
+from dslbench.experiments import load_results
+from dslbench.experiments.code.command import count
+from dslbench.measure import backends
+from dslbench.measure.accuracy import CheckError
+from dslbench.measure.checker import checker_for
 from ops.shared import discovery
 from tests.support import DEVICE, ROOT, check, check_gradients, dslbench, random
 
@@ -29,7 +32,7 @@ FIELDS = {
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     monkeypatch.setattr(discovery, "_added", {})
-    monkeypatch.setattr(cases, "OUTSIDE", [])
+    monkeypatch.setattr(catalog, "OUTSIDE", [])
     monkeypatch.chdir(tmp_path)
 
     def write(name, source, **how):
@@ -68,8 +71,8 @@ def test_a_backend_that_fails_to_import_is_reported_and_the_others_run(write, tm
     result = dslbench(*call.split(), "--ops", "silu", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (1, "")
     assert "the broken backend is unavailable: it fails to import" in result.stderr
-    records = Results.load(tmp_path / "results").records.values()
-    assert {(record["backend"], record["status"]) for record in records} == {("torch", "ok")}
+    records = load_results(tmp_path / "results").records.values()
+    assert {(record.backend, record.status) for record in records} == {("torch", "ok")}
     latex = (tmp_path / "results/performance_evaluation.tex").read_text()
     assert "The backend broken is in no table: it fails to import" in latex
 
@@ -94,9 +97,9 @@ def test_a_backend_named_like_its_library_and_saved_on_windows(encoding, write):
     write(f"{folder}/inner.py", f"{header}import numpy\nnumpy.pi\n{SILU}", **saved)
     name = ops.add_backend(folder)
     check_gradients(ops.get_backend(name), "silu", random(9))
-    (record,) = measure_all(["silu"], [name], ["forward"])
-    assert [piece["source"] for piece in record["counted"]] == [SILU.strip()]
-    assert record["metrics"]["own_tokens"] == record["metrics"]["tokens"]
+    (record,) = count(["silu"], ["forward"], [name]).records.values()
+    assert [piece.source for piece in record.counted] == [SILU.strip()]
+    assert record.metrics.own_tokens == record.metrics.tokens
     with pytest.raises(TypeError, match="input must be a tensor"):
         ops.get_backend(name).silu(3)
 
@@ -107,8 +110,8 @@ def test_a_kernel_and_a_function_add_up_to_a_composite(write):
     backend = ops.get_backend(ops.add_backend("mixed"))
     assert sorted(backend.operators) == ["addmm", "linear", "mm"]
     check(backend, "linear", random(3, 5), random(4, 5))
-    (record, _) = measure_all(["addmm"], ["mixed"], ["forward"])
-    assert "lies outside its package" in record["reason"]
+    (record, _) = count(["addmm"], ["forward"], ["mixed"]).records.values()
+    assert "lies outside its package" in record.reason
 
 
 def test_check_finds_what_only_an_edge_case_shows_and_outlives_a_crash(write, tmp_path):
@@ -177,8 +180,8 @@ LOOKUP = Operator(
 )"""
     assert outside.bring([], [str(write("lookup.py", source))]) == ["lookup"]
     for name in ("lookup", "lookup_backward"):
-        case = cases.case_named(name)
-        checker = case.checker(case.quick, torch.float16, DEVICE)
+        case = catalog.case_named(name)
+        checker = checker_for(case, case.quick, torch.float16, DEVICE)
         assert torch.equal(checker.args[0], case.inputs((64, 8), torch.float32, DEVICE)[0])
         checker.run(lambda index, table: [table.index_select(0, index), index + 10**6])
         with pytest.raises(CheckError, match="9 unequal elements"):

@@ -8,22 +8,28 @@ import pytest
 from markdown_it import MarkdownIt
 
 from dslbench.cli import main
-from dslbench.experiments.code import measure_all
-from dslbench.metrics.anatomy import escapes, is_kernel
+from dslbench.experiments import load_results
+from dslbench.experiments.code import CodeRecord, Piece
+from dslbench.experiments.code.anatomy import escapes, is_kernel
+from dslbench.experiments.code.command import count
+from dslbench.experiments.code.listings import listings
+from dslbench.experiments.code.ranking import ranking_tables
+from dslbench.experiments.code.sizes import code_sets
+from dslbench.experiments.compile import CompileRecord
+from dslbench.experiments.ops import OperatorRecord
+from dslbench.experiments.ops.report import Report
+from dslbench.experiments.ops.scatter import _rates, _sizes_and_speeds
 from dslbench.report import markdown
 from dslbench.report.choices import Choices
-from dslbench.report.code_views import code_sets
 from dslbench.report.fitting import Page
-from dslbench.report.latex import Table, escape
-from dslbench.report.listings import listings
-from dslbench.report.looks import Style
+from dslbench.report.latex import table_file
 from dslbench.report.paper import Paper
-from dslbench.report.ranking_tables import ranking_tables
-from dslbench.report.scatter_charts import _rates, _sizes_and_speeds
-from dslbench.report.writing import write_report
-from dslbench.results import Results
-from tests.harness.samples import gpu_results, operator_record
-from tests.harness.test_report import needs_latex, row, typeset
+from dslbench.report.statistics import ratio_of
+from dslbench.report.style import Style
+from dslbench.report.tables import Table
+from dslbench.report.text import Bold, Number, raised
+from tests.harness.reading import needs_latex, row, typeset, write_report
+from tests.harness.samples import RUN, gpu_results, operator_record
 from tests.support import ROOT
 
 HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é中"
@@ -32,19 +38,17 @@ HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é�
 @pytest.fixture
 def results():
     made = gpu_results()
-    made.add(measure_all(["mm", "silu"], ["ninetoothed", "triton"], ["forward"]))
+    made.add(count(["mm", "silu"], ["forward"], ["ninetoothed", "triton"]).records.values())
     kernel = {"name": "k", "warps": 4, "registers": 171, "spill_bytes": 8, "shared_bytes": 2048}
-    identity = {"experiment": "compile", "operator": "mm", "dtype": "float16", "variant": "plain"}
+    case = {"operator": "mm", "dtype": "float16", "backend": "triton", "variant": "plain"}
     compiled = {"status": "ok", "target": "sm_90", "compiled": [kernel, kernel | {"registers": 9}]}
-    made.add([identity | compiled | {"backend": "triton", "label": "Triton"}])
+    made.add([CompileRecord(**case, **compiled, label="Triton")])
     return made
 
 
 @pytest.fixture
-def report(results, tmp_path, monkeypatch):
-    """Run the command without the figures or pdflatex, which take seconds. Return its tables."""
-    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
-    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+def report(results, tmp_path, text_only):
+    """Run the command, and return its tables."""
 
     def report(*options):
         results.save(tmp_path)
@@ -72,7 +76,7 @@ def test_the_summary_and_the_macros(report, results, tmp_path):
 
 
 def test_a_mean_says_which_cases_it_covers_and_a_lost_case_why(report, results):
-    results.add([operator_record("mm", "triton", "tuned", 1) | {"status": "out of memory"}])
+    results.add([operator_record("mm", "triton", "tuned", 1).but(status="out of memory")])
     tables = report()
     assert row(tables, "ratios-tuned", "mm")[3] == r"\emph{out of memory}"
     assert r"1 of 2$^{2}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
@@ -101,13 +105,13 @@ def test_another_baseline(report, tmp_path):
 
 
 def test_a_renamed_backend_is_named_nowhere(report, results, tmp_path):
-    results.runs = [{"environment": results.environment | {"packages": {"ninetoothed": "1"}}}]
-    results.add([results.of("ops")[0] | {"status": "failed", "reason": "ninetoothed broke"}])
+    results.runs = [RUN.but(environment=RUN.environment.but(packages={"ninetoothed": "1"}))]
+    results.add([results.of(OperatorRecord)[0].but(status="failed", reason="ninetoothed broke")])
     assert "DSL A" in report("--rename", "ninetoothed=DSL A")
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not [path for path in files if "ninetoothed" in (path.name + path.read_text()).lower()]
     assert "Leaves the tiling model" in (tmp_path / "out/report.md").read_text()
-    assert Results.load(tmp_path) == results
+    assert load_results(tmp_path) == results
 
 
 @pytest.mark.parametrize(
@@ -135,21 +139,24 @@ def test_a_users_text_stays_text_in_markdown_and_csv(report, tmp_path):
     header = next(csv.reader((tmp_path / "out/microbenchmark_data.csv").read_text().splitlines()))
     assert header[2] == f"'{HOSTILE}"
     for text in ("1. one", "- two", "+ three"):
-        assert page.render(markdown.paragraph(escape(text))) == f"<p>{text}</p>\n"
+        assert page.render(markdown.paragraph(text)) == f"<p>{text}</p>\n"
 
 
-def test_a_table_in_markdown():
-    cells = [r"a\_b", r"\textbf{1.0}", r"$\approx$1$^{\dagger}$", "--"]
-    headers = [("", "x"), (r"$\mu$s", "y"), ("", r"$d_\mathrm{model}$"), ("", "z")]
-    assert markdown.table(Table("t", r"95\%", headers, [[cells]])).splitlines()[2:] == [
-        "| x | µs<br>y | d<sub>model</sub> | z |",
+def test_one_table_of_values_in_latex_and_in_markdown():
+    cells = ["a_b", Bold(Number(1, ".1f")), ratio_of((1.0,), (1.0,), paired=False), None]
+    table = Table("t", "95%", ["x", ("µs", "y"), ("", ("d", raised(2))), "z"], [[cells]])
+    assert markdown.grid(table).splitlines()[2:] == [
+        "| x | µs<br>y | d<sup>2</sup> | z |",
         "| --- | --: | --: | --: |",
-        "| a\\_b | **1.0** | ≈1<sup>†</sup> | \N{EN DASH} |",
+        "| a\\_b | **1.0** | ≈1.00<sup>†</sup> \\[1.00, 1.00\\] | \N{EN DASH} |",
     ]
+    latex = table_file(table, Page())
+    assert r"a\_b & \textbf{1.0} & $\approx$1.00$^{\dagger}$ [1.00, 1.00] & -- \\" in latex
+    assert r"\caption{95\% $^{\dagger}$Measured in separate runs" in latex
 
 
-def piece(source, helper=False):
-    return {"name": f"dsl.{helper}.{source[4]}", "source": source, "helper": helper}
+def piece(source):
+    return Piece(name=f"dsl.{source[4]}", source=source, helper=False)
 
 
 def test_kernels_are_told_from_launch_code_and_their_escapes_counted():
@@ -164,24 +171,21 @@ def test_kernels_are_told_from_launch_code_and_their_escapes_counted():
 
 
 def test_the_ranking_table_names_the_metric_that_changes_the_order():
-    (table,) = ranking_tables(
-        code_sets(measure_all(["add"], ["ninetoothed", "triton"], ["forward"]))[:1]
-    )
-    with_helpers, without = table.sections[0][
-        :2
-    ]  # NineToothed's helper outweighs so small a kernel.
-    assert ["textbf" in cell for cell in (*with_helpers[1:3], *without[1:3])] == [0, 1, 1, 0]
+    plain, _ = code_sets(Paper(count(["add"], ["forward"], ["ninetoothed", "triton"])))
+    (table,) = ranking_tables([plain])
+    with_helpers, without, *_ = table.rows  # NineToothed's helper outweighs so small a kernel.
+    assert [isinstance(cell, Bold) for cell in (*with_helpers[1:3], *without[1:3])] == [0, 1, 1, 0]
     assert (with_helpers[3:], without[3:]) == (["yes", "1 of 1"], ["no", "0 of 1"])
     assert "changes with: Tokens, no helpers;" in table.caption
 
 
 def test_every_counted_piece_is_listed_once_beside_its_rivals(results):
-    found = list(listings(code_sets(results.of("code")), results.of("compile"), "ninetoothed"))
+    found = list(listings([*code_sets(Paper(results))], results.of(CompileRecord), "ninetoothed"))
     assert [listing.title for listing in found] == ["mm, plain", "mm, tuned", "silu, plain"]
     for place, dsl in enumerate(("ninetoothed", "triton")):
         text = "\n".join(line for listing in found for line in listing.columns[place])
-        counted = (p for r in results.of("code") if r["backend"] == dsl for p in r["counted"])
-        sources = list({p["name"]: p["source"] for p in counted}.values())
+        counted = (p for r in results.of(CodeRecord) if r.backend == dsl for p in r.counted)
+        sources = list({p.name: p.source for p in counted}.values())
         assert all(text.count(f"\n{source}") == sources.count(source) for source in sources)
     first, second, *_ = found[0].text().splitlines()
     assert re.fullmatch(r"# NineToothed: \d+ tokens with helpers +\| # Triton: .*", first)
@@ -189,16 +193,16 @@ def test_every_counted_piece_is_listed_once_beside_its_rivals(results):
 
 
 def test_the_points_of_the_scatter_charts(results):
-    paper = Paper(results, Choices())
-    tokens = results.records["code/mm/triton/plain"]["metrics"]["tokens"]
-    points = _sizes_and_speeds(paper, paper.suites)
+    report = Report(Paper(results))
+    tokens = results.records["code/mm/triton/plain"].metrics.tokens
+    points = _sizes_and_speeds(report.suites, report.sizes)
     assert sum(map(len, points.values())) == 2 * 2 * 2
     assert points["triton", "plain"]["mm"] == pytest.approx((tokens, 1 / 3))
-    assert _rates(paper.suites[0])["triton", "tuned"]["mm"] == pytest.approx((2000, 400))
+    assert _rates(report.suites[0])["triton", "tuned"]["mm"] == pytest.approx((2000, 400))
 
 
 def test_a_backend_keeps_its_look_and_no_two_share_one_in_grey(results):
-    results.add([results.of("ops")[0] | {"backend": "mine", "label": "Mine"}])
+    results.add([results.of(OperatorRecord)[0].but(backend="mine", label="Mine")])
     looks = Style(Paper(results, Choices())).looks
     alone = Style(Paper(results, Choices(backends=["triton"], names={"triton": "B"}))).looks
     assert alone["b"] == looks["triton"]
@@ -207,8 +211,9 @@ def test_a_backend_keeps_its_look_and_no_two_share_one_in_grey(results):
 
 
 @needs_latex
+@pytest.mark.thorough
 def test_the_report_is_typeset_with_embedded_outline_fonts(results, tmp_path):
-    results.records["code/mm/triton/plain"]["counted"][0]["source"] += "\n# \\end{verbatim} 中 \\x"
+    results.records["code/mm/triton/plain"].counted[0].source += "\n# \\end{verbatim} 中 \\x"
     write_report(results, tmp_path, Choices(names={"ninetoothed": HOSTILE.replace("中", "")}))
     assert (tmp_path / "report.pdf").exists()
     text = typeset(tmp_path, "report.tex")
@@ -221,10 +226,13 @@ def test_the_report_is_typeset_with_embedded_outline_fonts(results, tmp_path):
 
 
 @needs_latex
-@pytest.mark.parametrize("page", [Page(), Page(columns=1)], ids=["spanning", "in one column"])
-def test_every_table_fits_a_two_column_paper(page, results, tmp_path, monkeypatch):
-    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
-    write_report(Results.load(ROOT / "docs/h100"), tmp_path, Choices(page=page))
+@pytest.mark.parametrize(
+    "page",
+    [Page(), pytest.param(Page(columns=1), marks=pytest.mark.thorough)],
+    ids=["spanning", "in one column"],
+)
+def test_every_table_fits_a_two_column_paper(page, tmp_path, text_only):
+    write_report(load_results(ROOT / "docs/h100"), tmp_path, Choices(page=page))
     tables = sorted(tmp_path.glob("tables/*.tex"))
     needs = {table.read_text().partition("\n")[0].removeprefix("% Needs ") for table in tables}
     inputs = "".join(rf"\input{{{table.relative_to(tmp_path)}}}\clearpage" for table in tables)

@@ -1,19 +1,17 @@
 import csv
-import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 from pypdfium2 import PdfDocument
 
 from dslbench.errors import UsageError
+from dslbench.experiments import load_results
 from dslbench.report.choices import Choices
 from dslbench.report.fitting import Page
-from dslbench.report.latex import Table, document
-from dslbench.report.statistics import geometric_mean, time_ratio
-from dslbench.report.writing import write_report
-from dslbench.results import Results
+from dslbench.report.latex import document
+from dslbench.report.statistics import geometric_mean, ratio_of
+from dslbench.report.tables import Table
+from tests.harness.reading import needs_latex, row, typeset, write_report
 from tests.harness.samples import (
     RUN,
     gather_record,
@@ -24,34 +22,10 @@ from tests.harness.samples import (
 )
 from tests.support import ROOT, python
 
-needs_latex = pytest.mark.skipif(
-    not all(map(shutil.which, ("pdflatex", "pdftotext", "kpsewhich")))
-    or subprocess.run(["kpsewhich", "booktabs.sty"], capture_output=True).returncode != 0,
-    reason="needs pdflatex with booktabs, and pdftotext",
-)
-
 
 @pytest.fixture
-def report(tmp_path, monkeypatch):
-    """Write the report without its figures or pdflatex, which take seconds."""
-    monkeypatch.setattr("dslbench.report.figures.write_all", lambda *_: [])
-    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+def report(tmp_path, text_only):
     return lambda results: write_report(results, tmp_path)
-
-
-def row(latex, label, start):
-    table = next(part for part in latex.split(r"\begin{table") if f"{{tab:{label}" in part)
-    line = next(line for line in table.splitlines() if line.startswith(start))
-    return line.removesuffix(r" \\").split(" & ")[1:]
-
-
-def typeset(folder, name):
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
-    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert log.returncode == 0, log.stdout
-    assert not re.search("Overfull|Float too large", log.stdout), log.stdout
-    pdf = folder / name.replace(".tex", ".pdf")
-    return subprocess.check_output(["pdftotext", pdf, "-"], text=True)
 
 
 def write_paper(folder, body):
@@ -81,9 +55,7 @@ def test_the_phases_of_generation(report):
 
 def test_each_loop_has_its_own_tables_with_the_stock_model_in_both(report):
     results = gpu_results()
-    without_phases = {"loop", "prefill_seconds", "weight_bytes"}
-    record = generation_record("triton", 16)
-    results.add([{name: record[name] for name in record.keys() - without_phases}])
+    results.add([generation_record("triton", 16).but(loop="transformers", prefill_seconds=None)])
     latex = report(results)
     for loop, speed in (("decoder", "64.0"), ("transformers", "8.00")):
         table = f"generation-some-model-bfloat16-{loop}"
@@ -95,7 +67,7 @@ def test_a_copy_is_paired_with_the_run_that_timed_it(report):
     assert "against-copy" not in report(results)
     results.begin_run(RUN)
     record = operator_record("silu", "triton", "tuned", 10)
-    results.add([record | {"copy_samples": operator_record("silu", "torch", "", 9)["samples"]}])
+    results.add([record.but(copy_samples=operator_record("silu", "torch", "", 9).samples)])
     assert row(report(results), "against-copy", "silu") == ["9.0", "--", "0.90 [0.90, 0.90]", "--"]
 
 
@@ -108,8 +80,8 @@ def test_the_csv_is_in_milliseconds(report, tmp_path):
 
 def test_a_backend_that_failed_gets_no_time(report, tmp_path):
     results = gpu_results()
-    results.add([operator_record("mm", "triton", "tuned", 77) | {"status": "failed"}])
-    results.add([generation_record("triton", 2) | {"status": "failed"}])
+    results.add([operator_record("mm", "triton", "tuned", 77).but(status="failed")])
+    results.add([generation_record("triton", 2).but(status="failed")])
     latex = report(results)
     assert "77" not in latex + (tmp_path / "microbenchmark_data.csv").read_text()
     assert row(latex, "times", "mm")[4] == r"\emph{failed}"
@@ -121,7 +93,7 @@ def test_a_backend_that_failed_gets_no_time(report, tmp_path):
 
 def test_eager_alone_is_no_baseline_when_compiling_failed(report):
     results = gpu_results()
-    results.add([operator_record("silu", "torch", "compiled", 1) | {"status": "failed"}])
+    results.add([operator_record("silu", "torch", "compiled", 1).but(status="failed")])
     assert row(report(results), "ratios-tuned", "silu")[:2] == [r"\emph{failed}"] * 2
 
 
@@ -136,7 +108,7 @@ def test_times_from_separate_runs_are_not_paired(report):
 
 def test_unlike_hardware_never_shares_a_folder():
     with pytest.raises(UsageError, match=r"Some GPU.*CPU"):
-        gpu_results().begin_run({"environment": {"hardware": "CPU"}})
+        gpu_results().begin_run(RUN.but(environment=RUN.environment.but(hardware="CPU")))
 
 
 def test_a_partly_swapped_model_never_carries_a_bare_name(report):
@@ -151,9 +123,9 @@ def test_the_interval_covers_the_true_ratio_about_95_times_in_100():
     generator = np.random.default_rng(0)
 
     def noisy(seconds):
-        return {"run": 0, "samples": seconds * generator.lognormal(0, 0.05, (12, 1))}
+        return tuple(seconds * generator.lognormal(0, 0.05, 12))
 
-    ratios = [time_ratio(noisy(3), noisy(2)) for _ in range(200)]
+    ratios = [ratio_of(noisy(3), noisy(2), paired=True) for _ in range(200)]
     assert 180 <= sum(low <= 1.5 <= high for low, high in (r.interval for r in ratios)) < 200
     low, high = geometric_mean(ratios).interval
     assert 1.49 < low < high < 1.51
@@ -168,6 +140,13 @@ def test_a_users_text_prints_as_typed(report, tmp_path):
     # The default font draws these as rules and accents, which pdftotext does not read back.
     for fragment in ("[a", "b%c&d#e{f}g", r"\j$k<l|m--n]", "(U+4E2D)"):
         assert fragment in text
+
+
+@needs_latex
+def test_a_row_may_start_with_a_bracket_or_a_star(tmp_path):
+    table = Table("t", "Odd.", ["Name"], [[["[first]"], [" [second]"], ["*third"]]])
+    (tmp_path / "table.tex").write_text(document([table], Page()))
+    assert typeset(tmp_path, "table.tex").split()[4:7] == ["[first]", "[second]", "*third"]
 
 
 @needs_latex
@@ -189,9 +168,9 @@ def test_hundreds_of_tables_in_one_file(tmp_path, name):
 
 
 @needs_latex
-def test_three_dsls_and_a_yardstick_fit_the_page(tmp_path, monkeypatch):
-    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
-    latex = write_report(Results.load(ROOT / "docs/h100"), tmp_path, processes=2)
+@pytest.mark.thorough
+def test_three_dsls_and_a_yardstick_fit_the_page(tmp_path, no_pdf):
+    latex = write_report(load_results(ROOT / "docs/h100"), tmp_path, processes=2)
     sizes = [PdfDocument(path).get_page_size(0) for path in tmp_path.glob("*.pdf")]
     assert r"Helion & Liger & NineToothed & Triton \\" in latex
     assert "Helion" in typeset(tmp_path, "performance_evaluation.tex")
@@ -242,17 +221,16 @@ def test_a_dense_counterpart_has_a_table_of_its_own(report):
     assert row(latex, "times", "mm") == row(without, "times", "mm")
 
 
-def test_a_sparse_case_that_failed_gets_no_figure(tmp_path):
-    results, failed = gpu_results(), {"status": "failed"}
-    results.add([gather_record(100, "dense", "compiled", 1) | failed])
-    results.add([training_record("triton", 1, 1, 1) | failed])
+def test_a_sparse_case_that_failed_gets_no_figure(tmp_path, no_pdf):
+    results = gpu_results()
+    results.add([gather_record(100, "dense", "compiled", 1).but(status="failed")])
+    results.add([training_record("triton", 1, 1, 1).but(status="failed")])
     latex = write_report(results, tmp_path)
     assert row(latex, "gather", "100 &")[3:] == [r"\emph{failed}", "--", "--"]
     assert row(latex, "training", "512 & Triton")[1:] == [r"\emph{failed}", *["--"] * 6]
 
 
-def test_a_figure_keeps_letters_beyond_latin_1(tmp_path, monkeypatch):
-    monkeypatch.setattr("dslbench.report.writing.typeset", lambda _: None)
+def test_a_figure_keeps_letters_beyond_latin_1(tmp_path, no_pdf):
     write_report(gpu_results(), tmp_path, Choices(names={"triton": "Τρίτων"}))
     figure = PdfDocument(tmp_path / "operator_times_float16_paper.pdf")
     assert "Τρίτων" in figure[0].get_textpage().get_text_range()

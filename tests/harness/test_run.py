@@ -1,64 +1,98 @@
 """`run_experiments.py` in real processes."""
 
+import itertools
 import json
+import re
 
 import pytest
 
-from dslbench.experiments import NAMES
-from dslbench.results import Results
-from tests.support import dslbench, lacks, python
+import ops
+from dslbench import cli
+from dslbench.cases.catalog import cases_of
+from dslbench.cli.run import requested
+from dslbench.experiments import all_experiments, load_results
+from dslbench.experiments.sweep import SweepRecord
+from dslbench.results.names import split_name
+from tests.support import DSLS, dslbench, lacks, python
 
+FIGURES = ("code", "operator", "generation", "gather", "training", "sweep", "moe")
 CPU = ("--device", "cpu")
 WAYS = ("", "_backward")
 
 
 def statuses(folder, experiment):
     return {
-        (record.get("operator"), record["backend"], record.get("variant")): record["status"]
-        for record in Results.load(folder).of(experiment)
+        (getattr(record, "operator", None), record.backend, record.variant or None): record.status
+        for record in load_results(folder).records.values()
+        if record.experiment == experiment
     }
 
 
-def test_the_main_job_runs_offline_and_writes_every_file(tmp_path):
-    result = python("run_experiments.py", *CPU, "--output-dir", tmp_path, HF_HUB_OFFLINE="1")
+@pytest.mark.parametrize(
+    "narrowing",
+    [
+        "--ops rms_norm --backends triton torch --gather-neurons 64 --directions forward",
+        pytest.param("", marks=pytest.mark.thorough),
+    ],
+    ids=["narrowed", "whole"],
+)
+def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, offline):
+    call = [*CPU, "--output-dir", str(tmp_path), *narrowing.split()]
+    result = python("run_experiments.py", *call, HF_HUB_OFFLINE="1")
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     assert "left" in result.stderr
 
-    results = Results.load(tmp_path)
-    assert [len(results.of(name)) for name in NAMES] == [210, 254, 5, 20, 5, 32, 80, 210]
-    for record in results.records.values():
-        needed = record.get("operator", "grouped_gemm" if record["experiment"] == "moe" else "")
-        assert record["status"] == ("unsupported" if lacks(record["backend"], needed) else "ok")
-    timed_only = {r["operator"] for r in results.records.values() if r["backend"] == "liger"}
-    assert timed_only == {op + way for op in ("rms_norm", "softmax", "swiglu") for way in WAYS}
-    assert results.environment["packages"]["torch"]
+    results, request = load_results(tmp_path), requested(cli.parse(["run", *call]))
+    records, scope = results.records.values(), request.settings
+    assert results.records.keys() == {one.key for job in request.plan() for one in job.entries}
+    assert {record.experiment for record in records} == set(all_experiments())
+    for record in records:
+        needed = getattr(record, "operator", "grouped_gemm" if record.experiment == "moe" else "")
+        assert record.status == ("unsupported" if lacks(record.backend, needed) else "ok")
+    cases = [case.name for case in cases_of(scope.operators, scope.directions)]
+    dsls = [name for name in scope.backends if name in DSLS]
+    every = set(itertools.product(cases, dsls, ops.TIERS))
+    assert statuses(tmp_path, "code").keys() == statuses(tmp_path, "compile").keys() == every
+    assert statuses(tmp_path, "ops").keys() > every
+    timed_only = {record.operator for record in records if record.backend == "liger"}
+    wrapped = ("rms_norm", "softmax", "swiglu") if "liger" in scope.backends else ()
+    assert timed_only == {operator + way for operator in wrapped for way in WAYS}
+
+    assert results.environment.packages["torch"]
     for name in ("cc", "mi", "raw", "hal"):
-        assert "triton/plain/mm" in json.loads((tmp_path / f"{name}.json").read_text())
+        assert "triton/plain/rms_norm" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
-    assert "Total of 22" in (tmp_path / "code_evaluation.tex").read_text()
-    code = (tmp_path / "report.md").read_text()
-    assert [code.count(f"Total of {n} ") for n in (22, 20, 13, 2)] == [2] * 4
-    assert len(list(tmp_path.glob("sweep_*.csv"))) == len(list(tmp_path.glob("sweep_*.tex"))) == 4
-    assert len(list(tmp_path.glob("*_*.pdf"))) == len(list(tmp_path.glob("*.png"))) == 14
-    assert "compiled for sm\\_90" in (tmp_path / "report.md").read_text()
-    (product,) = results.records["compile/mm/float16/triton/plain"]["compiled"]
-    # Its accumulator alone takes 64 registers or more, and each stage of loads 16 KiB or more.
-    assert 64 < product["registers"] <= 255
-    assert (product["shared_bytes"] % 2**14, product["spill_bytes"]) == (0, 0)
+    assert f"Total of {len(scope.operators)} " in (tmp_path / "code_evaluation.tex").read_text()
+    page = (tmp_path / "report.md").read_text()
+    assert "compiled for sm\\_90" in page
+    shown = set(re.findall(r"^!\[(.*)\]", page, re.MULTILINE))
+    assert {name.partition("_")[0] for name in shown} == set(FIGURES)
+    for pattern in ("*_*.pdf", "*.png"):
+        assert {path.stem for path in tmp_path.glob(pattern)} == shown
+    swept = {f"sweep_{'_'.join(split_name(r.operator))}_{r.dtype}" for r in results.of(SweepRecord)}
+    for pattern in ("sweep_*.csv", "sweep_*.tex"):
+        assert {path.stem for path in tmp_path.glob(pattern)} == swept
+    if "mm" in scope.operators:
+        (product,) = results.records["compile/mm/float16/triton/plain"].compiled
+        # Its accumulator alone takes 64 registers or more, and each stage of loads 16 KiB or more.
+        assert 64 < product.registers <= 255
+        assert (product.shared_bytes % 2**14, product.spill_bytes) == (0, 0)
 
     # Interpreter times are marked, and make no claim.
     latex = (tmp_path / "performance_evaluation.tex").read_text()
-    assert latex.count("Interpreter times") == 12
+    captions = re.findall(r"^\\caption\{(.*)", latex, re.MULTILINE)
+    assert {"Interpreter times" in one for one in captions if "RMS error" not in one} == {True}
     assert "with random weights" in latex
     assert r"\div" not in latex
     assert "Speed-up" not in latex
     assert "Python's language reference" in result.stderr
     assert "Python's language reference" in latex
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
-    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * 35
+    assert [row.split(",")[-1] for row in rows] == ["interpreter"] * len(cases)
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
-    assert [record["timer"] for record in generated] == ["interpreter"] * 5
-    assert len({tuple(record["strings"]) for record in generated}) == 1
+    assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"}
+    assert len({(one["timer"], *one["strings"]) for one in generated}) == 1
+    assert generated[0]["timer"] == "interpreter"
 
 
 @pytest.fixture
@@ -97,6 +131,7 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
     assert statuses(project / "results", "ops") == before | added
 
 
+@pytest.mark.thorough
 def test_a_wrong_sparse_kernel_gets_no_time_and_a_missing_one_says_so(project):
     for operator in ("gather_matmul_col", "sparse_bwd_dw", "sparse_bwd_dbias", "sparse_bwd_dx"):
         source = "def launch(*arguments): pass"

@@ -6,31 +6,32 @@ import pytest
 import torch
 
 import ops
-from dslbench import cli, experiments
-from dslbench.accuracy import CheckError
-from dslbench.cases import all_cases, case_named
-from dslbench.checking import GradientChecker, tensors_of
-from dslbench.report import bar_charts
-from dslbench.report.sweep_views import sweeps
-from dslbench.report.writing import write_report
-from dslbench.results import BACKWARD, PAPER, Results
-from dslbench.settings import run_settings
+from dslbench import cli
+from dslbench.cases.catalog import all_cases, case_named
+from dslbench.experiments.sweep import SweepRecord, report
+from dslbench.measure.accuracy import CheckError
+from dslbench.measure.checker import GradientChecker, checker_for, tensors_of
+from dslbench.report.paper import Paper
+from dslbench.results.names import BACKWARD, PAPER
+from dslbench.results.store import Results
+from tests.harness.reading import needs_latex, row, typeset, write_report
 from tests.harness.samples import RUN, operator_record
-from tests.harness.test_report import needs_latex, row, typeset
 from tests.support import DEVICE, random
 
 NAME = "poly_norm_backward_float16"
 
 
-def planned(call, monkeypatch):
-    monkeypatch.setattr("dslbench.devices.choose", lambda name: "cuda")
-    settings = run_settings(cli._parser().parse_args(["run", "--experiments", "sweep", *call]))
-    entries = (job.entries[0] for job in experiments.load("sweep").plan(settings))
-    return [(entry["operator"], tuple(entry["shape"]), entry["dtype"]) for entry in entries]
+@pytest.fixture
+def planned(on_a_gpu):
+    def planned(*call):
+        entries = (job.entries[0] for job in on_a_gpu("--experiments", "sweep", *call).plan())
+        return [(entry.operator, tuple(entry.shape), entry.dtype) for entry in entries]
+
+    return planned
 
 
-def test_the_default_is_the_norm_family_over_its_grid(monkeypatch):
-    assert set(planned([], monkeypatch)) == {
+def test_the_default_is_the_norm_family_over_its_grid(planned):
+    assert set(planned()) == {
         (operator + direction, (batch, sequence, dimension), "bfloat16")
         for operator in ("fused_add_rms_norm", "poly_norm")
         for direction in ("", "_backward")
@@ -42,14 +43,14 @@ def test_the_default_is_the_norm_family_over_its_grid(monkeypatch):
     assert case_named("fused_add_rms_norm").options == {"eps": 1e-6}
 
 
-def test_the_user_gives_the_operator_the_shapes_and_the_dtype(monkeypatch):
+def test_the_user_gives_the_operator_the_shapes_and_the_dtype(planned):
     call = "--ops mm --directions backward --dtype float32 --sweep-shapes 9x8x7 2,3,4"
-    shapes = planned([*call.split(), "(2, 3, 4)", "9X8X7"], monkeypatch)
+    shapes = planned(*call.split(), "(2, 3, 4)", "9X8X7")
     assert shapes == [("mm_backward", (2, 3, 4), "float32"), ("mm_backward", (9, 8, 7), "float32")]
 
 
-def test_every_operator_has_a_valid_grid(monkeypatch):
-    names = [name for name, *_ in planned(["--ops", *all_cases()], monkeypatch)]
+def test_every_operator_has_a_valid_grid(planned):
+    names = [name for name, *_ in planned("--ops", *all_cases())]
     assert len(set(names)) == len(all_cases()) + len(all_cases(PAPER, BACKWARD))
     assert min(map(names.count, names)) >= 3
 
@@ -83,13 +84,13 @@ def sweep_results(shapes=((1, 8), (2, 4), (4, 16))):
             ("torch", "compiled"): 400 if place else 40,
         }
         for (backend, variant), microseconds in times.items():
-            record = operator_record("poly_norm_backward", backend, variant, microseconds)
-            point = {"axes": ["rows", "d_in"], "shape": list(shape), "peak_bytes": 3 * 2**20}
-            results.add([record | point | {"experiment": "sweep"}])
+            point = {"axes": ["rows", "d_in"], "shape": shape, "peak_bytes": 3 * 2**20}
+            case = "poly_norm_backward", backend, variant, microseconds
+            results.add([operator_record(*case, experiment="sweep", **point)])
     return results
 
 
-def test_the_table_the_csv_and_the_charts(tmp_path):
+def test_the_table_the_csv_and_the_charts(tmp_path, no_pdf):
     results = sweep_results()
     latex = write_report(results, tmp_path)
     speedups = ["0.50 [0.50, 0.50]", "2.00 [2.00, 2.00]"]
@@ -103,17 +104,17 @@ def test_the_table_the_csv_and_the_charts(tmp_path):
     wanted = "rows", "d_in", "Triton (us)", "Triton speed-up", "PyTorch eager peak (bytes)"
     assert [float(last[column]) for column in wanted] == [4, 16, 10, 4, 3 * 2**20]
 
-    chart = bar_charts._sweep_speedups(*sweeps(results))
+    chart = report._speedups(*report.Report(Paper(results)).sweeps)
     assert chart.groups[-1] == "Geometric mean"
     assert chart.series[1].values == pytest.approx([1, 2, 4, 2])
     figures = {path.name for path in tmp_path.glob("sweep_*.pdf")}
     assert figures == {f"sweep_times_{NAME}.pdf", f"sweep_speedups_{NAME}.pdf"}
 
 
-def test_a_failed_point_has_no_time_and_leaves_no_mean(tmp_path):
+def test_a_failed_point_has_no_time_and_leaves_no_mean(tmp_path, text_only):
     results = sweep_results()
-    failed = next(record for record in results.of("sweep") if record["backend"] == "triton")
-    results.add([failed | {"status": "failed", "reason": "wrong"}])
+    failed = next(record for record in results.of(SweepRecord) if record.backend == "triton")
+    results.add([failed.but(status="failed", reason="wrong")])
     latex = write_report(results, tmp_path)
     assert row(latex, "sweep-poly", r"1$\times$8")[1] == r"\emph{failed}"
     assert row(latex, "sweep-poly", "Geometric mean")[4:6] == ["0.50 [0.50, 0.50]", "--"]
@@ -122,7 +123,7 @@ def test_a_failed_point_has_no_time_and_leaves_no_mean(tmp_path):
 
 
 @needs_latex
-def test_a_long_grid_fits_its_pages(tmp_path):
+def test_a_long_grid_fits_its_pages(tmp_path, no_pdf):
     write_report(sweep_results([(16384, size) for size in range(1, 121)]), tmp_path)
     text = typeset(tmp_path, f"sweep_{NAME}.tex")
     assert [text.count(x) for x in ("A sweep over", "Continued", "Geometric mean")] == [2, 4, 1]
@@ -171,7 +172,7 @@ def test_the_timed_call_is_the_backward_alone():
 
 @pytest.mark.parametrize("case", all_cases(PAPER, BACKWARD).values(), ids=lambda case: case.name)
 def test_a_backward_counts_no_more_bytes_than_its_tensors_hold(case):
-    checker = case.checker(case.quick, torch.float16, DEVICE)
+    checker = checker_for(case, case.quick, torch.float16, DEVICE)
     tensors = [x for x in (*checker.args, *tensors_of(checker.reference)) if torch.is_tensor(x)]
     held = sum(tensor.numel() for tensor in tensors)
     assert held / 5 <= case.touched(*case.quick) <= held

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from dslbench.accuracy import CheckError
-from dslbench.experiments.gather import active_counts
-from dslbench.options import GatherOptions, TrainOptions
-from dslbench.training.corpus import Corpus
-from dslbench.training.gpt import GPT
-from dslbench.training.trainer import Trainer
+from dslbench.experiments.gather import GatherOptions
+from dslbench.experiments.gather.run import active_counts
+from dslbench.experiments.train import TrainOptions
+from dslbench.experiments.train.corpus import Corpus
+from dslbench.experiments.train.gpt import GPT
+from dslbench.experiments.train.trainer import Trainer
+from dslbench.measure.accuracy import CheckError
+from tests.harness.samples import training_record
 from tests.support import DEVICE, DSLS
 
 SMALL = TrainOptions(
@@ -20,7 +22,11 @@ CORPUS = Corpus("counting", "", "none", 11, TOKENS[:360], TOKENS[360:])
 
 
 def trainer(backend, seed=0, dtype=torch.float32, **changes):
-    return Trainer(backend, 16, CORPUS, dataclasses.replace(SMALL, **changes), DEVICE, dtype, seed)
+    name = str(dtype).removeprefix("torch.")
+    record = training_record("dense", seed, 1, 1).but(
+        backend=backend or "dense", d_model=16, dtype=name
+    )
+    return Trainer(record, CORPUS, dataclasses.replace(SMALL, **changes), DEVICE)
 
 
 def curves(*trainers):

@@ -6,7 +6,7 @@ import transformers
 
 import modules
 import ops
-from dslbench.llm.logits import LogitCheck
+from dslbench.experiments.generate.logits import LogitCheck
 from tests.models.tiny import FEATURES, batch, tiny
 from tests.support import BACKENDS, integers
 
@@ -21,7 +21,7 @@ def assert_same_logits(model, name, ids, mask, max_length=12):
     check = LogitCheck(model, ids, mask, cached_steps=2)
     decoder = decoder_for(model, name, len(ids), max_length)
     for _ in range(1 + ids.is_cuda):  # The second run replays the first one's graphs.
-        assert check.run_decoder(decoder)["positions"] == 3 * len(ids)
+        assert check.run_decoder(decoder).positions == 3 * len(ids)
 
 
 @every_backend

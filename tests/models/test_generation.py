@@ -1,12 +1,12 @@
 import pytest
 
 from dslbench.errors import UsageError
-from dslbench.experiments.generation import PROMPTS
-from dslbench.llm.footprint import footprint
-from dslbench.llm.generation import Generator
-from dslbench.llm.loops import choose_loop
-from dslbench.llm.models import LanguageModel, load_model
-from dslbench.results import LOOPS
+from dslbench.experiments.generate import LOOPS
+from dslbench.experiments.generate.generator import Generator
+from dslbench.experiments.generate.loops import choose_loop
+from dslbench.experiments.generate.models import LanguageModel, blank_record, load_model
+from dslbench.experiments.generate.run import PROMPTS
+from modules.decoding.footprint import footprint
 from tests.models.tiny import tiny
 from tests.support import DEVICE
 
@@ -19,7 +19,13 @@ def loaded():
 
 
 def run(generator, loop):
-    return generator.run(generator.start(loop, "torch")[0])
+    return generator.run(generator.start(loop, "torch"))
+
+
+def summarized(generator, *outcomes):
+    record = blank_record("random:tiny", "float32", DEVICE, 6)
+    generator.summarize(outcomes, record)
+    return record.stored()
 
 
 def generate(loaded, loop="decoder", prompts=PROMPTS):
@@ -59,7 +65,7 @@ def test_the_bytes_of_a_step():
 def test_the_phases_add_up(loaded):
     generator = Generator(loaded, PROMPTS, 6, stop_at_end_of_text=False)
     outcome = run(generator, "decoder")
-    summary = generator.summary([outcome._replace(seconds=3, prefill_seconds=1)])
+    summary = summarized(generator, outcome._replace(seconds=3, prefill_seconds=1))
     assert (summary["num_tokens_per_second"], summary["steps_per_second"]) == (2, 2.5)
     assert summary["bytes_per_second"] == 2.5 * summary["step_bytes"]
     assert summary["peak_bytes"] > summary["weight_bytes"] + summary["cache_bytes"]
@@ -89,7 +95,7 @@ def test_infer_stops_at_end_of_text(loaded, loop):
     loaded.model.generation_config.eos_token_id = [greedy[2]]
     generator = Generator(loaded, ["one two"], 6, stop_at_end_of_text=True)
     outcome = run(generator, loop)
-    summary = generator.summary([outcome._replace(seconds=1), outcome._replace(seconds=2)])
+    summary = summarized(generator, outcome._replace(seconds=1), outcome._replace(seconds=2))
     assert summary["strings"] == [f"one two <{greedy[0]}> <{greedy[1]}>"]
     assert (summary["num_input_tokens"], summary["num_output_tokens"]) == (2, 3)
     assert (summary["average_time"], summary["num_tokens_per_second"]) == (1.5, 2)

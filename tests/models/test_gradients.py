@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import modules
-from dslbench.accuracy import limits_for, measure_error
+from dslbench.measure.accuracy import limits_for, measure_error
 from tests.models.tiny import batch, tiny
 from tests.support import BACKENDS, DEVICE, DSLS, random
 

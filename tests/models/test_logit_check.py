@@ -5,10 +5,10 @@ import torch
 
 import modules
 import ops
-from dslbench.accuracy import CheckError
-from dslbench.experiments.generation import PROMPTS
-from dslbench.llm.logits import LogitCheck
-from dslbench.llm.models import load_model
+from dslbench.experiments.generate.logits import LogitCheck
+from dslbench.experiments.generate.models import load_model
+from dslbench.experiments.generate.run import PROMPTS
+from dslbench.measure.accuracy import CheckError
 from tests.support import ATTENTION, DEVICE, ROTARY
 
 PYTORCH = ops.get_backend("torch")
@@ -39,7 +39,7 @@ def model_and_check(request):
     check = LogitCheck(loaded.model, *loaded.encode(PROMPTS), cached_steps=3)
     assert {p.dtype for p in loaded.model.parameters()} == {getattr(torch, request.param)}
     modules.set_backend(loaded.model, "torch")
-    assert check.run(loaded.model)["top_token_agreement"] > 0.9
+    assert check.run(loaded.model).top_token_agreement > 0.9
     return loaded.model, check
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 import modules
 from dslbench import cli
-from dslbench.accuracy import limits_for, measure_error
+from dslbench.measure.accuracy import limits_for, measure_error
 from tests.models.tiny import batch, tiny
 from tests.support import BACKENDS, COMPLETE_DSLS, DEVICE, DSLS, random
 

@@ -6,7 +6,7 @@ import transformers
 
 import modules
 import ops
-from dslbench.llm.logits import LogitCheck
+from dslbench.experiments.generate.logits import LogitCheck
 from tests.models.tiny import FEATURES, batch, tiny
 from tests.support import ATTENTION, BACKENDS, DSLS
 
@@ -17,7 +17,7 @@ def assert_same_logits(model, name, ids, mask, cached_steps=1):
     check = LogitCheck(model, ids, mask, cached_steps)
     coverage = modules.set_backend(model, name)
     agreement = check.run(model)
-    assert agreement["positions"] == mask.sum() + cached_steps * len(ids)
+    assert agreement.positions == mask.sum() + cached_steps * len(ids)
     return coverage
 
 

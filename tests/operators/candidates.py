@@ -11,9 +11,9 @@ import pytest
 import torch
 
 import ops
-from dslbench.cases import all_cases, case_named
-from dslbench.checking import backward_call
-from dslbench.results import BACKWARD, DIRECTIONS
+from dslbench.cases.catalog import all_cases, case_named
+from dslbench.measure.checker import backward_call
+from dslbench.results.names import BACKWARD, DIRECTIONS
 from ops.shared import tuning
 from ops.shared.machine import internals
 from tests.support import ATTENTION

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.checking import tensors_of
+from dslbench.measure.checker import tensors_of
 from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import BACKWARD_CALLS, CALLS, PLAIN_CALLS
 from tests.support import (

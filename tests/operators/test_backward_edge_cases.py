@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.checking import tensors_of
+from dslbench.measure.checker import tensors_of
 from ops.shared import tuning
 from ops.shared.machine.internals import AfterEachOperator
 from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, check_gradients, random

@@ -8,7 +8,8 @@ import sys
 import pytest
 import torch
 
-from dslbench.cases import case_named
+from dslbench.cases.catalog import case_named
+from dslbench.measure.checker import checker_for
 from ops.shared.tuning import each_candidate
 from tests.operators.candidates import ROWS, calls
 from tests.support import ATTENTION, DEVICE, DSLS, ROOT
@@ -62,7 +63,7 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
 @pytest.mark.gpu
 def test_every_candidate_is_right_on_a_poisoned_output(name, operator):
     for function, shape, dtype in calls(name, operator):
-        checker = case_named(operator).checker(shape, dtype, DEVICE)
+        checker = checker_for(case_named(operator), shape, dtype, DEVICE)
         for _ in each_candidate():
             checker.run(function)
     torch.cuda.empty_cache()

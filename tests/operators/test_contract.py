@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.cases import all_cases
+from dslbench.cases.catalog import all_cases
 from ops.shared import tuning
 from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.checking import GradientChecker
+from dslbench.measure.checker import GradientChecker
 from ops.shared import tuning
 from ops.shared.tuning import each_candidate
 from ops.torch import functional, grouped

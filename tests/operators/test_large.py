@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.checking import Checker, GradientChecker
+from dslbench.measure.checker import Checker, GradientChecker
 from ops.shared import tuning
 from ops.shared.binding.catalog import written_names
 from tests.operators.calls import BACKWARD_CALLS, CALLS

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ops
-from dslbench.cases import all_cases
+from dslbench.cases.catalog import all_cases
 from ops.shared import tuning
 from ops.shared.machine import internals
 from ops.shared.tuning import shipped

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import ops
-from dslbench.accuracy import limits_for, measure_error
+from dslbench.measure.accuracy import limits_for, measure_error
 from ops.shared import tuning
 from ops.shared.contract import indices
 from tests.support import DEVICE, DSLS, check, integers, python, random

@@ -5,6 +5,9 @@ import dataclasses
 import functools
 import gc
 import os
+import re
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -106,6 +109,22 @@ def launched_kernels() -> Iterator[list[Any]]:
         yield kernels
     finally:
         triton.JITFunction.run = run
+
+
+def resources(kernel: Any) -> dict[str, Any]:
+    """What a compiled kernel takes of the GPU. Triton counts registers only once it has run."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", file.name]
+        usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
+    return {
+        "name": kernel.name,
+        "warps": kernel.metadata.num_warps,
+        "registers": int(usage["REG"]),
+        "spill_bytes": int(usage["STACK"]) + int(usage["LOCAL"]),
+        "shared_bytes": kernel.metadata.shared,
+    }
 
 
 @functools.cache

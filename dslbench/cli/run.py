@@ -1,0 +1,77 @@
+"""Every experiment, then the report."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dslbench.errors import narrow
+from dslbench.experiments import all_experiments, chapters, load_results
+from dslbench.options import flags
+from dslbench.options.values import positive, several
+from dslbench.results.folder import claimed
+from dslbench.results.store import FILE_NAME, Results
+from dslbench.run.placement import Placement, choose_placement
+
+if TYPE_CHECKING:
+    from dslbench.run.runner import Request
+
+_COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, names = parser.add_argument, " ".join(all_experiments())
+    add("--experiments", nargs="+", metavar="NAME", help=f"default: {names}")
+    for add_flags in (flags.add_narrowing, flags.add_outsiders, flags.add_device):
+        add_flags(parser)
+    add("--output-dir", type=Path, default=flags.DEFAULT_FOLDER, help="default: results")
+    add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
+    add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
+    add("--compile-mode", choices=_COMPILE_MODES, default="default", help="of torch.compile")
+    add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
+    flags.add_repeatability(parser)
+    add("--resume", action="store_true", help="do what the folder's last run has left undone")
+    flags.add_timeout(parser)
+    Placement.add_to(parser, title="many GPUs")
+    for name, experiment in all_experiments().items():
+        experiment.options.add_to(parser, name)
+
+
+def main(options: argparse.Namespace) -> int:
+    from dslbench.report.paper import Paper
+    from dslbench.report.writer import write_report
+    from dslbench.run import runner
+
+    placement, request, folder = choose_placement(options), requested(options), options.output_dir
+    with claimed(folder):
+        results = load_results(folder) if (folder / FILE_NAME).exists() else Results()
+        missing = runner.run(request, placement, results, folder)
+        write_report(Paper(results), chapters(), folder, processes=os.cpu_count() or 1)
+
+    failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
+    if missing:
+        runner.log(f"{missing} cases did not run. The same command with --resume runs them.")
+    verdict = f"{failures} failed" if failures else "Every check passed"
+    runner.log(f"{verdict}. Results are in {folder}")
+    return 1 if failures or missing else 0
+
+
+def requested(options: argparse.Namespace) -> "Request":
+    from dslbench.measure.settings import Settings, choose_scope
+    from dslbench.run.runner import Request
+
+    scope, known = choose_scope(options, choose_placement(options).kind), all_experiments()
+    settings = Settings(
+        **vars(scope),
+        operators_named=bool(options.ops or scope.operator_files),
+        quick=options.quick or scope.interpreted,
+        rounds=options.rounds,
+        compile_mode=options.compile_mode,
+        seed=options.seed,
+    )
+    usual = [name for name, one in known.items() if one.takes_operators or not scope.operator_files]
+    names = narrow("experiment", options.experiments or usual, known)
+    # A wrong option is refused even if its experiment is not among those that run.
+    every = {name: one.options.chosen(options, name, settings.quick) for name, one in known.items()}
+    experiments = {known[name]: every[name].on(scope.device) for name in names}
+    return Request(settings, experiments, options.arguments, options.resume, options.timeout)

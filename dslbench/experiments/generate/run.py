@@ -1,0 +1,113 @@
+"""Check each backend's logits, and then time its generation."""
+
+import functools
+from collections.abc import Iterator
+
+import torch
+
+from dslbench.cases.catalog import all_cases
+from dslbench.errors import UsageError
+from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateOptions, GenerateRecord
+from dslbench.experiments.generate.generator import Generator, Outcome
+from dslbench.experiments.generate.logits import MOST_CACHED_STEPS, LogitCheck
+from dslbench.experiments.generate.loops import choose_loop, refuse_early
+from dslbench.experiments.generate.models import LanguageModel, blank_record, load_model, skeleton
+from dslbench.measure import backends, timer
+from dslbench.measure.contest import long_turns
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.job import Job
+from dslbench.measure.lineup import call_once
+from dslbench.measure.settings import Settings
+from dslbench.results.names import OK, STOCK, UNSUPPORTED
+from modules.decoding.support import OPERATORS
+
+_WARM_UP_TOKENS = 128
+
+PROMPTS = (
+    "A graphics processor runs thousands of threads at once, but it only reaches full speed when "
+    "the data that they need arrives from memory in the right order, and so",
+    "When the lighthouse keeper climbed the stairs on the last night of the year, she found that "
+    "the lamp had already been lit and that someone had left a letter on the table, which said",
+)
+# A bucket of the tuner also serves those around it, so these go in steps of four.
+_WIDTHS = (1024, 4096, 16384)
+_ROW_LENGTHS = (64, 128, 512, 1024, 2048, 4096, 8192)
+_TOKENS = (2, 32, 100, 496, 2000)
+
+
+def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
+    refuse_early(options.model, options.loop)
+    parameters, jobs = skeleton(options.model).num_parameters(), []
+    for length in options.max_new_tokens:
+        record = blank_record(options.model, settings.dtype, settings.device, length)
+        loops = dict.fromkeys(backends.compared(settings.backends), options.loop or DECODER)
+        loops |= {STOCK: TRANSFORMERS} if length == min(options.max_new_tokens) else {}
+        entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
+        measure = functools.partial(_measure, settings, options.loop)
+        weights = parameters * getattr(torch, record.dtype).itemsize
+        jobs.append(Job(f"{length} tokens", entries, measure, length * len(entries), weights))
+    return jobs
+
+
+def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:
+    loaded, check = _load(settings, records[0].model, records[0].dtype)
+    try:
+        generator = Generator(loaded, PROMPTS, records[0].max_new_tokens, stop_at_end_of_text=False)
+    except UsageError as error:
+        for record in records:
+            record.status, record.reason = UNSUPPORTED, str(error)
+        return
+
+    for record in records:
+        with failing_alone(record):
+            if record.backend != STOCK:
+                record.loop = choose_loop(loaded.model, asked, record.backend)
+            _check(generator, check, record)
+
+    def generate(record: GenerateRecord) -> Outcome:
+        # Each turn starts anew, so that the peak holds no other backend's cache.
+        return generator.run(generator.start(record.loop, record.backend))
+
+    for record, outcomes in long_turns(records, generate, 1 if settings.interpreted else 3):
+        generator.summarize(outcomes, record)
+
+
+@functools.lru_cache(maxsize=1)
+def _load(settings: Settings, name: str, dtype: str) -> tuple[LanguageModel, LogitCheck]:
+    loaded = load_model(name, dtype, settings.device, settings.seed)
+    steps = 3 if settings.interpreted else MOST_CACHED_STEPS
+    return loaded, LogitCheck(loaded.model, *loaded.encode(PROMPTS), cached_steps=steps)
+
+
+def _check(generator: Generator, check: LogitCheck, record: GenerateRecord) -> None:
+    if record.loop == DECODER:
+        backends.require(record.backend, OPERATORS)
+    loop = generator.start_for(record)
+    if loop.coverage and not loop.coverage.swapped:
+        raise NotImplementedError(f"{record.backend} can run no layer of this model")
+    record.logits = loop.check(check)
+    generator.warm_up(loop, _WARM_UP_TOKENS)
+    record.status = OK
+
+
+def calls_to_tune(backend: str) -> Iterator[timer.Call]:
+    cases = all_cases() | all_cases("prefill")
+    for operator, shape in _model_shapes():
+        yield functools.partial(call_once, backend, cases[operator], shape)
+
+
+def _model_shapes() -> Iterator[tuple[str, tuple[int, ...]]]:
+    for tokens in _TOKENS:
+        for k in _WIDTHS[: 3 if tokens < 128 else 2]:
+            yield from (("mm", (tokens, k, n)) for n in (1024, 2048, 4096, 8192, 32768))
+        yield "mm", (tokens, 4096, 131072 if tokens < 128 else 16384)
+        yield from (("swiglu", (tokens, n)) for n in _WIDTHS)
+    for rows in (2, 128, 4096):
+        for n in _ROW_LENGTHS:
+            yield "rms_norm", (rows, n)
+            if n >= 512:
+                yield "fused_add_rms_norm", (1, rows, n)
+    for head_size in (64, 128):
+        for batch, length in ((2, 1), (2, 40), (2, 2000)):
+            yield "rotary_cache_write", (batch, length, 32, 8, head_size)
+            yield "cache_attention", (batch, 32, 8, length + 127, head_size, length)

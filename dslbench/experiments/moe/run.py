@@ -1,0 +1,70 @@
+"""Check and time a block and its kernels."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+import ops
+from dslbench.experiments.moe import EVEN, PARTS, ROUTINGS, Block, MoeOptions, MoeRecord, workloads
+from dslbench.measure import backends, timer
+from dslbench.measure.contest import Contest
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.job import Job
+from dslbench.measure.lineup import line_up
+from dslbench.measure.settings import Settings
+from dslbench.results.names import LOOP
+from modules.experts import OPERATORS
+
+
+def plan(settings: Settings, options: MoeOptions) -> list[Job]:
+    parts = [part for part in PARTS if workloads.direction(part) in settings.directions]
+    cases = itertools.product(options.shapes, options.tokens, parts)
+    return [_job(settings, *case) for case in cases]
+
+
+def _job(settings: Settings, block: Block, tokens: int, part: str) -> Job:
+    """The layouts and routings of a part take turns in one job, so that their ratios are paired."""
+    sizes = [block.hidden, block.intermediate, block.experts, block.topk]
+    case: dict[str, Any] = {"task": block.name, "shape": sizes, "tokens": tokens, "part": part}
+    record = functools.partial(MoeRecord, **case, dtype=settings.dtype or "bfloat16")
+    entries = [
+        entry
+        for layout, routing in itertools.product(workloads.layouts(part), ROUTINGS)
+        for entry in line_up(record(layout=layout, routing=routing), settings, yardsticks=[LOOP])
+    ]
+    # All weights in 16 bits, and the first product's weights and results in the reference's 32.
+    weights = block.experts * block.hidden * block.intermediate
+    needed = 2 * 3 * weights + 4 * 2 * (weights + tokens * block.topk * block.intermediate)
+    measure = functools.partial(_measure, settings, block)
+    return Job(f"{block} {tokens} {part}", entries, measure, least_bytes=needed)
+
+
+def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None:
+    part, tokens, dtype = records[0].part, records[0].tokens, getattr(torch, records[0].dtype)
+    maker = workloads.Workloads(block, dtype, settings.device, settings.seed)
+    with Contest[MoeRecord](settings, keep_outputs=False) as contest:
+        for case, rivals in itertools.groupby(records, lambda one: (one.layout, one.routing)):
+            on, checker = maker.make(part, tokens, *case)
+            for record in rivals:
+                with failing_alone(record):
+                    contest.enter(record, on(_backend(record)), checker)
+        contest.time_with_host()
+
+
+def _backend(record: MoeRecord) -> ops.Backend:
+    if record.backend == LOOP:
+        return workloads.looping()
+    return backends.require(record.backend, workloads.operators(record.part))
+
+
+def calls_to_tune(backend: str) -> Iterator[timer.Call]:
+    options = MoeOptions()
+    for block in () if backends.lacking(backend, OPERATORS) else options.shapes:
+        maker = workloads.Workloads(block, torch.bfloat16, "cuda", seed=0)
+        for tokens, part in itertools.product(options.tokens, PARTS):
+            for layout in workloads.layouts(part):
+                on, checker = maker.make(part, tokens, layout, EVEN)
+                yield checker.bind(on(ops.get_backend(backend)), *checker.fresh_arguments())

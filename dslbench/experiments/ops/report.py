@@ -1,0 +1,115 @@
+"""The operators' tables, figures and macros."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dslbench.experiments.code import CodeRecord
+from dslbench.experiments.ops import scatter, tables
+from dslbench.experiments.ops.ratios import ratio_tables
+from dslbench.experiments.ops.suites import Suite, suites
+from dslbench.report import bars
+from dslbench.report.boards import Duel, Duels
+from dslbench.report.chapter import OPENING, Chapter, Headline, Section
+from dslbench.report.macros import Macros, ratio_macros, unusual
+from dslbench.report.paper import Paper
+from dslbench.report.sheets import sheet, time_in
+from dslbench.report.tables import Table
+from dslbench.report.text import Number
+from dslbench.results.names import FORWARD, PAPER, YARDSTICKS
+from ops import BASELINE, TIERS
+
+# Whatever was run, the CSV's first columns are these.
+_FIRST_COLUMNS = {"ninetoothed": "NineToothed", "triton": "Triton", BASELINE: "PyTorch"}
+
+
+class Report(Chapter):
+    def __init__(self, paper: Paper) -> None:
+        super().__init__(paper)
+        self.suites = suites(paper)
+        self.sizes = {(r.operator, r.backend, r.variant): r for r in paper.frame(CodeRecord).record}
+
+    def sections(self) -> Iterable[Section]:
+        verdicts = scatter.sizes_against_speeds(self.suites, self.sizes, self.style)
+        yield Section("Summary", figures=verdicts, place=OPENING)
+        charts = (chart for suite in self.suites for chart in _charts(suite))
+        figures = scatter.rooflines(self.suites, self.style) | bars.drawings(charts, self.style)
+        own = [table for suite in self.suites for table in self._tables(suite)]
+        yield Section("Operators", own, figures)
+
+    def _tables(self, suite: Suite) -> Iterator[Table]:
+        yield tables.times(suite)
+        if not suite.interpreted:
+            yield from ratio_tables(suite, self.sizes)
+            yield from (tables.rates(suite), tables.host_times(suite), tables.first_calls(suite))
+        yield tables.errors(suite)
+
+    def headlines(self) -> Iterable[list[Headline]]:
+        for suite in self.suites:
+            tasks = f"{suite.direction}, {suite.size}, {suite.dtype}"
+            yield [
+                Headline(tasks, tier, mean.title, ratios, mean.coverage)
+                for tier in suite.tiers
+                for mean in suite.mean_speedups(tier)
+                for ratios in [{n: mean.ratios.get((suite.baseline, n)) for n in suite.compared}]
+            ]
+
+    def macros(self) -> Macros:
+        for suite in self.suites:
+            for tier in suite.tiers:
+                for name in suite.taking_part(suite.compared, tier):
+                    yield from _macros(suite, tier, name)
+
+    def files(self) -> Iterable[tuple[str, Any]]:
+        names = self.paper.labels
+        columns = {}
+        for name, title in _FIRST_COLUMNS.items():
+            alias, variant = self.paper.alias(name), "eager" if name == BASELINE else "tuned"
+            columns[alias, variant] = names.get(alias, title if alias == name else alias)
+        for backend, variant in (column for suite in self.suites for column in suite.columns):
+            columns.setdefault((backend, variant), f"{names[backend]} ({variant})")
+        rows = (
+            [name, *(time_in(task.records.get(one), 1e3, ".6g") for one in columns), suite.dtype]
+            for suite in self.suites
+            for name, task in suite.tasks.items()
+        )
+        header = "Task", *columns.values(), "Dtype"
+        yield "microbenchmark_data.csv", sheet(self.paper, header, rows)
+
+    def duels(self) -> Duels:
+        for suite in self.suites:
+            for tier in suite.tiers:
+                for one, other in itertools.combinations(suite.taking_part(suite.rivals, tier), 2):
+                    for mean in suite.means(tier, [(other, one)]):
+                        case = f"mean of {mean.title}, {suite.name}, {tier}"
+                        ratio = mean.ratios.get((other, one))
+                        yield Duel(case, one, other, tuple(mean.covered)), ratio
+        for suite in self.suites:
+            for task in suite.tasks.values():
+                yield from task.duels_by_tier(f"{task.first.operator}, {suite.size}, {suite.dtype}")
+
+
+def _charts(suite: Suite) -> Iterator[bars.Chart]:
+    yield bars.times_chart(suite, "operator", "Operator times", "Device", suite.operators)
+    series = []
+    for name, tier in itertools.product(suite.compared, TIERS):
+        label = f"{suite.labels[name]}, {'against ' * (name == BASELINE)}{tier}"
+        series.append(bars.speedups(suite, name, tier)._replace(label=label))
+    if series:
+        yield bars.speedups_chart(suite, "operator", suite.operators, series)
+
+
+def _macros(suite: Suite, tier: str, name: str) -> Macros:
+    words = f"speedup {name} {tier} {unusual(suite.size, PAPER)} {unusual(suite.dtype, 'float16')}"
+    pair, direction = (suite.baseline, name), unusual(suite.direction, FORWARD)
+    having = [mean for mean in suite.mean_speedups(tier) if pair in mean.ratios]
+    scopes = {"core": having[0]} if having and having[0].core else {}
+    scopes |= {"mean": max(having, key=lambda mean: len(mean.covered))} if having else {}
+    for scope, mean in scopes.items():
+        yield from ratio_macros(f"{words} {direction} {scope}", mean.ratios[pair])
+        yield f"{words} {direction} {scope} cases", len(mean.covered)
+    for task in suite.tasks.values() if tier == "tuned" else ():
+        for above in (suite.baseline, *YARDSTICKS):
+            if ratio := task.ratio(above, name):
+                over = f"over {above}" * (above != suite.baseline)
+                yield f"{words} {task.first.operator} {over}", Number(ratio.value, ".2f")

@@ -1,0 +1,74 @@
+"""Check and time an operator at each shape."""
+
+import functools
+from collections.abc import Iterator
+
+import torch
+
+from dslbench.cases.case import Case, Shape
+from dslbench.cases.catalog import case_named, cases_of
+from dslbench.errors import UsageError, one_line
+from dslbench.experiments.sweep import SweepOptions, SweepRecord
+from dslbench.measure import timer
+from dslbench.measure.checker import checker_for
+from dslbench.measure.contest import Contest, Entrant
+from dslbench.measure.job import Job
+from dslbench.measure.lineup import call_once, enter_all, line_up
+from dslbench.measure.memory import least_bytes
+from dslbench.measure.settings import Settings
+from dslbench.results.names import BACKWARD
+from ops.shared.binding.catalog import check_call
+
+_NORM_FAMILY = ("fused_add_rms_norm", "poly_norm")
+
+
+def plan(settings: Settings, options: SweepOptions) -> list[Job]:
+    operators = settings.operators if settings.operators_named else _NORM_FAMILY
+    return [
+        _job(settings, case, shape)
+        for case in cases_of(operators, settings.directions)
+        for shape in options.shapes or case.sweep_shapes(settings.quick)
+    ]
+
+
+def _job(settings: Settings, case: Case, shape: Shape) -> Job:
+    written, axes = "x".join(map(str, shape)), case.axes.split()
+    refusal = f"--sweep-shapes {written} does not suit {case.operator}"
+    if len(shape) != len(axes):
+        refusal += f", whose sizes are {', '.join(axes)}"
+        raise UsageError(f"{refusal}; --ops chooses the operators")
+    try:
+        if not case.reference:  # Or no shared check knows it.
+            check_call(case.operator, *case.arguments(_stand_in, *shape), **case.options)
+    except (ValueError, RuntimeError) as error:
+        raise UsageError(f"{refusal}: {one_line(error)}") from error
+    dtype = settings.dtype or case.dtype
+    record = SweepRecord(operator=case.name, axes=axes, shape=list(shape), dtype=dtype)
+    entries, measure = line_up(record, settings, case=case), functools.partial(_measure, settings)
+    needed = least_bytes(case, shape, dtype)
+    return Job(f"{case.name} {written}", entries, measure, least_bytes=needed)
+
+
+def _stand_in(*size: int) -> torch.Tensor:
+    return torch.zeros(size, device="meta" if size else "cpu")
+
+
+def _measure(settings: Settings, records: list[SweepRecord]) -> None:
+    case, dtype = case_named(records[0].operator), getattr(torch, records[0].dtype)
+    checker = checker_for(case, tuple(records[0].shape), dtype, settings.device, settings.seed)
+
+    def both_passes(entrant: Entrant) -> None:
+        """A backward's peak includes its forward pass, and so whatever that keeps for it."""
+        checker.bind(entrant.function, entrant.args, case.options)()
+
+    with Contest[SweepRecord](settings) as contest:
+        enter_all(contest, records, case, checker)
+        contest.cross_check(binding=False)
+        contest.time()
+        for entrant in () if settings.interpreted else contest.entrants:
+            entrant.record.peak_bytes = timer.peak_bytes(functools.partial(both_passes, entrant))
+
+
+def calls_to_tune(backend: str) -> Iterator[timer.Call]:
+    for case in cases_of(_NORM_FAMILY, [BACKWARD]):
+        yield from (functools.partial(call_once, backend, case, shape) for shape in case.sweep)

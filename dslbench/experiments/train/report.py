@@ -1,0 +1,120 @@
+"""Training with a sparse backward: its speed, and its loss."""
+
+import functools
+import statistics
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dslbench.experiments.train import TrainRecord
+from dslbench.report import plots
+from dslbench.report.boards import Board, Duels
+from dslbench.report.chapter import Chapter, Drawings, Section
+from dslbench.report.macros import Macros, ratio_macros
+from dslbench.report.paper import Paper, groups
+from dslbench.report.style import Style
+from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, cell, under
+from dslbench.report.text import TIMES, Formula, Number, Text, with_interval
+from dslbench.results.names import DENSE, OK
+from dslbench.results.records import passed
+
+_WIDTH = Formula(r"$d_\mathrm{model}$", "d<sub>model</sub>")
+
+
+class Training(Board[TrainRecord]):
+    """One recipe in one dtype, by width. A task has the lowest seed, or one that did not pass."""
+
+    def __init__(self, paper: Paper, frame: pd.DataFrame) -> None:
+        ordered = frame.assign(passed=frame.status == OK).sort_values(["passed", "seed"])
+        super().__init__(paper, ordered.drop_duplicates(["d_model", "backend"]), "d_model")
+        found = groups(frame.sort_values("seed", kind="stable"), "d_model", "backend")
+        self.seeds = {key: list(same.record) for key, same in found.items()}
+        self.recipe = recipe = self.first.recipe
+        self.name = f"{self.first.task}_{self.first.dtype}"
+        layers = "all linear layers" if recipe.sparse_layers == "all" else "the down projections"
+        sparse = f"{layers} sparse" + " with sparse dX" * recipe.sparse_dx
+        self.setting = f"{recipe.text}; {sparse}; {self.first.dtype}, {self.where}"
+
+
+class Report(Chapter):
+    def __init__(self, paper: Paper) -> None:
+        super().__init__(paper)
+        found = groups(paper.frame(TrainRecord), "task", "dtype")
+        self.runs = [Training(paper, same) for same in found.values()]
+
+    def sections(self) -> Iterable[Section]:
+        figures: Drawings = {
+            f"training_loss_{run.name}": functools.partial(_losses, run, self.style)
+            for run in self.runs
+        }
+        yield Section("Sparse training", list(map(_table, self.runs)), figures)
+
+    def macros(self) -> Macros:
+        for run in self.runs:
+            for width, name in run.seeds:
+                if name != DENSE and not run.interpreted:
+                    words = f"training {name} {run.recipe.sparse_layers} at {width}"
+                    yield from ratio_macros(words, run.tasks[width].ratio(DENSE, name))
+
+    def duels(self) -> Duels:
+        for run in self.runs:
+            for width, task in run.tasks.items():
+                yield from task.duels(f"{run.name}, d_model {width}", run.labels)
+
+
+def _table(run: Training) -> Table:
+    headers: list[Text] = [_WIDTH, "Mode", "Parameters"]
+    headers += ["Interpreter ms/step"] if run.interpreted else ["ms/step", "Speed-up"]
+    headers += ["Active", "Seeds", *under("Loss", ["training", "validation"])]
+
+    def row(width: int, name: str) -> Row:
+        record, task = run.tasks[width].of(name), run.tasks[width]
+        cells: list[Text] = [int(width), run.labels[name]]
+        if not passed(record):
+            return [*cells, cell(record, str), *[None] * (len(headers) - 3)]
+        cells += [(Number(record.parameters / 1e6), "M"), Number(1e3 * record.seconds, digits=4)]
+        if not run.interpreted:
+            cells.append("" if name == DENSE else with_interval(task.ratio(DENSE, name), 3))
+        losses = [seed.final_losses for seed in run.seeds[width, name]]
+        spreads = map(_spread, zip(*losses, strict=True))
+        return [*cells, Number(record.active_share, ".1%"), len(losses), *spreads]
+
+    recipe = run.recipe
+    sizes = recipe.batch, recipe.context
+    batch = Formula(r"${} \times {}$".format(*sizes), f" {TIMES} ".join(map(str, sizes)))
+    caption = (
+        f"Training a GPT of {recipe.layers} layers ({run.setting}). It takes {recipe.steps} steps "
+        f"of AdamW at {recipe.learning_rate:g}, on batches of ",
+        batch,
+        f" tokens of {recipe.tokenizer}. Active is the share of the sparse layers' chunks, of "
+        f"{recipe.chunk_size} rows each, that get a gradient in a step. The training loss is the "
+        "mean of the last tenth of the steps, and ± gives the standard deviation between seeds. ",
+        INTERPRETER_NOTE if run.interpreted else f"Times are the lowest seed's. {RATIO_NOTE}",
+    )
+    sections = [[row(width, name) for name in run.labels] for width in run.tasks]
+    return Table(f"training-{run.name}", caption, headers, sections, left="rl")
+
+
+def _spread(values: tuple[float, ...]) -> Text:
+    mean = Number(statistics.mean(values), ".3f")
+    return (mean, " ± ", Number(statistics.stdev(values), ".3f")) if len(values) > 1 else mean
+
+
+def _losses(run: Training, style: Style) -> Figure:
+    figure = style.figure(4.6)
+    columns = figure.subplots(2, len(run.tasks), sharex=True, sharey="row", squeeze=False).T
+    window = max(run.recipe.steps // 50, 1)
+    for width, (above, below) in zip(run.tasks, columns, strict=True):
+        above.set_title(f"d_model {width}", fontsize=8)
+        below.set_xlabel("Step")
+        for name, label in run.labels.items():
+            for record in filter(passed, run.seeds.get((width, name), [])):
+                pen = plots.pen(style.looks[name]) | {"marker": "", "linewidth": 1}
+                smooth = np.convolve(record.training_loss, np.ones(window) / window, "valid")
+                above.plot(window + np.arange(len(smooth)), smooth, label=label, **pen)
+                below.plot(record.validation_steps, record.validation_loss, **pen)
+    columns[0][0].set_ylabel("Training loss" + f", mean of {window} steps" * (window > 1))
+    columns[0][1].set_ylabel("Validation loss")
+    return plots.finish(figure, style, f"Loss, a line for each seed ({run.setting})")

@@ -1,0 +1,107 @@
+"""Train each mode in turns."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+
+import torch
+
+from dslbench.cases.catalog import all_cases
+from dslbench.experiments.train import Recipe, TrainOptions, TrainRecord
+from dslbench.experiments.train.corpus import Corpus, load_corpus
+from dslbench.experiments.train.trainer import Trainer
+from dslbench.measure import backends, timer
+from dslbench.measure.checker import Checker
+from dslbench.measure.contest import long_turns
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.job import Job
+from dslbench.measure.settings import Settings
+from dslbench.results.names import DENSE, OK
+from ops.shared.composites.chunk_sparse_linear import PARTS
+
+_ROUNDS = 10
+
+
+def plan(settings: Settings, options: TrainOptions) -> list[Job]:
+    corpus = load_corpus(options)
+    vocabulary = max(options.vocab_size, corpus.vocabulary)
+    recipe = dataclasses.asdict(options) | {
+        "text": corpus.text,
+        "text_sha256": corpus.sha256,
+        "tokenizer": corpus.tokenizer,
+        "vocab_size": vocabulary,
+    }
+    del recipe["d_model"]
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+    record = functools.partial(
+        TrainRecord,
+        task=f"gpt-{options.sparse_layers}-{digest[:8]}",
+        recipe=Recipe.model_validate(recipe),
+        dtype=settings.dtype or "float32",
+        seed=settings.seed,
+    )
+    modes = DENSE, *backends.compared(settings.backends)
+    return [
+        Job(
+            f"d_model {width}",
+            [backends.entry(record(d_model=width), mode) for mode in modes],
+            functools.partial(_measure, settings, options, corpus),
+            cost=width**2,
+            least_bytes=_least_bytes(options, width, vocabulary),
+        )
+        for width in options.d_model
+    ]
+
+
+def _least_bytes(options: TrainOptions, width: int, vocabulary: int) -> int:
+    """One model's weights with their gradients and AdamW's two moments, or a step's logits."""
+    parameters = options.layers * (4 + 2 * options.expansion) * width**2 + vocabulary * width
+    return max(16 * parameters, 4 * options.batch * options.context * vocabulary)
+
+
+def _measure(
+    settings: Settings, options: TrainOptions, corpus: Corpus, records: list[TrainRecord]
+) -> None:
+    dtype, trainers = getattr(torch, records[0].dtype), {}
+    for record in records:
+        with failing_alone(record):
+            if record.backend != DENSE:
+                backends.require(record.backend, PARTS)
+            trainer = Trainer(record, corpus, options, settings.device)
+            _check(trainer, settings, options.batch * options.context, dtype)
+            trainer.train_until(options.warmup_steps)
+            trainers[record.backend], record.status = trainer, OK
+
+    timed = options.steps - options.warmup_steps
+    rounds = min(_ROUNDS, timed)
+    ends = [options.warmup_steps + timed * (turn + 1) // rounds for turn in range(rounds)]
+
+    def train_a_round(record: TrainRecord) -> tuple[float, float]:
+        """The seconds that a step took, and the validation loss afterwards."""
+        trainer = trainers[record.backend]
+        start = trainer.steps_taken
+        end = next(end for end in ends if end > start)
+        seconds = timer.wall_seconds(lambda: trainer.train_until(end), settings.device)
+        return seconds / (end - start), trainer.validation_loss()
+
+    for record, outcomes in long_turns(records, train_a_round, rounds):
+        trainer = trainers[record.backend]
+        with failing_alone(record):
+            record.training_loss = trainer.training_losses()
+            record.parameters = sum(parameter.numel() for parameter in trainer.model.parameters())
+            record.active_share = trainer.active_share()
+            record.samples = [[seconds] for seconds, _ in outcomes]
+            record.validation_steps, record.validation_loss = ends, [loss for _, loss in outcomes]
+
+
+def _check(trainer: Trainer, settings: Settings, tokens: int, dtype: torch.dtype) -> None:
+    """Check the backward's operators at each size of sparse layer. That also tunes them."""
+    for layer in {layer.weight.shape: layer for layer in trainer.sparse_layers}.values():
+        chunks = trainer.active_count(layer), layer.chunk_size
+        shape = tokens, layer.in_features, layer.out_features, *chunks
+        for name in PARTS:
+            if layer.sparse_dx or name != "sparse_bwd_dx":
+                inputs = all_cases()[name].inputs(shape, dtype, settings.device, settings.seed)
+                layer.backend.operators[name](*inputs)
+                Checker(name, inputs).run(layer.backend.operators[name])

@@ -1,1 +1,0 @@
-"""Loading a language model, checking its logits, and generating with it."""

@@ -1,0 +1,1 @@
+"""One job: its contenders, their check, and their turns at the timer."""

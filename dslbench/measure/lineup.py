@@ -1,0 +1,79 @@
+"""Who takes part in a case, and with which function."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import ops
+from dslbench.cases.case import Case, Shape
+from dslbench.measure import backends
+from dslbench.measure.checker import Checker, checker_for
+from dslbench.measure.contest import AnyContender, Contest
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.settings import Settings
+from dslbench.results.names import DENSE, FLASH, LOOP
+from ops.shared.machine.hardware import capability
+
+
+def line_up(
+    record: AnyContender,
+    settings: Settings,
+    tiers: Sequence[str] = ("tuned",),
+    yardsticks: Sequence[str] = (),
+    case: Case | None = None,
+) -> list[AnyContender]:
+    """`record` for each DSL in `tiers`, then for PyTorch and the yardsticks, eager and compiled."""
+    modes = ("eager",) if settings.interpreted else ("eager", "compiled")
+    variants = {ops.BASELINE: modes, DENSE: modes, FLASH: modes[:1], LOOP: modes[:1]}
+    if case and case.candidates:
+        names = [*case.candidates, *(name for name in settings.backends if name == ops.BASELINE)]
+        variants |= dict.fromkeys(case.candidates, ("tuned",))
+    else:
+        names = [
+            name
+            for name in settings.backends
+            if not backends.timed_only(name)
+            or (case and not backends.lacking(name, [case.operator]))
+        ]
+    return [
+        backends.entry(record, name, variant).but(compile_mode=settings.compile_mode)
+        for name in (*names, *yardsticks)
+        for variant in variants.get(name) or [t for t in tiers if t in backends.tiers(name)]
+    ]
+
+
+def enter_all(contest: Contest, records: list[AnyContender], case: Case, checker: Checker) -> None:
+    for record in records:
+        with failing_alone(record):
+            contest.enter(record, *_contender(record.backend, record.variant, case, checker))
+
+
+def call_once(name: str, case: Case, shape: Shape, tier: str = "tuned") -> None:
+    """On a GPU and unchecked, for the tuner to see."""
+    operator = backends.require(name, [case.operator], tier).operators[case.operator]
+    checker = checker_for(case, shape, getattr(torch, case.dtype), "cuda")
+    checker.bind(operator, checker.args, case.options)()
+
+
+def _contender(name: str, variant: str, case: Case, checker: Checker) -> tuple[Any, Checker]:
+    inputs = tuple(checker.args)
+    if name == DENSE and case.dense_counterpart:
+        return case.dense_counterpart, Checker(case.dense_counterpart, inputs)
+    if name == FLASH:
+        if capability(inputs[0].device) < (8, 0):
+            raise NotImplementedError("FlashAttention-2 needs an Ampere GPU or a later one")
+        return _flash_attention, checker
+    if case.reference:
+        return case.candidates.get(name, case.reference), checker
+    if name == ops.BASELINE:
+        variant, checker = "tuned", checker.given(case.for_pytorch(inputs))
+    return backends.require(name, [case.operator], variant).operators[case.operator], checker
+
+
+def _flash_attention(*args: Any, **kwargs: Any) -> Tensor:
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        return F.scaled_dot_product_attention(*args, **kwargs)

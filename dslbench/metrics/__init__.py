@@ -1,1 +1,0 @@
-"""Code metrics: which code counts, and how much it is."""

@@ -1,1 +1,0 @@
-"""What the `moe` experiment runs."""

@@ -1,0 +1,1 @@
+"""The command line's pieces that commands and experiments share."""

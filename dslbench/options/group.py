@@ -1,0 +1,58 @@
+"""An experiment's options. Each field is a flag of `run`, such as `--gather-batch`."""
+
+import argparse
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from dslbench.options.values import positive
+
+
+def option(default: Any, help: str, quick: Any = None, sort: bool = True, **argument: Any) -> Any:
+    """`quick` is the default at the quick sizes. The rest is for argparse, by default a count."""
+    if default:
+        shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+        help = f"{help} (default: {shown})"
+    argument = (argument or {"type": positive, "metavar": "N"}) | {"help": help}
+    if isinstance(default, tuple):
+        argument["nargs"] = "+"
+    metadata = {"quick": default if quick is None else quick, "sort": sort, "argument": argument}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Options:
+    PREFIXED: ClassVar[bool] = True
+    """Whether the flags start with the experiment's name."""
+
+    @classmethod
+    def add_to(cls, parser: argparse.ArgumentParser, experiment: str = "", title: str = "") -> None:
+        group = parser.add_argument_group(title or f"the {experiment} experiment")
+        for field in dataclasses.fields(cls):
+            flag = "--" + cls._name(experiment, field.name).replace("_", "-")
+            group.add_argument(flag, **field.metadata["argument"])
+
+    @classmethod
+    def chosen(cls, given: argparse.Namespace, experiment: str = "", quick: bool = False) -> Self:
+        values = {}
+        for field in dataclasses.fields(cls):
+            value = getattr(given, cls._name(experiment, field.name))
+            if value is None:
+                value = field.metadata["quick"] if quick else field.default
+            elif isinstance(value, list):
+                value = tuple(sorted({*value}) if field.metadata["sort"] else dict.fromkeys(value))
+            values[field.name] = value
+        return cls(**values)
+
+    @classmethod
+    def _name(cls, experiment: str, field: str) -> str:
+        return f"{experiment}_{field}" if cls.PREFIXED else field
+
+    def on(self, device: str) -> Self:
+        """With the defaults that depend on the device."""
+        return self
+
+    def stored(self, experiment: str) -> dict[str, Any]:
+        """Its share of a run's `settings`."""
+        values = dataclasses.asdict(self)
+        return {experiment: values} if self.PREFIXED and values else values

@@ -1,0 +1,72 @@
+"""A table of values, and the cells that every experiment has."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from dslbench.report.text import UNPAIRED, Emphasis, Number, Text, is_unpaired
+from dslbench.results.names import OK
+from dslbench.results.records import AnyRecord, Timed
+
+RATIO_NOTE = "Brackets hold the 95% bootstrap interval over rounds; ≈ marks a tie, within 2%."
+INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
+_UNPAIRED_NOTE = " ", UNPAIRED, "Measured in separate runs, and so not paired by round."
+_LONGEST_NAME = 120
+
+Row = Sequence[Text]
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    caption: Text
+    headers: Row
+    """Each column's title, or a tuple of its group's title and its own."""
+    sections: Sequence[Sequence[Row]]
+    """Rows of cells, with a rule between sections."""
+    left: str = "l"
+    """The alignment of the first columns, which name a row. The rest are flush right."""
+
+    @property
+    def name(self) -> str:
+        return slug(self.label)
+
+    @property
+    def titles(self) -> list[tuple[Text, ...]]:
+        return [header if isinstance(header, tuple) else ("", header) for header in self.headers]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for section in self.sections for row in section]
+
+    @property
+    def full_caption(self) -> Text:
+        return (self.caption, _UNPAIRED_NOTE) if is_unpaired(self.rows) else self.caption
+
+
+def under(group: str, titles: Iterable[Text]) -> list[Text]:
+    return [(group, title) for title in titles]
+
+
+def cell(record: AnyRecord | None, show: Callable[[AnyRecord], Text]) -> Text:
+    """A record that did not pass shows its status, and no figure."""
+    if record is None:
+        return None
+    return show(record) if record.status == OK else Emphasis(record.status)
+
+
+def microseconds(record: Timed) -> Number:
+    return Number(1e6 * record.seconds, ".1f")
+
+
+def milliseconds(record: Timed) -> Number:
+    return Number(1e3 * record.seconds)
+
+
+def slug(text: str) -> str:
+    """A name that is safe as a label and as a file's name."""
+    name = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    if text.isascii() and len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:_LONGEST_NAME]}-{zlib.crc32(text.encode(errors='replace')):08x}"

@@ -1,0 +1,99 @@
+"""The values in a table's cell or a caption. Each format has a `Dialect` that writes them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dslbench.report.statistics import Ratio
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    spec: str = ""
+    """As `format` takes it. Without one, at least `digits` significant digits and no exponent."""
+    digits: int = 3
+
+    def __str__(self) -> str:
+        if self.spec:
+            return format(self.value, self.spec)
+        rounded = abs(float(f"{self.value:.{self.digits}g}"))
+        magnitude = math.floor(math.log10(rounded)) if rounded else 0
+        return f"{self.value:.{max(self.digits - 1 - magnitude, 0)}f}"
+
+
+@dataclass(frozen=True)
+class Bold:
+    text: "Text"
+
+
+@dataclass(frozen=True)
+class Emphasis:
+    text: "Text"
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Our own mathematics, and never a user's text."""
+
+    latex: str
+    markdown: str
+
+
+Text = str | int | Number | Ratio | Bold | Emphasis | Formula | Sequence["Text"] | None
+"""A string is printed as typed, a sequence piece after piece, and None as a dash."""
+
+UNPAIRED = Formula(r"$^{\dagger}$", "<sup>†</sup>")
+
+
+def raised(mark: str | int) -> Formula:
+    return Formula(f"$^{{{mark}}}$", f"<sup>{mark}</sup>")
+
+
+def bold_if(best: bool, text: Text) -> Text:
+    return Bold(text) if best else text
+
+
+def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
+    if ratio is None:
+        return None
+    value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
+    return "≈" * ratio.tie, value, "" if ratio.paired else UNPAIRED, " [", low, ", ", high, "]"
+
+
+def is_unpaired(text: Text) -> bool:
+    if isinstance(text, Sequence) and not isinstance(text, str):
+        return any(map(is_unpaired, text))
+    return not text.paired if isinstance(text, Ratio) else text is UNPAIRED
+
+
+def printable(text: str, can_print: Callable[[str], bool] = str.isprintable) -> str:
+    """A character that cannot be printed appears as its code point."""
+    return "".join(letter if can_print(letter) else f"(U+{ord(letter):04X})" for letter in text)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    escape: Callable[[str], str]
+    formula: Callable[[Formula], str]
+    missing: str
+    bold: str = "{}"
+    emphasis: str = "{}"
+
+    def __call__(self, text: Text) -> str:
+        match text:
+            case None:
+                return self.missing
+            case str() | int() | Number():
+                return self.escape(str(text))
+            case Ratio():
+                return self(with_interval(text))
+            case Bold(inner):
+                return self.bold.format(self(inner))
+            case Emphasis(inner):
+                return self.emphasis.format(self(inner))
+            case Formula():
+                return self.formula(text)
+        return "".join(map(self, text))

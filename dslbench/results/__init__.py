@@ -1,0 +1,1 @@
+"""What a run leaves behind: typed records, their file, and the facts of the run."""

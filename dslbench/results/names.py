@@ -1,0 +1,30 @@
+"""The words that records share."""
+
+STOCK = "stock"
+"""Stands for the backend in the records of a model that is left as it was loaded."""
+DENSE = "dense"
+"""Stands for the backend in the records of PyTorch's dense counterpart of a sparse case."""
+FLASH = "flash"
+"""The same for PyTorch's attention, held to its FlashAttention-2 back end."""
+LOOP = "loop"
+"""The same for PyTorch with a loop over experts in place of its grouped product."""
+YARDSTICKS = (DENSE, FLASH, LOOP)
+RESERVED = {STOCK: "Stock model", DENSE: "Dense", FLASH: "FlashAttention-2", LOOP: "Loop"}
+"""The names that no backend may have, with their labels."""
+
+OK, FAILED, OUT_OF_MEMORY, UNSUPPORTED = "ok", "failed", "out of memory", "unsupported"
+FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
+DTYPES = ("float16", "bfloat16", "float32")
+PAPER = "paper"
+SIZES = (PAPER, "prefill", "decode", "odd")
+
+
+def row_name(operator: str, direction: str) -> str:
+    """A record's `operator`, such as `mm` or `mm_backward`."""
+    return operator if direction == FORWARD else f"{operator}_{BACKWARD}"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The operator and the direction of a `row_name`."""
+    operator = name.removesuffix(f"_{BACKWARD}")
+    return operator, FORWARD if operator == name else BACKWARD

@@ -1,0 +1,150 @@
+"""A run: the experiments' jobs on a pool of devices, each saved as it ends."""
+
+import contextlib
+import dataclasses
+import datetime
+import json
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from dslbench.errors import UsageError
+from dslbench.experiments import Experiment
+from dslbench.measure.job import Job
+from dslbench.measure.settings import Settings
+from dslbench.options.group import Options
+from dslbench.report.recipe import write_recipe
+from dslbench.results.names import OUT_OF_MEMORY
+from dslbench.results.provenance import Environment, Run
+from dslbench.results.records import passed
+from dslbench.results.store import Results
+from dslbench.run.placement import Placement
+from dslbench.run.pool import LocalPool, Outcome
+from dslbench.run.slurm import ClusterPool
+
+Pool = LocalPool | ClusterPool
+
+_BAR = "{percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    settings: Settings
+    experiments: Mapping[Experiment, Options]
+    arguments: Sequence[str]
+    """The command line's."""
+    resume: bool
+    timeout: int
+
+    def plan(self) -> list[Job]:
+        """All at once, so that a wrong call shows before any long work."""
+        plans = (one.run.plan(self.settings, options) for one, options in self.experiments.items())
+        jobs = [job for plan in plans for job in plan if job.entries]
+        keys = Counter(entry.planned_key for job in jobs for entry in job.entries)
+        if twice := [key for key, count in keys.items() if count > 1]:
+            raise UsageError(f"two records would share the key {twice[0]}: their KEY lacks a field")
+        return jobs
+
+    def begun(self, environment: Environment) -> Run:
+        settings = dataclasses.asdict(self.settings)
+        settings["experiments"] = [experiment.name for experiment in self.experiments]
+        for experiment, options in self.experiments.items():
+            settings |= options.stored(experiment.name)
+        return Run(
+            started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            arguments=list(self.arguments),
+            settings=json.loads(json.dumps(settings)),  # As it is read back.
+            environment=environment,
+            warnings=[],
+        )
+
+
+def run(request: Request, placement: Placement, results: Results, folder: Path) -> int:
+    """Add to `results`, and save them in `folder`. Return how many cases did not run."""
+    jobs = request.plan()
+    with contextlib.closing(_pool(request, placement, folder)) as pool:
+        _begin(results, request.begun(pool.describe()), request.resume)
+        results.save(folder)
+        write_recipe(results, folder)
+        if request.settings.interpreted:
+            log("Under Triton's interpreter: checks are real, times say nothing of speed.")
+        _Recorder(results, folder).run(_missing(jobs, results), pool)
+    return len(_missing(jobs, results))
+
+
+def _pool(request: Request, placement: Placement, folder: Path) -> Pool:
+    if placement.slurm_partition:
+        return ClusterPool(request.settings, placement, request.timeout, folder)
+    return LocalPool(request.settings, placement.devices, request.timeout)
+
+
+def _begin(results: Results, run: Run, resume: bool) -> None:
+    if not (resume and results.runs):
+        if resume:
+            log("There is no run to resume, so this one starts from the first case.")
+        results.begin_run(run)
+    elif causes := results.runs[-1].differences(run):
+        raise UsageError(
+            f"--resume cannot go on with the folder's last run, which differs: {'; '.join(causes)}"
+        )
+
+
+def _missing(jobs: list[Job], results: Results) -> list[Job]:
+    done = {record.planned_key for record in results.newest}
+    return [job for job in jobs if any(entry.planned_key not in done for entry in job.entries)]
+
+
+class _Recorder:
+    def __init__(self, results: Results, folder: Path) -> None:
+        self._results, self._folder = results, folder
+        self._said: set[str] = set()
+
+    def run(self, jobs: list[Job], pool: Pool) -> None:
+        pending = [job for job in jobs if not self._refused(job)]
+        weights = _weights(pending)
+        with tqdm(total=sum(weights.values()), bar_format=_BAR, disable=not pending) as bar:
+            for job, outcome in pool.run(list(pending), len(self._results.runs) - 1):
+                self._record(outcome)
+                pending.remove(job)
+                bar.set_postfix_str(pending[0].title if pending else "", refresh=False)
+                bar.update(weights[job])
+
+    def _refused(self, job: Job) -> bool:
+        if job.least_bytes <= (memory := self._results.environment.memory_bytes):
+            return False
+        reason = (
+            f"{job.title} needs at least {job.least_bytes / 2**30:,.1f} GiB, and the device has "
+            f"{memory / 2**30:,.1f}, so it was not started"
+        )
+        refused = [entry.but(status=OUT_OF_MEMORY, reason=reason) for entry in job.entries]
+        self._record(Outcome(refused, []))
+        return True
+
+    def _record(self, outcome: Outcome) -> None:
+        known = self._results.runs[-1].warnings
+        for warning in outcome.warnings:
+            if warning not in known:
+                known.append(warning)
+                log(f"warning: {warning} Its times may be too long.")
+        self._results.add(outcome.records)
+        self._results.save(self._folder)
+        for record in outcome.records:
+            if not passed(record) and (record.faulty or record.reason not in self._said):
+                self._said.add(record.reason)
+                log(f"{record.status}: {record.key}: {record.reason}")
+
+
+def _weights(jobs: list[Job]) -> dict[Job, float]:
+    """Costs compare only within an experiment."""
+    return {
+        job: job.cost / statistics.mean(j.cost for j in jobs if j.experiment == job.experiment)
+        for job in jobs
+    }
+
+
+def log(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)

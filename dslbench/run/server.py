@@ -1,0 +1,50 @@
+"""A worker's own side. Triton reads its mode on import, so all that needs it is imported late."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+
+from tqdm import tqdm
+
+from dslbench.measure import blame
+
+
+def serve(connection: Connection, device: str, compiling: bool) -> None:
+    # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(ending, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
+    os.dup2(2, 1)  # Whatever a library prints is a log.
+    os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not compiling))
+
+    from dslbench.cases import outside
+    from dslbench.measure import devices
+    from dslbench.measure.faults import status_of
+    from ops.shared.tuning import BUDGET_VARIABLE, RETUNE_VARIABLE
+
+    scope = connection.recv()
+    os.environ[BUDGET_VARIABLE] = str(scope.tuning_budget)
+    os.environ[RETUNE_VARIABLE] = str(int(scope.retune))
+    if device != "cpu":
+        devices.prepare(device)
+    outside.bring(scope.added_backends, scope.operator_files)
+    blame.listen(lambda key: connection.send(("turn", key)))
+    while True:
+        try:
+            function, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            connection.send(("result", function(*arguments)))
+        except Exception as error:
+            connection.send(("error", *status_of(error), devices.usable()))
+
+
+def _end_with_parent() -> None:
+    """An orphan would hold on to the GPU."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGKILL)

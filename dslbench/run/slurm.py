@@ -1,0 +1,126 @@
+"""Run jobs on a Slurm cluster, through submitit.
+
+Each task takes a share of the jobs, and leaves a file for each. The main process alone reads those
+into `results.json`.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from dslbench.errors import UsageError
+from dslbench.measure.job import Job
+from dslbench.measure.settings import Scope
+from dslbench.results.folder import write_whole
+from dslbench.results.provenance import Environment
+from dslbench.run.placement import Placement
+from dslbench.run.pool import LocalPool, Outcome, Outcomes
+
+CLUSTER = "slurm"
+_POLL_SECONDS = 2
+
+
+class ClusterPool:
+    def __init__(self, scope: Scope, placement: Placement, timeout: int, folder: Path) -> None:
+        try:
+            import submitit
+        except ImportError as error:
+            raise UsageError("--slurm-partition needs submitit: install the slurm extra") from error
+        self._scope, self._placement, self._timeout = scope, placement, timeout
+        self._folder = folder.absolute() / "slurm"
+        self._tasks: list[Any] = []
+        self._environment: Environment | None = None
+        try:
+            self._executor = submitit.AutoExecutor(self._folder / "logs", cluster=CLUSTER)
+        except RuntimeError as error:
+            raise UsageError(f"--slurm-partition: {error}") from error
+        self._executor.update_parameters(
+            name="dslbench",
+            timeout_min=placement.slurm_minutes,
+            slurm_partition=placement.slurm_partition,
+            slurm_additional_parameters=({} if scope.interpreted else {"gres": "gpu:1"})
+            | dict(placement.slurm_options),
+        )
+        # A task inherits the environment, and a checkout need not be installed.
+        paths = str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+    def describe(self) -> Environment:
+        task = self._submit(_describe, self._scope, self._timeout)
+        print(f"Waiting for Slurm job {task.job_id}, which describes a node", file=sys.stderr)
+        if error := task.exception():
+            raise UsageError(self._failure(task, error))
+        self._environment = found = task.result()
+        return found
+
+    def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
+        mailbox = self._folder / f"run-{run}"
+        mailbox.mkdir(parents=True, exist_ok=True)
+        waiting = {mailbox / _file_name(job): job for job in jobs}
+        yield from _collect(waiting)  # What the tasks of an interrupted run have left.
+
+        shared = self._scope, self._timeout, self._environment
+        count = min(self._placement.slurm_jobs, len(waiting))
+        shares = (dict(list(waiting.items())[place::count]) for place in range(count))
+        tasks = [self._submit(_work, *shared, share) for share in shares]
+        while waiting and not all(task.done() for task in tasks):
+            time.sleep(_POLL_SECONDS)
+            yield from _collect(waiting)
+        yield from _collect(waiting)
+        for task in tasks if waiting else ():
+            if error := task.exception():
+                print(self._failure(task, error), file=sys.stderr)
+        self._tasks.clear()  # They end by themselves.
+
+    def close(self) -> None:
+        for task in self._tasks:
+            if not task.paths.result_pickle.exists():
+                task.cancel(check=False)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        from submitit.core.utils import FailedJobError
+
+        try:
+            self._tasks.append(self._executor.submit(function, *arguments))
+        except FailedJobError as error:
+            raise UsageError(f"Slurm refused the job: {error}") from error
+        return self._tasks[-1]
+
+    def _failure(self, task: Any, error: Exception) -> str:
+        lines = str(error).splitlines()
+        cause = next((line for line in reversed(lines) if "Error: " in line), "it ended early")
+        return f"Slurm job {task.job_id} failed ({cause.strip()}); see {task.paths.stderr}"
+
+
+def _file_name(job: Job) -> str:
+    return hashlib.sha256(job.entries[0].key.encode()).hexdigest()[:16] + ".json"
+
+
+def _collect(waiting: dict[Path, Job]) -> Outcomes:
+    for path in [path for path in waiting if path.exists()]:
+        job, (records, warnings) = waiting.pop(path), json.loads(path.read_bytes())
+        yield job, Outcome(list(map(job.entries[0].model_validate, records)), warnings)
+        path.unlink()
+
+
+def _describe(scope: Scope, timeout: int) -> Environment:
+    with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
+        return pool.describe()
+
+
+def _work(scope: Scope, timeout: int, expected: Environment, jobs: dict[Path, Job]) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would go on after `scancel`.
+    with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
+        if differences := expected.differences(pool.describe()):
+            raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")
+        paths = {job: path for path, job in jobs.items()}
+        for job, outcome in pool.run(list(jobs.values()), run=0):
+            records = [record.stored() for record in outcome.records]
+            write_whole(paths[job], json.dumps([records, outcome.warnings]))

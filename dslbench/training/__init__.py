@@ -1,1 +1,0 @@
-"""Training a GPT whose linear layers are chunk-sparse."""
