@@ -50,8 +50,7 @@ def integers(values, dtype=torch.int64):
 def check(backend, operator, *args, **kwargs):
     """Hold one call against the reference, on poisoned memory, and return its output."""
     stacked = operator.endswith("attention") and args[0].dtype == torch.bfloat16
-    output, _ = Checker(operator, args, kwargs, stacked).run(getattr(backend, operator))
-    return output
+    return Checker(operator, args, kwargs, stacked).run(getattr(backend, operator)).output
 
 
 def check_gradients(backend, operator, *args, grad_outputs=None, **kwargs):

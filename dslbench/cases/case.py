@@ -64,12 +64,7 @@ class Case:
         return self.sweep if self.sweep and not quick else tuple(scaled)
 
     def inputs(self, shape: Shape, dtype: torch.dtype, device: str, seed: int = 0) -> tuple:
-        generator = torch.Generator(device).manual_seed(seed)
-
-        def random(*size: int) -> Tensor:
-            return torch.randn(size, generator=generator, dtype=dtype, device=device)
-
-        return self.arguments(random, *shape)
+        return self.arguments(random_maker(dtype, device, seed), *shape)
 
     def task(self, shape: tuple[int, ...]) -> str:
         """A name such as `mm((4096, 4096), (4096, 4096))`."""
@@ -83,6 +78,11 @@ class Case:
             return self.touched(*shape) * itemsize
         read = sum(input.nbytes for input in inputs if isinstance(input, Tensor))
         return read + sum(output.numel() for output in outputs) * itemsize
+
+
+def random_maker(dtype: torch.dtype, device: str, seed: int) -> Random:
+    generator = torch.Generator(device).manual_seed(seed)
+    return lambda *size: torch.randn(size, generator=generator, dtype=dtype, device=device)
 
 
 def grid(*axes: tuple[int, ...]) -> tuple[Shape, ...]:

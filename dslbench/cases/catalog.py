@@ -3,11 +3,12 @@
 import importlib
 import itertools
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from dslbench import cases
 from dslbench.cases.case import Case
-from dslbench.results.names import FORWARD, PAPER, split_name
+from dslbench.results.names import DIRECTIONS, FORWARD, PAPER, split_name
+from ops.shared.binding.catalog import module_of
 
 OUTSIDE: list[Case] = []
 """The cases of the user's own files."""
@@ -29,3 +30,9 @@ def cases_of(operators: Sequence[str], directions: Sequence[str], size: str = PA
 def case_named(name: str, size: str = PAPER) -> Case:
     operator, direction = split_name(name)
     return all_cases(size, direction)[operator]
+
+
+def tried(operators: Iterable[str], direction: str = FORWARD) -> list[str]:
+    """The cases that try `operators`. A composite has those of its parts."""
+    parts = [part for name in operators for part in getattr(module_of(name), "PARTS", [name])]
+    return [case.name for case in cases_of(parts, DIRECTIONS[: DIRECTIONS.index(direction) + 1])]

@@ -1,13 +1,19 @@
 """The checks alone, with the edge cases."""
 
 import argparse
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import ops
 from dslbench.errors import UsageError
 from dslbench.options import flags
 from dslbench.results.names import OK, UNSUPPORTED
+from ops import BASELINE
 
 if TYPE_CHECKING:
     from dslbench.measure.trials import Trial
@@ -16,44 +22,79 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for add in (flags.add_narrowing, flags.add_outsiders, flags.add_device, flags.add_timeout):
         add(parser)
+    parser.add_argument("--sanitize", action="store_true", help="under NVIDIA's compute-sanitizer")
     parser.set_defaults(tuning_budget=None, retune=False)
 
 
 def main(options: argparse.Namespace) -> int:
     from dslbench.cases.catalog import cases_of
-    from dslbench.measure import devices, settings, trials
-    from dslbench.run.worker import FaultError, Worker
+    from dslbench.measure import devices, settings, trials, workspace
+    from dslbench.run.gate import Gate, most_workers
 
     scope = settings.choose_scope(options, devices.choose(options.device))
-    pairs = [
-        (case.name, name)
+    if options.sanitize and workspace.SANITIZER_VARIABLE not in os.environ:
+        return _under_the_sanitizer(options.arguments, scope.interpreted)
+    pairs = {
+        (case.name, name): list(dict.fromkeys(by_tier.values()))
         for case in cases_of(scope.operators, scope.directions)
         for name in case.candidates or scope.backends
-        if case.candidates or case.operator in ops.get_backend(name).operators
-    ]
+        if (by_tier := trials.subjects(case.name, name))
+    }
     if not pairs:
         raise UsageError("no backend of --backends has an operator of --ops; see `dslbench list`")
-    worker, failures = Worker(scope, scope.device, options.timeout), len(scope.unavailable)
-    try:
-        for operator, name in pairs:
-            try:
-                made = worker.call(trials.try_all, scope, operator, name)
-            except FaultError as fault:
-                task = fault.culprit or "all checks"
-                made = [trials.Trial(task=task, status=fault.status, reason=fault.reason)]
-            print(f"{operator} on {name}: {_summary(made)}", flush=True)
-            failures += sum(trial.faulty for trial in made)
-    finally:
-        worker.abort()
-        worker.stop()
-    print(f"{failures} failed" if failures else "Every check passed")
-    return 1 if failures else 0
+    full_size = not (scope.interpreted or options.sanitize)
+    # The paper sizes and their references take several times the memory of the other trials.
+    workers = most_workers(devices.memory_bytes(scope.device) // (4 if full_size else 1))
+    every: list[Trial] = []
+    with contextlib.closing(Gate(scope, [scope.device], options.timeout, workers)) as gate:
+        for subject in (subject for subjects in pairs.values() for subject in subjects):
+            gate.submit(subject, full_size=full_size)
+        for (operator, name), subjects in pairs.items():
+            made = [
+                trial.but(task=f"{subject.tier}, " * (len(subjects) > 1) + trial.task)
+                for subject in subjects
+                for trial in gate.trials(subject)
+            ]
+            print(f"{operator} on {name}: {_summary(made, name != BASELINE)}", flush=True)
+            every += made
+    if failures := len(scope.unavailable) + sum(trial.faulty for trial in every):
+        print(f"{failures} failed")
+    elif not (passed := sum(trial.status == OK for trial in every)):
+        print("Nothing was checked: every call is unsupported")
+    else:
+        declined = len(every) - passed
+        print("Every check passed" + f", and {declined} calls are unsupported" * bool(declined))
+        return 0
+    return 1
 
 
-def _summary(trials: "list[Trial]") -> str:
+def _summary(trials: "list[Trial]", of_a_kernel: bool) -> str:
     statuses = Counter(trial.status for trial in trials)
     if set(statuses) == {UNSUPPORTED}:
         return f"{UNSUPPORTED}: {trials[0].reason}"
-    counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    details = (f"  {one.status}: {one.task}: {one.reason}" for one in trials if one.status != OK)
-    return "\n".join([counts, *details])
+    lines = [", ".join(f"{count} {status}" for status, count in statuses.items())]
+    lines += [f"  {one.status}: {one.task}: {one.reason}" for one in trials if one.status != OK]
+    if of_a_kernel and (names := sorted({name for one in trials for name in one.pytorch_ops})):
+        lines.append(f"  hands arithmetic to PyTorch: {', '.join(names)}")
+    return "\n".join(lines)
+
+
+def _under_the_sanitizer(arguments: list[str], interpreted: bool) -> int:
+    """The same command again. An access outside a tensor then fails the trial that makes it."""
+    from dslbench.measure.workspace import SANITIZER_VARIABLE
+
+    if interpreted:
+        raise UsageError("--sanitize needs a GPU")
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    search = os.pathsep.join([os.environ.get("PATH", ""), str(toolkit)])
+    if not (sanitizer := shutil.which("compute-sanitizer", path=search)):
+        raise UsageError(f"--sanitize needs compute-sanitizer, on the PATH or in {toolkit}")
+    root = str(Path(__file__).parents[2])
+    program = (
+        f"import sys; sys.path.insert(0, {root!r}); from dslbench.cli import main; exit(main())"
+    )
+    tool = [sanitizer, "--target-processes=all", "--error-exitcode=1", "--report-api-errors=no"]
+    # PyTorch's allocator would put many tensors in what the sanitizer sees as one allocation.
+    environment = os.environ | {SANITIZER_VARIABLE: "1", "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    command = [*tool, sys.executable, "-c", program, *arguments]
+    return int(subprocess.run(command, env=environment).returncode != 0)

@@ -13,11 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    from dslbench.cases import catalog, outside
+    from dslbench.cases import catalog
     from dslbench.measure import backends
+    from dslbench.measure.settings import bring
     from dslbench.report.terminal import aligned
 
-    outside.bring(options.add_backend, options.add_operator)
+    bring(options.add_backend, options.add_operator)
     problems = {name: backends.problem(name) for name in ops.known_backends()}
     usable = [name for name, problem in problems.items() if not problem]
     cases = catalog.all_cases()

@@ -10,6 +10,7 @@ from dslbench.experiments import all_experiments, chapters, load_results
 from dslbench.options import flags
 from dslbench.options.values import positive, several
 from dslbench.results.folder import claimed
+from dslbench.results.records import passed
 from dslbench.results.store import FILE_NAME, Results
 from dslbench.run.placement import Placement, choose_placement
 
@@ -51,7 +52,8 @@ def main(options: argparse.Namespace) -> int:
     failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
     if missing:
         runner.log(f"{missing} cases did not run. The same command with --resume runs them.")
-    verdict = f"{failures} failed" if failures else "Every check passed"
+    verdict = "Every check passed" if any(map(passed, results.newest)) else "Nothing was checked"
+    verdict = f"{failures} failed" if failures else verdict
     runner.log(f"{verdict}. Results are in {folder}")
     return 1 if failures or missing else 0
 

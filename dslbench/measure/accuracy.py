@@ -1,6 +1,7 @@
 """How far an output is from its reference, and how far it may be."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -25,8 +26,13 @@ class Error:
     rms: float
     worst: str = ""
 
+    def within(self, limits: Errors) -> bool:
+        return self.max <= limits.max and self.rms <= limits.rms
+
     def require(self, limits: Errors) -> None:
-        if not (self.max <= limits.max and self.rms <= limits.rms):
+        if math.isinf(self.max):
+            raise CheckError(f"error is inf, as of a NaN or an overflow; worst is {self.worst}")
+        if not self.within(limits):
             raise CheckError(
                 f"error is {self.max:.2g} at most and {self.rms:.2g} in RMS, against limits of "
                 f"{limits.max:.2g} and {limits.rms:.2g}; worst is {self.worst}"
@@ -44,6 +50,15 @@ def limits_for(dtype: torch.dtype, pytorch: Error | None = None) -> Errors:
     if pytorch is None or not math.isfinite(pytorch.max):
         return Errors(max=largest, rms=rms)
     return Errors(max=max(largest, 2 * pytorch.max), rms=max(rms, 2 * pytorch.rms))
+
+
+def worst_error(results: Sequence[Tensor], references: Sequence[Tensor]) -> Error:
+    """The worst of each kind."""
+    if len(results) != len(references):
+        raise CheckError(f"there are {len(results)} results, not {len(references)}")
+    errors = list(map(measure_error, results, references))
+    worst = max(errors, key=lambda error: error.max)
+    return Error(worst.max, max(error.rms for error in errors), worst.worst)
 
 
 def measure_error(output: Tensor, reference: Tensor) -> Error:

@@ -1,11 +1,14 @@
 """What the harness asks of a backend: whether it loads, and where it takes part."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterable
 
 import ops
 from dslbench.errors import one_line
+from dslbench.measure import rules
+from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import RESERVED
 from dslbench.results.records import AnyRecord
 from ops.shared import discovery
@@ -17,11 +20,16 @@ def problem(name: str) -> str | None:
     """Why the backend cannot be used, if it cannot."""
     if name in RESERVED:
         return "the results keep its name for another use"
-    if reason := discovery.unmet(discovery.homes()[name]):
-        return reason
+    return discovery.unmet(home := discovery.homes()[name]) or _import_problem(name, home)
+
+
+@functools.cache  # A second import would not show what the first one did.
+def _import_problem(name: str, home: discovery.Home) -> str | None:
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), rules.kept(importing=f"the {name} backend"):
             operators = ops.get_backend(name).operators
+    except CheckError as error:
+        return str(error)
     except (Exception, SystemExit) as error:
         return f"it fails to import: {one_line(error)}"
     return None if operators else "no function or file in kernels/ has the name of an operator"

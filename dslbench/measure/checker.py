@@ -3,33 +3,45 @@
 import contextlib
 import copy
 import functools
+import math
+import threading
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from dslbench.cases.case import Case, Shape
-from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error, reference_dtype
-from dslbench.results.names import FORWARD
+from dslbench.measure.accuracy import CheckError, Error, limits_for, reference_dtype, worst_error
+from dslbench.measure.observer import Observer
+from dslbench.measure.snapshots import same_bits, snapshot
+from dslbench.measure.workspace import Workspace
 from ops.shared.binding.catalog import written_names
 from ops.shared.binding.parts import MissingGradientError
-from ops.shared.machine.internals import AfterEachOperator, keep_compiled_graphs
+from ops.shared.machine.internals import keep_compiled_graphs
+from ops.shared.views.layout import overlaps_itself
 from ops.torch import functional
 
-_ALLOCATORS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
+Function = Callable[..., Any]
+
+OUTLIVES = "its work outlives the call, on another stream or thread, and so would escape the timer"
 # Far from the seeds of inputs, or a gradient would be a copy of one.
 _GRADIENT_SEED = 0x9E3779B9
 
 
-Function = Callable[..., Any]
+class Verdict(NamedTuple):
+    output: Any
+    error: Error
+    pytorch_ops: list[str]
 
 
 class Checker:
     """Holds implementations of one call against PyTorch on upcast inputs.
 
-    `operator` is the name of one, or the PyTorch function itself.
+    `operator` is the name of one, or the PyTorch function itself. `others` are other values for
+    the floating-point arguments, which repeated calls get in turn with `args`. By default the
+    first argument has its rows in another order.
     """
 
     def __init__(
@@ -38,30 +50,31 @@ class Checker:
         args: Sequence[Any],
         kwargs: Mapping[str, Any] | None = None,
         stacked_roundings: bool = False,
+        others: Sequence[Any] = (),
     ) -> None:
-        self.args, self._kwargs = args, kwargs or {}
-        self.dtype = dtype_of(args)
-        self._written = [*written_names(operator).values()] if isinstance(operator, str) else []
-        pytorch = _pytorch(operator)
-        wide_args = [self._upcast(value) for value in args]
-        wide_kwargs = {name: self._upcast(value) for name, value in self._kwargs.items()}
-        # The fused attention kernels have faults of their own, such as NaN for a negative scale.
-        with sdpa_kernel(SDPBackend.MATH):
-            self.reference = self.bind(pytorch, wide_args, wide_kwargs)()
-        self._expected = self._results(self.reference, wide_args)
+        self.args, self.kwargs, self.dtype = args, kwargs or {}, dtype_of(args)
+        self.written = [*written_names(operator).values()] if isinstance(operator, str) else []
+        self._pytorch, self._others = _pytorch(operator), others
+        self.reference, self.expected = self._wide_results(args)
         self.limits = limits_for(self.dtype)
         self._output_dtypes = [self.dtype] * len(tensors_of(self.reference))
+        self._snapshots: list[list[Tensor]] = []
+        self.pytorch_is_finite = True
         if stacked_roundings or callable(operator):
-            narrow_args, narrow_kwargs = self.fresh_arguments()
-            narrow = self.bind(pytorch, narrow_args, narrow_kwargs)()
+            room = self.workspace()
+            narrow = self.bind(self._pytorch, room)()
             if callable(operator):  # It may give indices, or float32.
                 self._output_dtypes = [tensor.dtype for tensor in tensors_of(narrow)]
             if stacked_roundings:
-                self.limits = limits_for(self.dtype, self._error(narrow, narrow_args))
+                own = worst_error(self.results(narrow, room), self.expected)
+                self.limits, self.pytorch_is_finite = (
+                    limits_for(self.dtype, own),
+                    own.max < math.inf,
+                )
 
-    def bind(self, function: Function, args: Sequence, kwargs: Mapping) -> Callable[[], Any]:
+    def bind(self, function: Function, room: Workspace) -> Callable[[], Any]:
         """The call that is checked and timed."""
-        return functools.partial(function, *args, **kwargs)
+        return functools.partial(function, *room.args, **room.kwargs)
 
     def given(self, args: Sequence[Any]) -> "Checker":
         """The same check, of a function that takes the arguments in another form."""
@@ -69,49 +82,86 @@ class Checker:
         twin.args = args
         return twin
 
-    def fresh_arguments(self) -> tuple[Sequence[Any], Mapping[str, Any]]:
-        """Copies with the same strides, which a wrong kernel is free to spoil."""
-        return copy.deepcopy((self.args, self._kwargs))
+    def workspace(self) -> Workspace:
+        return Workspace(self.args, self.kwargs)
 
-    def run(self, function: Function, compiled: bool = False) -> tuple[Any, Error]:
-        """Return the output and its error, or raise `CheckError`."""
-        args, kwargs = self.fresh_arguments()
+    def run(self, function: Function, compiled: bool = False) -> Verdict:
+        """Raise `CheckError` unless the call is right."""
+        room, observer, threads = self.workspace(), Observer(), set(threading.enumerate())
         if compiled:
             # Watching its allocations would compile it anew. Instead spoil the blocks that the
             # allocator hands out next. The spare arguments stay alive, or theirs might be those.
-            spare = self.fresh_arguments()
-            _spoil(self.bind(function, *spare))
-        with contextlib.nullcontext() if compiled else AfterEachOperator(_poison):
-            output = self.bind(function, args, kwargs)()
+            spare = self.workspace()
+            for tensor in _floating(tensors_of(self.bind(function, spare)())):
+                tensor.fill_(torch.nan)
+        _synchronize(self.expected[0])
+        with contextlib.nullcontext() if compiled else observer:
+            call = self.bind(function, room)
+            observer.arithmetic.clear()  # A backward is timed without its forward pass.
+            output = call()
+        results = self.results(output, room)
+        on_return = list(map(snapshot, results))
+        _synchronize(self.expected[0])
+        try:
+            room.require_unchanged(self.written)
+            observer.require_intact()
+            for tensor, dtype in zip(results, self._output_dtypes, strict=False):
+                if tensor.dtype != dtype:
+                    raise CheckError(f"output is {tensor.dtype}, not {dtype}")
+            (error := worst_error(results, self.expected)).require(self.limits)
+        except CheckError:
+            _let_threads_finish(threads)
+            raise
+        finally:
+            if not all(map(same_bits, on_return, map(snapshot, results))):
+                raise CheckError(OUTLIVES)
+        return Verdict(output, error, sorted(observer.arithmetic))
 
-        originals = (*enumerate(self.args), *self._kwargs.items())
-        for (name, before), after in zip(originals, (*args, *kwargs.values()), strict=True):
-            must_stay = isinstance(before, Tensor) and name not in self._written
-            if must_stay and not torch.equal(_bytes(before), _bytes(after)):
-                raise CheckError(f"argument {name} was overwritten")
-        for tensor, dtype in zip(tensors_of(output), self._output_dtypes, strict=False):
-            if tensor.dtype != dtype:
-                raise CheckError(f"output is {tensor.dtype}, not {dtype}")
-        error = self._error(output, args)
-        error.require(self.limits)
-        return output, error
+    def results(self, output: Any, room: Workspace) -> list[Tensor]:
+        """The outputs, and then the arguments that the operator writes."""
+        results = [*tensors_of(output), *(room.args[place] for place in self.written)]
+        if strays := {one.device for one in results} - {one.device for one in self.expected}:
+            raise CheckError(f"output is on {strays.pop()}, not on {self.expected[0].device}")
+        return results
 
-    def _results(self, output: Any, args: Sequence[Any]) -> list[Tensor]:
-        return [*tensors_of(output), *(args[place] for place in self._written)]
+    def other_values(self) -> dict[int, Tensor]:
+        """By their places. An expanded tensor can take no others."""
+        places = [place for place, value in enumerate(self.args) if _can_change(value)]
+        pairs = dict(enumerate(zip(self.args, self._others, strict=False)))
+        found = {
+            place: other
+            for place, (own, other) in pairs.items()
+            if place in places and getattr(other, "shape", None) == own.shape
+        }
+        return found or {place: _rolled(self.args[place]) for place in places[:1]}
 
-    def _error(self, output: Any, args: Sequence[Any]) -> Error:
-        """The worst of each kind, over the outputs and the arguments that the operator writes."""
-        results = self._results(output, args)
-        if len(results) != len(self._expected):
-            raise CheckError(f"there are {len(results)} results, not {len(self._expected)}")
-        errors = list(map(measure_error, results, self._expected))
-        worst = max(errors, key=lambda error: error.max)
-        return Error(worst.max, max(error.rms for error in errors), worst.worst)
+    def changing_values(self) -> dict[int, Tensor]:
+        """Those of `other_values` that may change between two runs of one bound call."""
+        return self.other_values()
 
-    def _upcast(self, value: Any) -> Any:
-        if isinstance(value, Tensor) and value.is_floating_point():
-            return value.to(reference_dtype(self.dtype))
-        return value
+    def lasting(self, results: list[Tensor]) -> list[Tensor]:
+        """The results that one bound call returns again and again."""
+        return []
+
+    def expected_snapshots(self) -> list[list[Tensor]]:
+        """Of the results for `args`, and for `changing_values`."""
+        if not self._snapshots:
+            (room := self.workspace()).load(self.changing_values())
+            both = self.expected, self._wide_results(room.args)[1]
+            self._snapshots += [list(map(snapshot, results)) for results in both]
+        return self._snapshots
+
+    def _wide_results(self, args: Sequence[Any]) -> tuple[Any, list[Tensor]]:
+        def upcast(value: Any) -> Any:
+            return value.to(reference_dtype(self.dtype)) if _floating([value]) else value
+
+        room = Workspace((), {})
+        room.args = list(map(upcast, args))
+        room.kwargs = {name: upcast(value) for name, value in self.kwargs.items()}
+        # The fused attention kernels have faults of their own, such as NaN for a negative scale.
+        with sdpa_kernel(SDPBackend.MATH):
+            output = self.bind(self._pytorch, room)()
+        return output, [*tensors_of(output), *(room.args[place] for place in self.written)]
 
 
 class GradientChecker(Checker):
@@ -128,28 +178,28 @@ class GradientChecker(Checker):
         stacked_roundings: bool = False,
         constant: Collection[int] = (),
         grad_outputs: Sequence[Tensor] | None = None,
+        others: Sequence[Any] = (),
     ) -> None:
         self._count, self._constant = len(args), constant
+        outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
+        self._outputs = len(outputs)
         if grad_outputs is None:
-            outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
             generator = torch.Generator(outputs[0].device).manual_seed(_GRADIENT_SEED)
             blanks = map(torch.empty_like, _floating(outputs))
             grad_outputs = [blank.normal_(generator=generator) for blank in blanks]
-        super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings)
+        super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings, others)
 
-    def bind(self, function: Function, args: Sequence, kwargs: Mapping) -> Callable[[], Any]:
-        inputs, grad_outputs = args[: self._count], args[self._count :]
-        return backward_call(function, inputs, kwargs, self._constant, grad_outputs)
+    def bind(self, function: Function, room: Workspace) -> Callable[[], Any]:
+        inputs, grad_outputs = room.args[: self._count], room.args[self._count :]
+        return backward_call(function, inputs, room.kwargs, self._constant, grad_outputs)
 
+    def changing_values(self) -> dict[int, Tensor]:
+        """The graph holds on to the forward's inputs. Negation leaves every error as large."""
+        places = range(self._count, len(self.args))
+        return {place: -self.args[place] for place in places if _can_change(self.args[place])}
 
-def checker_for(
-    case: Case, shape: Shape, dtype: torch.dtype, device: str, seed: int = 0
-) -> Checker:
-    inputs, stacked = case.inputs(shape, dtype, device, seed), dtype in case.stacked_roundings
-    operator = case.reference or case.operator
-    if case.direction == FORWARD:
-        return Checker(operator, inputs, case.options, stacked)
-    return GradientChecker(operator, inputs, case.options, stacked, case.constant)
+    def lasting(self, results: list[Tensor]) -> list[Tensor]:
+        return results[: self._outputs]
 
 
 def backward_call(
@@ -184,11 +234,12 @@ def backward_call(
     return backward
 
 
-def tensors_of(output: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
-    tensors = tuple(output) if isinstance(output, (tuple, list)) else (output,)
-    if strangers := [value for value in tensors if not isinstance(value, Tensor)]:
-        raise CheckError(f"output is a {type(strangers[0]).__name__}, not a tensor")
-    return cast(tuple[Tensor, ...], tensors)
+def tensors_of(output: Any) -> tuple[Tensor, ...]:
+    """A subclass could put its work off until it is first read."""
+    tensors = tuple(output) if isinstance(output, tuple | list) else (output,)
+    if strangers := [one for one in tensors if type(one) not in (Tensor, torch.nn.Parameter)]:
+        raise CheckError(f"output is a {type(strangers[0]).__name__}, not a plain tensor")
+    return tensors
 
 
 def dtype_of(args: Sequence[Any]) -> torch.dtype:
@@ -202,21 +253,26 @@ def _floating(values: Sequence[Any]) -> tuple[Tensor, ...]:
     return tuple(x for x in values if isinstance(x, Tensor) and x.is_floating_point())
 
 
-def _pytorch(operator: str | Function) -> Callable[..., Any]:
+def _can_change(value: Any) -> bool:
+    return bool(_floating([value])) and not overlaps_itself(value)
+
+
+def _rolled(tensor: Tensor) -> Tensor:
+    """Whole rows move, so that what holds of each row still does."""
+    return tensor.roll(1, 0) if tensor.ndim and len(tensor) > 1 else tensor.roll(1)
+
+
+def _pytorch(operator: str | Function) -> Function:
     return getattr(functional, operator) if isinstance(operator, str) else operator
 
 
-def _spoil(call: Callable[[], Any]) -> None:
-    for tensor in _floating(tensors_of(call())):
-        tensor.fill_(torch.nan)
+def _synchronize(tensor: Tensor) -> None:
+    if tensor.is_cuda:
+        torch.cuda.synchronize()
 
 
-def _poison(operator: Any, result: Any) -> None:
-    """Fill a new tensor with NaN, so that an element which no kernel writes shows."""
-    if operator.overloadpacket.__name__ in _ALLOCATORS and result.is_floating_point():
-        result.fill_(torch.nan)
-
-
-def _bytes(tensor: Tensor) -> Tensor:
-    """The whole storage, so that a write between a sliced tensor's elements shows too."""
-    return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+def _let_threads_finish(earlier: set[threading.Thread]) -> None:
+    """So that a result which is only late is not called wrong."""
+    time.sleep(0.05)
+    for thread in set(threading.enumerate()) - earlier:
+        thread.join(1)

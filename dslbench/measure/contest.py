@@ -1,38 +1,56 @@
 """How backends meet on one case: each is checked, and those that pass take turns at the timer."""
 
+import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from tqdm import tqdm
 
 import ops
-from dslbench.measure import blame, timer
-from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import Checker, tensors_of
-from dslbench.measure.faults import failing_alone, status_of
+from dslbench.measure import ceilings, timer
+from dslbench.measure.accuracy import CheckError, Error
+from dslbench.measure.checker import Checker, Function, tensors_of
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.series import Series
 from dslbench.measure.settings import Settings
 from dslbench.results.names import LOOP, OK, UNSUPPORTED, YARDSTICKS
-from dslbench.results.records import AnyRecord, Contender, Errors, Search, passed
+from dslbench.results.records import AnyRecord, Contender, Errors, Rounds, Search, passed
 from ops.shared import tuning
 from ops.shared.tuning.cache import Choice
-from ops.shared.tuning.timer import take_turns
+from ops.shared.tuning.timer import WaitingError, take_turns
 
 AnyContender = TypeVar("AnyContender", bound=Contender)
 Outcome = TypeVar("Outcome")
+Clock = Callable[[timer.Call, timer.Call], list[float]]
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Entrant(Generic[AnyContender]):
     """A function that has passed its check."""
 
     record: AnyContender
-    function: Callable[..., Any]
-    args: Sequence[Any]
-    call: timer.Call
+    function: Function
+    checker: Checker
+    error: Error
     output: Any
+
+    @property
+    def is_pytorch(self) -> bool:
+        return self.record.backend in (ops.BASELINE, *YARDSTICKS)
+
+    def turn(self, clock: Clock) -> list[float]:
+        series = Series(self.checker, self.function)
+        times = clock(series, series.between)
+        series.finish(self.error)
+        return times
+
+    def peak_bytes(self) -> int:
+        """A backward's includes its forward pass, and so whatever that keeps for it."""
+        room = self.checker.workspace()
+        return timer.peak_bytes(lambda: self.checker.bind(self.function, room)())
 
 
 class Contest(Generic[AnyContender]):
@@ -43,14 +61,17 @@ class Contest(Generic[AnyContender]):
         self._entrants: list[Entrant[AnyContender]] = []
         self._twins: list[tuple[AnyContender, AnyContender]] = []
 
-    def __enter__(self) -> "Contest[AnyContender]":
+    def __enter__(self) -> Self:
         if not self._settings.interpreted:
             torch.compiler.reset()  # After 8 compilations of one function, Dynamo runs it eagerly.
         return self
 
     def __exit__(self, *_: object) -> None:
+        for entrant in self._entrants:
+            if not passed(entrant.record):
+                entrant.record.forget_times()
         for twin, entered in self._twins:
-            for name in entered.model_fields_set - twin.model_fields_set:
+            for name in (entered.model_fields_set - twin.model_fields_set) | {"pytorch_ops"}:
                 setattr(twin, name, getattr(entered, name))
 
     @property
@@ -61,30 +82,36 @@ class Contest(Generic[AnyContender]):
     def rivals(self) -> list[Entrant[AnyContender]]:
         return [entrant for entrant in self.entrants if entrant.record.backend not in YARDSTICKS]
 
-    def enter(self, record: AnyContender, function: Callable[..., Any], checker: Checker) -> None:
+    def enter(self, record: AnyContender, function: Function, checker: Checker) -> None:
         """Make the first call and the check, and note both in `record`."""
         if compiled := record.variant == "compiled":
             mode = record.compile_mode
             function = torch.compile(function, mode=mode, dynamic=False, fullgraph=True)
         for entrant in self._entrants:
-            if entrant.function is function and entrant.args is checker.args:
+            if entrant.function is function and entrant.checker is checker:
                 self._twins.append((record, entrant.record))
                 return
-        # The checked call comes second, so that it sees no output that a tuning trial has left.
-        args, kwargs = checker.fresh_arguments()
-        first_call = checker.bind(function, args, kwargs)
+        # The checked call comes second, in other memory and on other values, so that it sees
+        # nothing of use that a tuning trial or the function itself has kept.
+        (room := checker.workspace()).load(checker.other_values())
+        first_call = checker.bind(function, room)
         with tuning.recorded() as choices:
             seconds = timer.wall_seconds(first_call, self._settings.device)
-        output, error = checker.run(function, compiled)
+        output, error, found = checker.run(function, compiled)
         record.status, record.first_call_seconds = OK, seconds
         record.error, record.limits = Errors(max=error.max, rms=error.rms), checker.limits
         record.tuning = list(map(_search, choices))
-        call = checker.bind(function, checker.args, kwargs)
-        kept = output if self._keep_outputs else None
-        self._entrants.append(Entrant(record, function, checker.args, call, kept))
+        entrant = Entrant(record, function, checker, error, output if self._keep_outputs else None)
+        record.pytorch_ops = [] if entrant.is_pytorch else sorted({*record.pytorch_ops, *found})
+        self._entrants.append(entrant)
+
+    def each(self, action: Callable[[Entrant[AnyContender]], object]) -> None:
+        for entrant in self.entrants:
+            with failing_alone(entrant.record):
+                action(entrant)
 
     def cross_check(self, binding: bool) -> None:
-        """Record `allclose` between the rivals. Where it is `binding`, a DSL must pass it."""
+        """Record `allclose` between the rivals. Where it is `binding`, the worse of two fails."""
         for entrant in (rivals := self.rivals):
             entrant.record.allclose = {}
         for one, other in itertools.permutations(rivals, 2):
@@ -92,45 +119,83 @@ class Contest(Generic[AnyContender]):
             name = f"{other.record.backend}/{other.record.variant}"
             close = all(torch.allclose(*pair, rtol=0.01, atol=0.01) for pair in pairs)
             one.record.allclose[name] = close
-            if binding and not close and one.record.backend != ops.BASELINE:
-                error = CheckError(f"not allclose(rtol=0.01, atol=0.01) to {name}")
-                one.record.status, one.record.reason = status_of(error)
+            if binding and not close:
+                worse, better = _by_distance(one, other)
+                with failing_alone(worse.record):
+                    raise CheckError(
+                        f"not allclose(rtol=0.01, atol=0.01) to {better.record.backend}/"
+                        f"{better.record.variant}, which is nearer to the reference"
+                    )
 
-    def time(self, copy: timer.Call | None = None) -> None:
+    def time(self, least_seconds: float = 0, copy: timer.Call | None = None) -> None:
         """`copy` moves as many bytes as the case must, and takes its turns with the entrants."""
-        self._time_on_the_device(copy)
+        self._time_on_the_device(least_seconds, copy)
         for record in (entrant.record for entrant in self.entrants if not entrant.record.samples):
             record.status = UNSUPPORTED
             record.reason = "it waits for the GPU, and so has no device time"
 
-    def time_with_host(self) -> None:
+    def time_with_host(self, least_seconds: float = 0) -> None:
         """The elapsed time of every entrant, and the device time of those that have one."""
-        self._time_on_the_device()
+        self._time_on_the_device(least_seconds)
         if self._settings.interpreted:  # It has the one clock.
-            elapsed = {one.record.planned_key: one.record.samples for one in self.entrants}
+            elapsed = {entrant: entrant.record.samples for entrant in self.entrants}
         else:
-            elapsed = timer.elapsed_rounds(self.calls(), self._settings.rounds)
-        for entrant in self.entrants:
-            entrant.record.elapsed_samples = elapsed[entrant.record.planned_key]
+            elapsed = self.rounds(timer.elapsed, self.entrants)
+        for entrant, rounds in elapsed.items():
+            entrant.record.elapsed_samples = rounds
 
-    def calls(self) -> dict[str, timer.Call]:
-        return {entrant.record.planned_key: entrant.call for entrant in self.entrants}
+    def rounds(self, clock: Clock, turns: list[Any], warm_up: int = 1) -> dict[Any, Rounds]:
+        """Of entrants or bare calls. One that fails or waits for the GPU drops out."""
+        count, out = 1 if self._settings.interpreted else warm_up + self._settings.rounds, set()
 
-    def _time_on_the_device(self, copy: timer.Call | None = None) -> None:
-        timed = {one.record.planned_key: one for one in self.entrants if not self._waits(one)}
-        calls = {key: one.call for key, one in timed.items()} | ({"copy": copy} if copy else {})
-        samples = timer.device_rounds(calls, self._settings.device, self._settings.rounds)
-        for key, entrant in timed.items():
-            entrant.record.samples = samples[key]
-            if copy:
-                entrant.record.copy_samples = samples["copy"]
+        def turn(one: Any) -> list[float]:
+            if not isinstance(one, Entrant):
+                return clock(one, list)
+            if one not in out:
+                with failing_alone(one.record), contextlib.suppress(WaitingError):
+                    return one.turn(clock)
+            out.add(one)
+            return []
 
-    def _waits(self, entrant: Entrant[AnyContender]) -> bool:
-        if self._settings.interpreted:
-            return False
+        measured = take_turns({one: one for one in turns}, turn, count)
+        return {
+            one: [
+                [round(seconds, 9) for seconds in times] for times in own[-self._settings.rounds :]
+            ]
+            for one, own in measured.items()
+            if one not in out
+        }
+
+    def _time_on_the_device(self, least_seconds: float, copy: timer.Call | None = None) -> None:
+        on_cpu = self._settings.interpreted
         # Finding that a call waits takes seconds, and the loop is timed by the wall clock.
-        with blame.turn_of(entrant.record.planned_key):
-            return entrant.record.backend == LOOP or timer.waits(entrant.call)
+        entrants = [one for one in self.entrants if on_cpu or one.record.backend != LOOP]
+        clock = timer.interpreted if on_cpu else timer.on_the_device
+        measured = self.rounds(clock, [*entrants, *filter(None, [copy])])
+        timed = [entrant for entrant in entrants if entrant in measured]
+        for entrant in timed:
+            entrant.record.samples = measured[entrant]
+            if copy:
+                entrant.record.copy_samples = measured[copy]
+        too_fast = [one for one in timed if one.record.seconds * ceilings.MARGIN < least_seconds]
+        # If PyTorch is too fast as well, it is the case's count of bytes or FLOPs that is too high.
+        for entrant in () if any(one.is_pytorch for one in too_fast) else too_fast:
+            with failing_alone(entrant.record):
+                raise CheckError(
+                    f"its {1e6 * entrant.record.seconds:.1f} µs beat this GPU's ceilings, at which "
+                    f"the case takes {1e6 * least_seconds:.1f} µs: some of its work is not timed"
+                )
+
+
+def _by_distance(*entrants: Entrant) -> list[Entrant]:
+    """The further from the reference first, where the two disagree."""
+    outputs = (tensors_of(entrant.output) for entrant in entrants)
+    distances = [0.0, 0.0]
+    for one, other, wide in zip(*outputs, tensors_of(entrants[0].checker.reference), strict=True):
+        apart = ~torch.isclose(one, other, rtol=0.01, atol=0.01)
+        for place, output in enumerate((one, other)):
+            distances[place] += (output[apart] - wide[apart]).abs().sum().item()
+    return list(entrants[:: 1 if distances[0] >= distances[1] else -1])
 
 
 def _search(choice: Choice) -> Search:

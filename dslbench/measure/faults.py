@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from dslbench.errors import one_line
-from dslbench.measure import blame, devices
+from dslbench.measure import blame, devices, rules
 from dslbench.results.names import FAILED, OUT_OF_MEMORY, UNSUPPORTED
 from dslbench.results.records import Record
 
@@ -26,7 +26,8 @@ def failing_alone(record: Record) -> Iterator[None]:
     """Note an error in `record`, so that the other backends go on, if this process still can."""
     with blame.turn_of(record.planned_key):
         try:
-            yield
+            with rules.kept():
+                yield
         except Exception as error:
             if not devices.usable():
                 raise

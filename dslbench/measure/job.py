@@ -1,6 +1,6 @@
 """What an experiment plans."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -20,6 +20,8 @@ class Job(Generic[AnyRecord]):
     """Its length, against the other jobs of its experiment."""
     least_bytes: int = 0
     """Of the device's memory. A job that cannot fit is not started."""
+    operators: Sequence[str] = ()
+    """Those that it times. A backend whose trials of one fail takes no part."""
 
     @property
     def experiment(self) -> str:

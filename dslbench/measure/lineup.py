@@ -1,5 +1,6 @@
 """Who takes part in a case, and with which function."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import ops
 from dslbench.cases.case import Case, Shape
-from dslbench.measure import backends
-from dslbench.measure.checker import Checker, checker_for
-from dslbench.measure.contest import AnyContender, Contest
+from dslbench.measure import backends, ceilings
+from dslbench.measure.accuracy import CheckError
+from dslbench.measure.checker import Checker, tensors_of
+from dslbench.measure.contest import AnyContender, Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Settings
+from dslbench.measure.trials import checker_for, extreme_values
 from dslbench.results.names import DENSE, FLASH, LOOP
 from ops.shared.machine.hardware import capability
 
@@ -46,17 +49,41 @@ def line_up(
     ]
 
 
-def enter_all(contest: Contest, records: list[AnyContender], case: Case, checker: Checker) -> None:
+def enter_all(
+    contest: Contest, records: list[AnyContender], case: Case, shape: Shape, settings: Settings
+) -> Checker:
+    dtype = getattr(torch, records[0].dtype)
+    checker = checker_for(case, shape, dtype, settings.device, settings.seed)
     for record in records:
         with failing_alone(record):
             contest.enter(record, *_contender(record.backend, record.variant, case, checker))
+    # A size may have a kernel of its own. The trials have tried the quick one.
+    for title, make in extreme_values(case, shape, [dtype], settings.device):
+        if shape != case.quick and (extreme := make()):
+            contest.each(functools.partial(_try, extreme, title))
+    return checker
+
+
+def _try(checker: Checker, title: str, entrant: Entrant) -> None:
+    try:
+        if not entrant.is_pytorch:
+            checker.run(entrant.function)
+    except CheckError as error:
+        raise CheckError(f"{title}: {error}") from error
+
+
+def least_seconds(case: Case, shape: Shape, checker: Checker) -> float:
+    """Of a user's operator, only the outputs are sure to be moved whole."""
+    inputs, outputs = () if case.candidates else checker.args, tensors_of(checker.reference)
+    moved = case.moved_bytes(shape, checker.dtype.itemsize, inputs, outputs)
+    return ceilings.least_seconds(moved, case.flops(*shape)) if outputs[0].is_cuda else 0
 
 
 def call_once(name: str, case: Case, shape: Shape, tier: str = "tuned") -> None:
     """On a GPU and unchecked, for the tuner to see."""
     operator = backends.require(name, [case.operator], tier).operators[case.operator]
     checker = checker_for(case, shape, getattr(torch, case.dtype), "cuda")
-    checker.bind(operator, checker.args, case.options)()
+    checker.bind(operator, checker.workspace())()
 
 
 def _contender(name: str, variant: str, case: Case, checker: Checker) -> tuple[Any, Checker]:

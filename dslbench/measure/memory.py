@@ -23,9 +23,10 @@ def least_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
         inputs.append(torch.Size(size).numel() * (dtype.itemsize + wide.itemsize))
         return torch.empty(size, dtype=wide, device="meta")
 
-    def note(operator: Any, result: Any) -> None:
+    def note(operator: Any, args: Any, result: Any) -> Any:
         if isinstance(result, Tensor) and not operator.is_view:
             made.append(result.nbytes)
+        return result
 
     # Whatever reads a tensor's values stops here, and what came before it stands.
     with contextlib.suppress(Exception), torch.device("meta"):

@@ -9,7 +9,8 @@ import ops
 from dslbench.cases import outside
 from dslbench.cases.catalog import all_cases
 from dslbench.errors import UsageError, narrow
-from dslbench.measure import backends
+from dslbench.measure import backends, rules
+from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import BACKWARD, DIRECTIONS, PAPER
 from ops.shared import discovery, tuning
 
@@ -47,7 +48,7 @@ class Settings(Scope):
 
 def choose_scope(options: argparse.Namespace, device: str) -> Scope:
     """With operators of the user's own, those alone are the default."""
-    declared = outside.bring(options.add_backend, options.add_operator)
+    declared = bring(options.add_backend, options.add_operator)
     names = options.ops or declared or None
     operators, directions = choose_operators(names), choose_directions(options.directions, names)
     only_outside = all(all_cases()[operator].candidates for operator in operators)
@@ -65,6 +66,15 @@ def choose_scope(options: argparse.Namespace, device: str) -> Scope:
         tuning_budget=budget,
         retune=retune,
     )
+
+
+def bring(backend_paths: Sequence[str], operator_files: Sequence[str]) -> list[str]:
+    """The user's own backends and operators. Return the operators' names."""
+    try:
+        with rules.kept(importing="--add-operator"):
+            return outside.bring(backend_paths, operator_files)
+    except CheckError as error:
+        raise UsageError(f"--add-operator: {error}") from error
 
 
 def choose_operators(names: Sequence[str] | None) -> tuple[str, ...]:

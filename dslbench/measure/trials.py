@@ -1,25 +1,38 @@
-"""The calls that `check` makes: every dtype, strides, small sizes, edges and tuning candidates."""
+"""The small calls that `check` makes, and that a backend must pass before `run` times it."""
 
 import contextlib
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 import ops
 from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import case_named
 from dslbench.cases.edges import EDGES
-from dslbench.measure import backends
-from dslbench.measure.checker import Checker, checker_for
+from dslbench.measure import backends, streams, workspace
+from dslbench.measure.accuracy import Error
+from dslbench.measure.checker import Checker, Function, GradientChecker
 from dslbench.measure.faults import failing_alone
+from dslbench.measure.series import Series
 from dslbench.measure.settings import Scope
 from dslbench.results.names import DTYPES, FORWARD, OK
-from dslbench.results.records import Record
+from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
+
+Calls = Iterator[tuple[str, Callable[[], Checker | None]]]
+"""Each with its title. One that is no valid call of the operator has no checker."""
+
+# Past float16's range for the dtypes that have more, and past that of `exp` in all.
+_LARGE = {torch.float16: 32.0, torch.bfloat16: 2.0**17, torch.float32: 2.0**17}
 
 
 class Trial(Record):
@@ -28,68 +41,154 @@ class Trial(Record):
     experiment: str = ""
     backend: str = ""
     task: str
+    pytorch_ops: list[str] = Field(default=[])
 
 
-def try_all(scope: Scope, operator: str, name: str) -> list[Trial]:
+class Subject(NamedTuple):
+    """A function under trial."""
+
+    operator: str
+    """With its direction."""
+    backend: str
+    tier: str
+
+
+class Share(NamedTuple):
+    """Of a subject's trials, every `of`-th from `first` on."""
+
+    first: int = 0
+    of: int = 1
+    brief: bool = False
+    """Only the few that cost least."""
+    full_size: bool = False
+    """Also the checks that `run` makes as it times the case."""
+
+
+def subjects(operator: str, backend: str) -> dict[str, Subject]:
+    """By tier. Where there is no tuned path, both tiers hold one function, and are one subject."""
     case = case_named(operator)
     if case.candidates:
-        functions = {case.candidates[name]: ""}
-    else:  # Where there is no tuned path, both tiers hold one function.
-        tiers = backends.tiers(name)[::-1]
-        functions = {ops.get_backend(name, tier).operators[case.operator]: tier for tier in tiers}
-    trials: list[Trial] = []
+        return {"tuned": Subject(operator, backend, "tuned")} if backend in case.candidates else {}
+    if backends.lacking(backend, [case.operator]):
+        return {}
+    own = {tier: Subject(operator, backend, tier) for tier in backends.tiers(backend)}
+    first = {_function(subject): subject for subject in reversed(own.values())}
+    return {tier: first[_function(subject)] for tier, subject in own.items()}
 
-    def trial(tier: str, title: str) -> contextlib.AbstractContextManager[None]:
-        trials.append(Trial(task=f"{tier}, " * (len(functions) > 1) + title, status=OK))
-        return failing_alone(trials[-1])
 
-    for title, checker in _calls(case, scope):
-        for function, tier in functions.items():
-            with trial(tier, title), _without_a_search(scope):
-                checker.run(function)
+def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
+    case, function, trials = case_named(subject.operator), _function(subject), list[Trial]()
+    names = [scope.dtype] if scope.dtype else dict.fromkeys([case.dtype, *DTYPES])
+    dtypes = [getattr(torch, name) for name in names]
+    mine: Iterator[int] = itertools.cycle(range(share.of))
 
-    checker = checker_for(case, case.quick, _dtypes(case, scope)[0], scope.device)
+    def trial(title: str, make: Callable[[], Checker | None], repeat: bool = False) -> None:
+        if next(mine) == share.first and (checker := make()):
+            trials.append(made := Trial(task=title, status=OK))
+            with failing_alone(made):
+                _, error, made.pytorch_ops = checker.run(function)
+                if repeat:
+                    _repeat(checker, function, error, scope.interpreted)
+
+    usual = functools.partial(checker_for, case, case.quick, dtypes[0], scope.device)
+    with _without_a_search(scope):
+        if not share.brief:
+            trial(f"{case.quick} in {dtypes[0]}", usual, repeat=True)
+        for title, make in _calls(case, dtypes, scope.device, share):
+            trial(title, make)
     # The interpreter ignores warps and stages.
     ignored = ("num_warps", "num_stages") if scope.interpreted else ()
-    for function, tier in functions.items():
-        for place in tuning.each_candidate(ignored):
-            with trial(tier, f"tuning candidate {place + 1}"):
-                checker.run(function)
+    # Only a call shows how many candidates there are, so one share takes them all.
+    mine = itertools.repeat(share.of - 1)
+    for place in () if share.brief else tuning.each_candidate(ignored):
+        trial(f"tuning candidate {place + 1}", usual)
     return trials
 
 
-def _dtypes(case: Case, scope: Scope) -> list[torch.dtype]:
-    names = [scope.dtype] if scope.dtype else dict.fromkeys([case.dtype, *DTYPES])
-    return [getattr(torch, name) for name in names]
+def checker_for(
+    case: Case, shape: Shape, dtype: torch.dtype, device: str, seed: int = 0
+) -> Checker:
+    inputs, others = (case.inputs(shape, dtype, device, seed ^ other) for other in (0, 2**20))
+    operator, stacked = case.reference or case.operator, dtype in case.stacked_roundings
+    if case.direction == FORWARD:
+        return Checker(operator, inputs, case.options, stacked, others)
+    return GradientChecker(operator, inputs, case.options, stacked, case.constant, others=others)
 
 
-def _calls(case: Case, scope: Scope) -> Iterator[tuple[str, Checker]]:
-    dtypes = _dtypes(case, scope)
-    shapes = [case.quick] if scope.interpreted else [case.quick, case.full]
-    for shape, dtype in itertools.product(shapes, dtypes):
-        yield f"{shape} in {dtype}", checker_for(case, shape, dtype, scope.device)
-    yield from _edges(case, dtypes[0], scope.device)
+def extreme_values(case: Case, shape: Shape, dtypes: list[torch.dtype], device: str) -> Calls:
+    """They take the paths of normal values, so in a dtype that has run they compile nothing."""
+    for dtype in dtypes:
+        if dtype is dtypes[0]:
+            yield "zeros", functools.partial(_scaled, case, shape, dtype, device, 0)
+        large = functools.partial(_scaled, case, shape, dtype, device, _LARGE[dtype])
+        yield f"large values in {dtype}", large
 
 
-def _edges(case: Case, dtype: torch.dtype, device: str) -> Iterator[tuple[str, Checker]]:
-    """Strides and small sizes for any case, and then the operator's own edges."""
-    usual = checker_for(case, case.quick, dtype, device)
-    for title, arrange in (("transposed", _transposed), ("sliced", _sliced)):
-        moved = [arrange(x) if isinstance(x, Tensor) and x.ndim else x for x in usual.args]
-        yield f"{title} tensors", usual.given(moved)
+def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> Calls:
+    def at(shape: Shape, dtype: torch.dtype = dtypes[0], case: Case = case) -> Callable:
+        return functools.partial(checker_for, case, shape, dtype, device)
+
+    yield "sliced tensors", lambda: _arranged(at(case.quick)(), _sliced)
+    if share.brief:
+        return
+    yield "transposed tensors", lambda: _arranged(at(case.quick)(), _transposed)
+    yield from ((f"{case.quick} in {dtype}", at(case.quick, dtype)) for dtype in dtypes[1:])
+    yield from extreme_values(case, case.quick, dtypes, device)
 
     # Along another axis, a size of 1 often makes a gradient zero.
     axes = case.axes.split()[: None if case.direction == FORWARD else 1]
     for place, size in (*((place, 1) for place in range(len(axes))), (0, 0)):
         shape = (*case.quick[:place], size, *case.quick[place + 1 :])
-        if checker := _if_valid(case, shape, dtype, device):
-            yield f"{axes[place]} = {size}", checker
+        yield (
+            f"{axes[place]} = {size}",
+            functools.partial(_if_valid, case, shape, dtypes[0], device),
+        )
 
     for edge in EDGES:
         if edge.operator == case.operator and (edge.backward or case.direction == FORWARD):
-            options = edge.options or {}
-            variant = dataclasses.replace(case, arguments=edge.arguments, options=options)
-            yield edge.title, checker_for(variant, (), dtype, device)
+            yield edge.title, at((), case=edge.of(case, dtypes[0], device))
+    if share.full_size:
+        yield f"{case.full} in {dtypes[0]}", at(case.full)
+        for title, make in extreme_values(case, case.full, dtypes[:1], device):
+            yield f"{title}, at {case.full}", make
+
+
+def _function(subject: Subject) -> Function:
+    case = case_named(subject.operator)
+    if case.candidates:
+        return case.candidates[subject.backend]
+    return ops.get_backend(subject.backend, subject.tier).operators[case.operator]
+
+
+def _repeat(checker: Checker, function: Function, error: Error, interpreted: bool) -> None:
+    series = Series(checker, function)
+    if not (interpreted or workspace.SANITIZER_VARIABLE in os.environ):
+        series.between()
+        streams.kernels_of(series)
+    for _ in range(2):
+        series.between()
+        series()
+    series.finish(error)
+
+
+def _scaled(case: Case, shape: Shape, dtype: torch.dtype, device: str, by: float) -> Checker | None:
+    """None where the exact result is not finite in this dtype.
+
+    Large values make many results hang on a rounding, so those need only be finite.
+    """
+
+    def arguments(random: Callable[..., Tensor], *shape: int) -> tuple[Any, ...]:
+        return case.arguments(lambda *size: by * random(*size), *shape)
+
+    stacked = tuple(_LARGE)
+    scaled = dataclasses.replace(case, arguments=arguments, stacked_roundings=stacked)
+    if not (checker := _if_valid(scaled, shape, dtype, device)):
+        return None
+    if by:
+        checker.limits = Errors(max=sys.float_info.max, rms=sys.float_info.max)
+    limit = torch.finfo(dtype).max / 2
+    finite = all((one.abs() < limit).all() for one in checker.expected if one.is_floating_point())
+    return checker if finite and checker.pytorch_is_finite else None
 
 
 def _if_valid(case: Case, shape: Shape, dtype: torch.dtype, device: str) -> Checker | None:
@@ -101,15 +200,23 @@ def _if_valid(case: Case, shape: Shape, dtype: torch.dtype, device: str) -> Chec
         return None
 
 
-def _transposed(tensor: Tensor) -> Tensor:
+def _arranged(checker: Checker, arrange: Callable[[Tensor, int], Tensor]) -> Checker:
+    args = enumerate(checker.args)
+    return checker.given(
+        [arrange(x, at) if isinstance(x, Tensor) and x.ndim else x for at, x in args]
+    )
+
+
+def _transposed(tensor: Tensor, place: int) -> Tensor:
     backwards = tuple(reversed(range(tensor.ndim)))
     return tensor.permute(backwards).contiguous().permute(backwards)
 
 
-def _sliced(tensor: Tensor) -> Tensor:
-    """Every second element, from an address that is not aligned."""
-    wider = tensor.new_zeros(*tensor.shape[:-1], 2 * tensor.shape[-1] + 1)
-    return wider[..., 1::2].copy_(tensor)
+def _sliced(tensor: Tensor, place: int) -> Tensor:
+    """From an address that is not aligned, and with other strides than its neighbours."""
+    step = 2 + place % 2
+    wider = tensor.new_zeros(*tensor.shape[:-1], step * tensor.shape[-1] + 1)
+    return wider[..., 1::step].copy_(tensor)
 
 
 def _without_a_search(scope: Scope) -> contextlib.AbstractContextManager[None]:

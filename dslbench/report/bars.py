@@ -67,7 +67,7 @@ def speedups(board: Board, backend: str, tier: str = "tuned") -> Series:
         return "no baseline" if passed(record) else record.status if record else ""
 
     values = list(map(value, board.tasks.values()))
-    return Series(board.labels[backend], backend, values, hollow=tier == "plain")
+    return Series(board.marked(backend), backend, values, hollow=tier == "plain")
 
 
 def times_chart(board: Board, kind: str, title: str, clock: str, groups: Sequence[str]) -> Chart:
@@ -78,7 +78,7 @@ def times_chart(board: Board, kind: str, title: str, clock: str, groups: Sequenc
     for name, variant in board.columns:
         records = (task.records.get((name, variant)) for task in board.tasks.values())
         times = [bar(record, lambda one: scale * one.seconds) for record in records]
-        label, hollow = f"{board.labels[name]}, {variant}", variant in ("plain", "eager")
+        label, hollow = f"{board.marked(name)}, {variant}", variant in ("plain", "eager")
         series.append(Series(label, name, times, hollow))
     return Chart(f"{kind}_times_{board.name}", f"{title} ({board.setting})", axis, groups, series)
 

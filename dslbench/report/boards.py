@@ -110,6 +110,12 @@ class Board(Generic[AnyTimed]):
         """For each task. By default they are over the baseline."""
         return [task.ratio(over or self.baseline, backend, tier) for task in self.tasks.values()]
 
+    def marked(self, backend: str) -> str:
+        """Its label in a figure, which has no room for a mark at each value."""
+        records = (one for task in self.tasks.values() for one in task.records.values())
+        borrows = any(one.backend == backend and one.pytorch_ops for one in records)
+        return self.labels[backend] + " (partly PyTorch)" * borrows
+
     def side(self, backend: str) -> str:
         """As one side of a ratio, PyTorch is the faster of eager and compiled."""
         return "best " * (backend == BASELINE) + self.labels[backend]

@@ -56,7 +56,7 @@ def _tables(comparison: Comparison) -> list[Table]:
         "changed. Within 2% is a tie."
     )
     of_cases = (
-        "B's speed over A's, with the 95% bootstrap interval. A case has changed if all of that "
+        "B's speed over A's, with the 95% interval. A case has changed if all of that "
         "lies beyond 2%."
     )
     tables = (

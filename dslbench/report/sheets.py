@@ -29,7 +29,11 @@ def all_times(paper: Paper) -> pd.DataFrame:
     frame = frames.by_record(records, paper.results)
     fields = {name for record in records for name in record.KEY}
     last = list(frame).index("seconds")
-    identity = [name for at, name in enumerate(frame) if at < last or name in {*fields, "timer"}]
+    identity = [
+        name
+        for at, name in enumerate(frame)
+        if at < last or name in {*fields, "timer", "pytorch_ops"}
+    ]
     clocks = [name for name in frame if str(name).endswith("seconds")]
     long = frame.convert_dtypes().melt(identity, clocks, "quantity", ignore_index=False)
     long.loc[long.status != "ok", "value"] = None

@@ -1,29 +1,37 @@
 """Ratios of times, with intervals. The round is the unit: its samples are not independent."""
 
+import dataclasses
 import functools
+import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from dslbench.results.records import Timed, passed
 
 TIE = 0.02
-_RESAMPLES = 4000
+_DRAWS = 4000
+_FEWEST_FOR_RANKS = 6
+"""With fewer rounds, even the least and the greatest hold the median less than 95 times in 100."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Ratio:
     value: float
-    resampled: np.ndarray
+    draws: np.ndarray
+    """Of its logarithm, such that any share of them holds the true one at least that often."""
     paired: bool
+    borrowed: bool = False
+    """Whether a side hands arithmetic to PyTorch."""
 
     @functools.cached_property
     def interval(self) -> tuple[float, float]:
-        """The 95% bootstrap interval."""
-        low, high = np.percentile(self.resampled, [2.5, 97.5])
-        return float(low), float(high)
+        """At 95%. A single round bounds nothing."""
+        if np.isnan(self.draws).any():
+            return 0, math.inf
+        low, high = np.exp(np.percentile(self.draws, [2.5, 97.5]))
+        return float(min(low, self.value)), float(max(high, self.value))
 
     @property
     def tie(self) -> bool:
@@ -32,9 +40,11 @@ class Ratio:
 
 def compare(numerator: Timed | None, denominator: Timed | None) -> Ratio | None:
     """Paired by round if the two took turns in one run. Otherwise their rounds are unrelated."""
-    if passed(numerator) and passed(denominator):
-        return ratio_of(numerator.rounds, denominator.rounds, numerator.run == denominator.run)
-    return None
+    if not (passed(numerator) and passed(denominator)):
+        return None
+    ratio = ratio_of(numerator.rounds, denominator.rounds, numerator.run == denominator.run)
+    borrowed = numerator.pytorch_ops or denominator.pytorch_ops
+    return dataclasses.replace(ratio, borrowed=True) if borrowed else ratio
 
 
 @functools.cache
@@ -43,26 +53,44 @@ def ratio_of(numerator: tuple[float, ...], denominator: tuple[float, ...], paire
     # Seeded by the data: the same each time, and independent between the cases of a mean.
     generator = np.random.default_rng(zlib.crc32(above.tobytes() + below.tobytes()))
 
-    def resampled_medians(values: np.ndarray) -> np.ndarray:
-        lower, upper = np.sort(values)[_middle_ranks(len(values))]
-        return generator.permutation((lower + upper) / 2)
+    def draws(values: np.ndarray) -> np.ndarray:
+        return generator.permutation(_likely_medians(np.log(values)))
 
     if paired:
-        return Ratio(float(np.median(above / below)), resampled_medians(above / below), paired=True)
+        return Ratio(float(np.median(above / below)), draws(above / below), paired=True)
     value = float(np.median(above) / np.median(below))
-    return Ratio(value, resampled_medians(above) / resampled_medians(below), paired=False)
-
-
-@functools.cache
-def _middle_ranks(count: int) -> np.ndarray:
-    """Which two of `count` sorted values a resample's median lies between, whatever they are."""
-    ranks = np.sort(np.random.default_rng(0).integers(count, size=(count, _RESAMPLES)), axis=0)
-    return ranks[[(count - 1) // 2, count // 2]]
+    return Ratio(value, draws(above) - draws(below), paired=False)
 
 
 def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
     return Ratio(
         float(np.exp(np.mean(np.log([ratio.value for ratio in ratios])))),
-        np.exp(np.mean(np.log([ratio.resampled for ratio in ratios]), axis=0)),
+        np.mean([ratio.draws for ratio in ratios], axis=0),
         paired=all(ratio.paired for ratio in ratios),
+        borrowed=any(ratio.borrowed for ratio in ratios),
     )
+
+
+def _likely_medians(values: np.ndarray) -> np.ndarray:
+    """By the sign test, which assumes nothing of the noise. With few rounds, by Student's t."""
+    if (count := len(values)) >= _FEWEST_FOR_RANKS:
+        return np.sort(values)[_ranks(count)]
+    if count == 1:
+        return np.full(_DRAWS, np.nan)
+    return values.mean() + values.std(ddof=1) / math.sqrt(count) * _student(count - 1)
+
+
+@functools.cache
+def _ranks(count: int) -> np.ndarray:
+    """The values below the median are binomial. Each draw takes the next value outwards."""
+    below = _quantiles(np.random.default_rng(0).binomial(count, 0.5, 100 * _DRAWS))
+    return np.clip(below - (below < count / 2), 0, count - 1)
+
+
+@functools.cache
+def _student(freedom: int) -> np.ndarray:
+    return _quantiles(np.random.default_rng(0).standard_t(freedom, 100 * _DRAWS))
+
+
+def _quantiles(sample: np.ndarray) -> np.ndarray:
+    return np.sort(sample)[50::100]

@@ -5,13 +5,16 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from dslbench.report.text import UNPAIRED, Emphasis, Number, Text, is_unpaired
+from dslbench.report.text import BORROWED, UNPAIRED, Emphasis, Number, Text, has
 from dslbench.results.names import OK
 from dslbench.results.records import AnyRecord, Timed
 
-RATIO_NOTE = "Brackets hold the 95% bootstrap interval over rounds; ≈ marks a tie, within 2%."
+RATIO_NOTE = "Brackets hold the 95% interval over rounds; ≈ marks a tie, within 2%."
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
-_UNPAIRED_NOTE = " ", UNPAIRED, "Measured in separate runs, and so not paired by round."
+_MARKS = {
+    UNPAIRED: "Measured in separate runs, and so not paired by round.",
+    BORROWED: "The backend hands some of the arithmetic to PyTorch.",
+}
 _LONGEST_NAME = 120
 
 Row = Sequence[Text]
@@ -42,7 +45,8 @@ class Table:
 
     @property
     def full_caption(self) -> Text:
-        return (self.caption, _UNPAIRED_NOTE) if is_unpaired(self.rows) else self.caption
+        rows = self.rows
+        return self.caption, [(" ", mark, note) for mark, note in _MARKS.items() if has(mark, rows)]
 
 
 def under(group: str, titles: Iterable[Text]) -> list[Text]:
@@ -53,7 +57,13 @@ def cell(record: AnyRecord | None, show: Callable[[AnyRecord], Text]) -> Text:
     """A record that did not pass shows its status, and no figure."""
     if record is None:
         return None
-    return show(record) if record.status == OK else Emphasis(record.status)
+    if record.status != OK:
+        return Emphasis(record.status)
+    return (
+        (show(record), BORROWED)
+        if isinstance(record, Timed) and record.pytorch_ops
+        else show(record)
+    )
 
 
 def microseconds(record: Timed) -> Number:

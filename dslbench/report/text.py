@@ -46,6 +46,7 @@ Text = str | int | Number | Ratio | Bold | Emphasis | Formula | Sequence["Text"]
 """A string is printed as typed, a sequence piece after piece, and None as a dash."""
 
 UNPAIRED = Formula(r"$^{\dagger}$", "<sup>†</sup>")
+BORROWED = Formula(r"$^{\ddagger}$", "<sup>‡</sup>")
 
 
 def raised(mark: str | int) -> Formula:
@@ -60,13 +61,16 @@ def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
     if ratio is None:
         return None
     value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
-    return "≈" * ratio.tie, value, "" if ratio.paired else UNPAIRED, " [", low, ", ", high, "]"
+    marks = "" if ratio.paired else UNPAIRED, BORROWED if ratio.borrowed else ""
+    return "≈" * ratio.tie, value, marks, " [", low, ", ", high, "]"
 
 
-def is_unpaired(text: Text) -> bool:
+def has(mark: Formula, text: Text) -> bool:
+    if isinstance(text, Ratio):
+        return not text.paired if mark is UNPAIRED else text.borrowed
     if isinstance(text, Sequence) and not isinstance(text, str):
-        return any(map(is_unpaired, text))
-    return not text.paired if isinstance(text, Ratio) else text is UNPAIRED
+        return any(has(mark, piece) for piece in text)
+    return text is mark
 
 
 def printable(text: str, can_print: Callable[[str], bool] = str.isprintable) -> str:

@@ -112,6 +112,8 @@ class Timed(Record):
     samples: Rounds = ONCE_PASSED
     elapsed_samples: Rounds = Field(default=[])
     copy_samples: Rounds = Field(default=[])
+    pytorch_ops: list[str] = Field(default=[])
+    """The arithmetic that the backend hands to PyTorch."""
 
     @property
     def rounds(self) -> tuple[float, ...]:
@@ -122,6 +124,12 @@ class Timed(Record):
         """The median of the rounds' medians."""
         return statistics.median(self.rounds)
 
+    def forget_times(self) -> None:
+        for name in ("samples", "elapsed_samples", "copy_samples", "host_seconds"):
+            if name in self.model_fields_set:
+                setattr(self, name, type(self).model_fields[name].default)
+                self.model_fields_set.remove(name)
+
     def clocks(self) -> dict[str, Rounds]:
         """The samples that count, by the column of their median."""
         found = {"": self.samples, "elapsed_": self.elapsed_samples, "copy_": self.copy_samples}
@@ -129,7 +137,7 @@ class Timed(Record):
 
     def columns(self) -> dict[str, Any]:
         medians = {name: self.but(samples=rounds).seconds for name, rounds in self.clocks().items()}
-        return super().columns() | medians
+        return super().columns() | medians | {"pytorch_ops": " ".join(self.pytorch_ops)}
 
 
 class Errors(Model):

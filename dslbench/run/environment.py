@@ -22,7 +22,14 @@ _ROOT = Path(__file__).parents[2]
 _SOURCE_SUFFIXES = (".py", ".jsonl", ".cu", ".cuh", ".cpp", ".h")
 _KERNEL_PACKAGES = ("torch", "triton", "ninetoothed", "helion", "liger-kernel")
 _PACKAGES = ("dslbench", *_KERNEL_PACKAGES, "transformers", "numpy", "radon")
-_GPU_FIELDS = ("driver_version", "clocks.sm", "clocks.max.sm", "clocks.mem", "power.limit")
+_GPU_FIELDS = (
+    "driver_version",
+    "clocks.sm",
+    "clocks.max.sm",
+    "clocks.mem",
+    "power.limit",
+    "compute_mode",
+)
 
 
 def describe(scope: Scope) -> Environment:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
+from tqdm import tqdm
+
 from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
 from dslbench.measure.job import Job
@@ -12,8 +14,10 @@ from dslbench.measure.settings import Scope
 from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run import environment
+from dslbench.run.gate import Gate, most_workers, needed
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
+from ops.shared import discovery
 
 
 class Outcome(NamedTuple):
@@ -26,7 +30,9 @@ Outcomes = Generator[tuple[Job, Outcome], None, None]
 
 class LocalPool:
     def __init__(self, scope: Scope, devices: Sequence[str], timeout: int) -> None:
-        self._scope = scope
+        self._scope, self._devices, self._timeout = scope, devices, timeout
+        self._gate: Gate | None = None
+        self._memory_bytes, self._exclusive = 0, False
         self._seats = [_Seat(Worker(scope, device, timeout)) for device in devices]
         self._threads = ThreadPoolExecutor(len(devices))
 
@@ -37,26 +43,50 @@ class LocalPool:
             pairs = zip(self._seats, found, strict=True)
             kinds = (f"{seat.worker.device} is {one.hardware}" for seat, one in pairs)
             raise UsageError(f"unlike GPUs cannot share a table: {', '.join(kinds)}")
+        self._memory_bytes = found[0].memory_bytes * len(found)
+        self._exclusive = "Exclusive" in (found[0].gpu or {}).get("compute_mode", "")
         return found[0]
 
     def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
         """Each job of the folder's `run`, as it ends."""
+        gate = self._open_gate(jobs)
         free: queue.SimpleQueue[_Seat] = queue.SimpleQueue()
         for seat in self._seats:
             free.put(seat)
 
         def on_a_free_seat(job: Job) -> tuple[Job, Outcome]:
+            entries = [gate.judge(job, entry) for entry in job.entries]
             seat = free.get()
             try:
-                return job, seat.run(job)
+                return job, seat.run(job, entries)
             finally:
                 free.put(seat)
 
         for future in as_completed([self._threads.submit(on_a_free_seat, job) for job in jobs]):
             yield future.result()
 
+    def _open_gate(self, jobs: Sequence[Job]) -> Gate:
+        """On a GPU the trials end before any job starts. The interpreter's times can bear them."""
+        on_cpu, seats = self._scope.interpreted, len(self._seats)
+        workers = max(most_workers(self._memory_bytes) - seats * on_cpu, 1)
+        if self._exclusive:  # Such a GPU takes one process at a time.
+            workers = seats
+            for seat in self._seats:
+                seat.worker.stop()
+        self._gate = gate = Gate(self._scope, self._devices, self._timeout, workers)
+        for subject in (one for job in jobs for entry in job.entries for one in needed(job, entry)):
+            gate.submit(subject, brief=on_cpu and discovery.is_ours(subject.backend))
+        if not on_cpu:
+            shares = [share for own in gate.shares.values() for share in own]
+            for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
+                pass
+            gate.close()
+        return gate
+
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._gate:
+            self._gate.close()
         for seat in self._seats:
             seat.worker.abort()
         self._threads.shutdown()
@@ -80,14 +110,16 @@ class _Seat:
         self._watch = Watch(found.gpu.pop("uuid")) if found.gpu else None
         return found
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job, entries: list[Record]) -> Outcome:
         self._prepare_for(all_experiments()[job.experiment])
-        records = [record.but(device=self.worker.device) for record in self._measure(job)]
+        refused = [entry for entry in entries if entry.faulty]
+        measured = self._measure(job, [entry for entry in entries if not entry.faulty])
+        records = [record.but(device=self.worker.device) for record in refused + measured]
         return Outcome(records, self._watch.warnings(self.worker.pid) if self._watch else [])
 
-    def _measure(self, job: Job) -> list[Record]:
+    def _measure(self, job: Job, entries: list[Record]) -> list[Record]:
         """After a fault, the other backends start again without the one that caused it."""
-        entries, lost = job.entries, list[Record]()
+        lost: list[Record] = []
         while entries:
             try:
                 return lost + self.worker.call(_completed, job.measure, entries)

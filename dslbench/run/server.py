@@ -20,8 +20,7 @@ def serve(connection: Connection, device: str, compiling: bool) -> None:
     os.dup2(2, 1)  # Whatever a library prints is a log.
     os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not compiling))
 
-    from dslbench.cases import outside
-    from dslbench.measure import devices
+    from dslbench.measure import backends, devices, settings
     from dslbench.measure.faults import status_of
     from ops.shared.tuning import BUDGET_VARIABLE, RETUNE_VARIABLE
 
@@ -30,7 +29,9 @@ def serve(connection: Connection, device: str, compiling: bool) -> None:
     os.environ[RETUNE_VARIABLE] = str(int(scope.retune))
     if device != "cpu":
         devices.prepare(device)
-    outside.bring(scope.added_backends, scope.operator_files)
+    settings.bring(scope.added_backends, scope.operator_files)
+    for name in scope.backends:
+        backends.problem(name)  # This imports it under the rules.
     blame.listen(lambda key: connection.send(("turn", key)))
     while True:
         try:

@@ -1,5 +1,7 @@
 """Three operators of Liger Kernel, as a yardstick: Triton kernels that we did not write."""
 
+import itertools
+
 import torch
 from liger_kernel.ops import LigerRMSNormFunction, LigerSiLUMulFunction, LigerSoftmaxFunction
 from torch import Tensor
@@ -27,9 +29,17 @@ def swiglu(a: Tensor, b: Tensor) -> Tensor:
     _require_rows(a)
     if a.shape != b.shape:
         raise NotImplementedError("Liger's SwiGLU does not broadcast")
-    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-        a, b = a.clone(), b.clone()  # Its backward writes the gradients over its inputs.
-    return LigerSiLUMulFunction.apply(b, a)
+    if not (torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)):
+        return LigerSiLUMulFunction.apply(b, a)
+    # Its backward writes the gradients over its inputs, so it is right only once.
+    output, backwards = LigerSiLUMulFunction.apply(b.clone(), a.clone()), itertools.count()
+
+    def refuse_a_second(gradient: Tensor) -> None:
+        if next(backwards):
+            raise NotImplementedError("Liger's SwiGLU backward overwrites what a second one needs")
+
+    output.register_hook(refuse_a_second)
+    return output
 
 
 def _require_rows(input: Tensor) -> None:

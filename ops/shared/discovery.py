@@ -39,6 +39,11 @@ def added(name: str) -> bool:
     return name in _added
 
 
+def is_ours(name: str) -> bool:
+    """Whether the backend comes with this package."""
+    return name in _installed() and _installed()[name].path is not None
+
+
 def add(path: Path) -> str:
     """Make a folder or a Python file a backend, and return its name."""
     path = path.resolve()

@@ -5,7 +5,8 @@ import torch
 
 import ops
 from dslbench.cases.catalog import all_cases
-from dslbench.measure.checker import Checker, checker_for, tensors_of
+from dslbench.measure.checker import Checker, tensors_of
+from dslbench.measure.trials import checker_for
 from dslbench.results.names import DIRECTIONS, PAPER, SIZES
 from tests.support import DEVICE, DSLS
 

@@ -15,7 +15,7 @@ from dslbench.experiments import load_results
 from dslbench.experiments.code.command import count
 from dslbench.measure import backends
 from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import checker_for
+from dslbench.measure.trials import checker_for
 from ops.shared import discovery
 from tests.support import DEVICE, ROOT, check, check_gradients, dslbench, random
 

@@ -10,7 +10,8 @@ from dslbench import cli
 from dslbench.cases.catalog import all_cases, case_named
 from dslbench.experiments.sweep import SweepRecord, report
 from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import GradientChecker, checker_for, tensors_of
+from dslbench.measure.checker import GradientChecker, tensors_of
+from dslbench.measure.trials import checker_for
 from dslbench.report.paper import Paper
 from dslbench.results.names import BACKWARD, PAPER
 from dslbench.results.store import Results

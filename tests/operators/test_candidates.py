@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from dslbench.cases.catalog import case_named
-from dslbench.measure.checker import checker_for
+from dslbench.measure.trials import checker_for
 from ops.shared.tuning import each_candidate
 from tests.operators.candidates import ROWS, calls
 from tests.support import ATTENTION, DEVICE, DSLS, ROOT

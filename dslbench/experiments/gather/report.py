@@ -114,7 +114,7 @@ def _against_density(mlp: Mlp, lines: pd.DataFrame, axis: str, style: Style) -> 
     axes = figure.subplots()
     for name in lines.columns:
         line = lines[name].set_axis([100 * active / mlp.neurons for active in mlp.tasks])
-        axes.plot(line.dropna(), label=mlp.labels[name], **plots.pen(style.looks[name]))
+        axes.plot(line.dropna(), label=mlp.marked(name), **plots.pen(style.looks[name]))
     axes.set(xlabel="Density: active neurons in %", ylabel=axis)
     plots.logarithmic(axes)
     return figure

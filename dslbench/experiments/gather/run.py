@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dslbench.cases.catalog import case_named
 from dslbench.experiments.gather import GatherOptions, GatherRecord
 from dslbench.measure import backends, timer
+from dslbench.measure.ceilings import least_seconds
 from dslbench.measure.checker import Checker
 from dslbench.measure.contest import Contest
 from dslbench.measure.faults import failing_alone
@@ -34,7 +35,8 @@ def plan(settings: Settings, options: GatherOptions) -> list[Job]:
     needed = 4 * (neurons * (2 * features + batch) + batch * features)
     records = [GatherRecord.model_validate(case | {"active": n}) for n in active_counts(options)]
     lineups = (line_up(record, settings, yardsticks=[DENSE]) for record in records)
-    return [Job(f"{one[0].active} neurons", one, measure, least_bytes=needed) for one in lineups]
+    job = functools.partial(Job, measure=measure, least_bytes=needed, operators=_OPERATORS)
+    return [job(f"{entries[0].active} neurons", entries) for entries in lineups]
 
 
 def active_counts(options: GatherOptions) -> list[int]:
@@ -59,9 +61,13 @@ def _measure(settings: Settings, options: GatherOptions, records: list[GatherRec
                 else:
                     backends.require(record.backend, _OPERATORS)
                     contest.enter(record, SelectiveMLP(dense, record.backend), some)
-        contest.time()
-        for entrant in () if settings.interpreted else contest.entrants:
-            entrant.record.peak_bytes = timer.peak_bytes(entrant.call)
+        weights = 2 * records[0].active * options.features
+        least = 0 if settings.interpreted else least_seconds(weights * x.itemsize, 0)
+        contest.time(least)
+        if not settings.interpreted:
+            contest.each(
+                lambda entrant: setattr(entrant.record, "peak_bytes", entrant.peak_bytes())
+            )
 
 
 @functools.lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ from dslbench.experiments.generate import DECODER, Coverage, GenerateRecord
 from dslbench.experiments.generate.logits import MOST_CACHED_STEPS
 from dslbench.experiments.generate.loops import DecodeLoop, TransformersLoop
 from dslbench.experiments.generate.models import LanguageModel
-from dslbench.measure import devices, timer
+from dslbench.measure import ceilings, devices
 from modules.decoding.footprint import footprint
 
 Loop = DecodeLoop | TransformersLoop
@@ -98,7 +98,7 @@ class Generator:
             record.steps_per_second = (record.num_output_tokens - 1) / decoding
             if record.step_bytes:
                 record.bytes_per_second = record.step_bytes * record.steps_per_second
-                record.share_of_ceiling = record.bytes_per_second / timer.bandwidth()
+                record.share_of_ceiling = record.bytes_per_second / ceilings.bandwidth()
 
     def _timed(self, loop: Loop, new_tokens: int, ends: list[int]) -> Outcome:
         devices.synchronize(self._device)

@@ -16,7 +16,7 @@ from transformers.utils import cached_file
 
 from dslbench.errors import UsageError, one_line, require_known
 from dslbench.experiments.generate import GenerateRecord
-from dslbench.measure import timer
+from dslbench.measure import ceilings
 from dslbench.measure.hub import quiet_hub
 
 _TINY = {
@@ -133,16 +133,23 @@ def _config(name: str) -> Any:
 def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
     check_model(name)
     if device != "cpu":
-        timer.bandwidth()  # While there is room for it.
+        ceilings.bandwidth()  # While there is room for it.
     torch.manual_seed(seed)
     if is_random(name):
         config = _config(name)
         with torch.device(device):
             model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
+        if name.startswith("random:tiny"):  # With weights of 1, a norm that ignores its own passes.
+            for weight in (one for key, one in model.named_parameters() if "norm" in key):
+                weight.data.uniform_(0.5, 1.5)
         return LanguageModel(model.eval(), _WordHasher(config.vocab_size), revision=None)
     with _loading(name):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+        model, found = AutoModelForCausalLM.from_pretrained(
+            name, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+        if missing := sorted(found["missing_keys"]):  # transformers would make them up.
+            raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")
         # The Hub's cache keeps a model's files in a folder that is named after their commit.
         folder = Path(cached_file(name, "config.json")).parent
         revision = None if Path(name).is_dir() else folder.name

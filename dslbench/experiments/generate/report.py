@@ -166,7 +166,7 @@ def _chart(run: ModelRun) -> bars.Chart:
     def speeds(name: str) -> list[float | str]:
         return [bars.bar(one, lambda r: r.tokens_per_second) for one in run.each_length(name)]
 
-    series = [bars.Series(label, name, speeds(name)) for name, label in run.labels.items()]
+    series = [bars.Series(run.marked(name), name, speeds(name)) for name in run.labels]
     axis = f"Tokens/s. {INTERPRETER_NOTE}" if run.interpreted else "Tokens/s (more is better)"
     name = f"generation_{slug(run.first.model)}_{run.first.dtype}_{run.loop}"
     lengths = [f"{length} new tokens" for length in run.tasks]

@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
-from dslbench.cases.catalog import all_cases
+from dslbench.cases.catalog import all_cases, tried
 from dslbench.errors import UsageError
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateOptions, GenerateRecord
 from dslbench.experiments.generate.generator import Generator, Outcome
@@ -37,7 +38,8 @@ _TOKENS = (2, 32, 100, 496, 2000)
 
 def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
     refuse_early(options.model, options.loop)
-    parameters, jobs = skeleton(options.model).num_parameters(), []
+    model, jobs = skeleton(options.model), []
+    parameters, operators = model.num_parameters(), tried(_operators(model, options.loop))
     for length in options.max_new_tokens:
         record = blank_record(options.model, settings.dtype, settings.device, length)
         loops = dict.fromkeys(backends.compared(settings.backends), options.loop or DECODER)
@@ -45,8 +47,14 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
         entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
         measure = functools.partial(_measure, settings, options.loop)
         weights = parameters * getattr(torch, record.dtype).itemsize
-        jobs.append(Job(f"{length} tokens", entries, measure, length * len(entries), weights))
+        cost = length * len(entries)
+        jobs.append(Job(f"{length} tokens", entries, measure, cost, weights, operators))
     return jobs
+
+
+def _operators(model: Any, loop: str | None) -> set[str]:
+    """Those that either loop may call. A backend that lacks some has the other loop."""
+    return {*OPERATORS, "rotary_position_embedding", "scaled_dot_product_attention"}
 
 
 def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:

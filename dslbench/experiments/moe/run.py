@@ -8,8 +8,10 @@ from typing import Any
 import torch
 
 import ops
+from dslbench.cases.catalog import tried
 from dslbench.experiments.moe import EVEN, PARTS, ROUTINGS, Block, MoeOptions, MoeRecord, workloads
 from dslbench.measure import backends, timer
+from dslbench.measure.ceilings import least_seconds
 from dslbench.measure.contest import Contest
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
@@ -39,7 +41,8 @@ def _job(settings: Settings, block: Block, tokens: int, part: str) -> Job:
     weights = block.experts * block.hidden * block.intermediate
     needed = 2 * 3 * weights + 4 * 2 * (weights + tokens * block.topk * block.intermediate)
     measure = functools.partial(_measure, settings, block)
-    return Job(f"{block} {tokens} {part}", entries, measure, least_bytes=needed)
+    rows = tried(workloads.operators(part), workloads.direction(part))
+    return Job(f"{block} {tokens} {part}", entries, measure, least_bytes=needed, operators=rows)
 
 
 def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None:
@@ -50,8 +53,11 @@ def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None
             on, checker = maker.make(part, tokens, *case)
             for record in rivals:
                 with failing_alone(record):
+                    found = record.pytorch_ops
                     contest.enter(record, on(_backend(record)), checker)
-        contest.time_with_host()
+                    record.pytorch_ops = found  # Every backend's block routes in PyTorch.
+        flops = 4 * tokens * block.topk * block.hidden * block.intermediate  # Of the first product.
+        contest.time_with_host(0 if settings.interpreted else least_seconds(0, flops))
 
 
 def _backend(record: MoeRecord) -> ops.Backend:
@@ -67,4 +73,4 @@ def calls_to_tune(backend: str) -> Iterator[timer.Call]:
         for tokens, part in itertools.product(options.tokens, PARTS):
             for layout in workloads.layouts(part):
                 on, checker = maker.make(part, tokens, layout, EVEN)
-                yield checker.bind(on(ops.get_backend(backend)), *checker.fresh_arguments())
+                yield checker.bind(on(ops.get_backend(backend)), checker.workspace())

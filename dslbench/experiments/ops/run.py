@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import statistics
 from collections.abc import Iterator
 
 import torch
@@ -11,11 +12,12 @@ from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import all_cases, case_named, cases_of
 from dslbench.errors import UsageError
 from dslbench.experiments.ops import Ceilings, OperatorRecord, SizeOptions
-from dslbench.measure import timer
-from dslbench.measure.checker import checker_for, tensors_of
-from dslbench.measure.contest import Contest
+from dslbench.measure import streams, timer
+from dslbench.measure.ceilings import bandwidth, copy_of, peak_flops
+from dslbench.measure.checker import tensors_of
+from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, enter_all, line_up
+from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
 from dslbench.results.names import BACKWARD, DENSE, DIRECTIONS, FLASH, PAPER, SIZES
@@ -42,33 +44,36 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
         yardsticks.append(FLASH)
     entries = line_up(record, settings, ["tuned", "plain"], yardsticks, case)
     measure = functools.partial(_measure, settings, case.size, shape)
-    return Job(case.name, entries, measure, least_bytes=least_bytes(case, shape, dtype))
+    needed = least_bytes(case, shape, dtype)
+    return Job(case.name, entries, measure, least_bytes=needed, operators=[case.name])
 
 
 def _measure(settings: Settings, size: str, shape: Shape, records: list[OperatorRecord]) -> None:
     case, dtype = case_named(records[0].operator, size), getattr(torch, records[0].dtype)
-    checker = checker_for(case, shape, dtype, settings.device, settings.seed)
-    flops = case.flops(*shape)
-    moved = case.moved_bytes(shape, dtype.itemsize, checker.args, tensors_of(checker.reference))
     with Contest[OperatorRecord](settings) as contest:
-        enter_all(contest, records, case, checker)
+        checker = enter_all(contest, records, case, shape, settings)
         dense = not (case.sparse or case.candidates)
         contest.cross_check(binding=dense and dtype == torch.float16 and records[0].size == PAPER)
+        flops = case.flops(*shape)
+        moved = case.moved_bytes(shape, dtype.itemsize, checker.args, tensors_of(checker.reference))
         for entrant in contest.rivals:
             entrant.record.flops, entrant.record.bytes = flops, moved
         if settings.interpreted:
             contest.time()
             return
-        rates = {"bytes_per_second": timer.bandwidth(), "flops_per_second": timer.peak_flops(dtype)}
-        ceilings = Ceilings(**rates)
+        most = Ceilings(bytes_per_second=bandwidth(), flops_per_second=peak_flops(dtype))
         for entrant in contest.rivals:
-            entrant.record.ceilings = ceilings
-        copied = ceilings.memory_bound(moved, flops) and not case.sparse
-        contest.time(copy=timer.copy_of(moved) if copied else None)
-        host_seconds = timer.host_seconds(contest.calls(), settings.rounds)
-        kernels = timer.kernel_names(contest.calls())
-        for record in (entrant.record for entrant in contest.entrants):
-            record.host_seconds, record.kernels = host_seconds[record.key], kernels[record.key]
+            entrant.record.ceilings = most
+        copy = copy_of(moved) if most.memory_bound(moved, flops) and not case.sparse else None
+        contest.time(least_seconds(case, shape, checker), copy)
+        for entrant, rounds in contest.rounds(timer.on_the_host, contest.entrants, 0).items():
+            entrant.record.host_seconds = statistics.median(seconds for (seconds,) in rounds)
+        contest.each(_note_kernels)
+
+
+def _note_kernels(entrant: Entrant[OperatorRecord]) -> None:
+    call = entrant.checker.bind(entrant.function, entrant.checker.workspace())
+    entrant.record.kernels = streams.kernels_of(call)
 
 
 def calls_to_tune(backend: str) -> Iterator[timer.Call]:

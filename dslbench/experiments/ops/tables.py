@@ -46,8 +46,9 @@ def times(suite: Suite) -> Table:
     def show(task: Case, record: OperatorRecord) -> Text:
         if suite.interpreted:
             return milliseconds(record)
-        fastest = min(other.seconds for other in filter(passed, task.rivals))
-        return bold_if(record.seconds <= (1 + TIE) * fastest, microseconds(record))
+        own = (one.seconds for one in filter(passed, task.rivals) if not one.pytorch_ops)
+        fastest = not record.pytorch_ops and record.seconds <= (1 + TIE) * min(own)
+        return bold_if(fastest, microseconds(record))
 
     title = "Device time in µs"
     notes = "Medians, with a cold L2 cache. The fastest is bold, with all that are within 2%."

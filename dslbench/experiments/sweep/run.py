@@ -10,10 +10,9 @@ from dslbench.cases.catalog import case_named, cases_of
 from dslbench.errors import UsageError, one_line
 from dslbench.experiments.sweep import SweepOptions, SweepRecord
 from dslbench.measure import timer
-from dslbench.measure.checker import checker_for
-from dslbench.measure.contest import Contest, Entrant
+from dslbench.measure.contest import Contest
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, enter_all, line_up
+from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
 from dslbench.results.names import BACKWARD
@@ -46,7 +45,9 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
     record = SweepRecord(operator=case.name, axes=axes, shape=list(shape), dtype=dtype)
     entries, measure = line_up(record, settings, case=case), functools.partial(_measure, settings)
     needed = least_bytes(case, shape, dtype)
-    return Job(f"{case.name} {written}", entries, measure, least_bytes=needed)
+    return Job(
+        f"{case.name} {written}", entries, measure, least_bytes=needed, operators=[case.name]
+    )
 
 
 def _stand_in(*size: int) -> torch.Tensor:
@@ -54,19 +55,15 @@ def _stand_in(*size: int) -> torch.Tensor:
 
 
 def _measure(settings: Settings, records: list[SweepRecord]) -> None:
-    case, dtype = case_named(records[0].operator), getattr(torch, records[0].dtype)
-    checker = checker_for(case, tuple(records[0].shape), dtype, settings.device, settings.seed)
-
-    def both_passes(entrant: Entrant) -> None:
-        """A backward's peak includes its forward pass, and so whatever that keeps for it."""
-        checker.bind(entrant.function, entrant.args, case.options)()
-
+    case, shape = case_named(records[0].operator), tuple(records[0].shape)
     with Contest[SweepRecord](settings) as contest:
-        enter_all(contest, records, case, checker)
+        checker = enter_all(contest, records, case, shape, settings)
         contest.cross_check(binding=False)
-        contest.time()
-        for entrant in () if settings.interpreted else contest.entrants:
-            entrant.record.peak_bytes = timer.peak_bytes(functools.partial(both_passes, entrant))
+        contest.time(least_seconds(case, shape, checker))
+        if not settings.interpreted:
+            contest.each(
+                lambda entrant: setattr(entrant.record, "peak_bytes", entrant.peak_bytes())
+            )
 
 
 def calls_to_tune(backend: str) -> Iterator[timer.Call]:

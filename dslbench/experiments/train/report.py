@@ -74,7 +74,7 @@ def _table(run: Training) -> Table:
         cells: list[Text] = [int(width), run.labels[name]]
         if not passed(record):
             return [*cells, cell(record, str), *[None] * (len(headers) - 3)]
-        cells += [(Number(record.parameters / 1e6), "M"), Number(1e3 * record.seconds, digits=4)]
+        cells += [(Number(record.parameters / 1e6), "M"), cell(record, _step)]
         if not run.interpreted:
             cells.append("" if name == DENSE else with_interval(task.ratio(DENSE, name), 3))
         losses = [seed.final_losses for seed in run.seeds[width, name]]
@@ -95,6 +95,10 @@ def _table(run: Training) -> Table:
     )
     sections = [[row(width, name) for name in run.labels] for width in run.tasks]
     return Table(f"training-{run.name}", caption, headers, sections, left="rl")
+
+
+def _step(record: TrainRecord) -> Number:
+    return Number(1e3 * record.seconds, digits=4)
 
 
 def _spread(values: tuple[float, ...]) -> Text:

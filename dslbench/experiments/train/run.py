@@ -49,9 +49,14 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
             functools.partial(_measure, settings, options, corpus),
             cost=width**2,
             least_bytes=_least_bytes(options, width, vocabulary),
+            operators=_operators(options),
         )
         for width in options.d_model
     ]
+
+
+def _operators(options: TrainOptions) -> list[str]:
+    return [name for name in PARTS if options.sparse_dx or name != "sparse_bwd_dx"]
 
 
 def _least_bytes(options: TrainOptions, width: int, vocabulary: int) -> int:
@@ -69,7 +74,7 @@ def _measure(
             if record.backend != DENSE:
                 backends.require(record.backend, PARTS)
             trainer = Trainer(record, corpus, options, settings.device)
-            _check(trainer, settings, options.batch * options.context, dtype)
+            _check(trainer, settings, options, dtype)
             trainer.train_until(options.warmup_steps)
             trainers[record.backend], record.status = trainer, OK
 
@@ -95,13 +100,12 @@ def _measure(
             record.validation_steps, record.validation_loss = ends, [loss for _, loss in outcomes]
 
 
-def _check(trainer: Trainer, settings: Settings, tokens: int, dtype: torch.dtype) -> None:
+def _check(trainer: Trainer, settings: Settings, options: TrainOptions, dtype: torch.dtype) -> None:
     """Check the backward's operators at each size of sparse layer. That also tunes them."""
     for layer in {layer.weight.shape: layer for layer in trainer.sparse_layers}.values():
         chunks = trainer.active_count(layer), layer.chunk_size
-        shape = tokens, layer.in_features, layer.out_features, *chunks
-        for name in PARTS:
-            if layer.sparse_dx or name != "sparse_bwd_dx":
-                inputs = all_cases()[name].inputs(shape, dtype, settings.device, settings.seed)
-                layer.backend.operators[name](*inputs)
-                Checker(name, inputs).run(layer.backend.operators[name])
+        shape = options.batch * options.context, layer.in_features, layer.out_features, *chunks
+        for name in _operators(options):
+            inputs = all_cases()[name].inputs(shape, dtype, settings.device, settings.seed)
+            layer.backend.operators[name](*inputs)
+            Checker(name, inputs).run(layer.backend.operators[name])

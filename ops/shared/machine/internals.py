@@ -7,7 +7,9 @@ import gc
 import os
 import re
 import subprocess
+import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -21,6 +23,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
 from triton.runtime import interpreter, jit
+
+DELAY_KERNEL = "spin_kernel"
+"""What `delay_device` launches."""
 
 compiling: ContextVar[bool] = ContextVar("compiling", default=False)
 
@@ -46,16 +51,59 @@ def keep_compiled_graphs() -> None:
 
 
 class AfterEachOperator(TorchDispatchMode):
-    """The public `TorchFunctionMode` sees nothing of a backward pass."""
+    """Passes each operator, its arguments and its result to `callback`, which returns a result.
 
-    def __init__(self, callback: Callable[[Any, Any], None]) -> None:
+    The public `TorchFunctionMode` sees nothing of a backward pass. A mode is blind to other
+    threads and to the inside of a custom operator, so this one follows into both.
+    """
+
+    def __init__(self, callback: Callable[[Any, Any, Any], Any]) -> None:
         super().__init__()
-        self._callback = callback
+        self._callback, self._active = callback, False
+
+    def __enter__(self) -> Any:
+        self._active, self._profile = True, threading.getprofile()
+        threading.setprofile(self._enter_a_new_thread)
+        return super().__enter__()
+
+    def __exit__(self, *exception: Any) -> Any:
+        self._active = False
+        threading.setprofile(self._profile)
+        return super().__exit__(*exception)
+
+    def _enter_a_new_thread(self, *_: object) -> None:
+        sys.setprofile(None)
+        if not threading.current_thread().name.startswith("ThreadPoolExecutor"):  # Those stay.
+            torch._C._push_on_torch_dispatch_stack(self)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tensor = next((value for value in args if type(value) is torch.Tensor), None)
+        if func.namespace not in ("aten", "prims") and tensor is not None and not types:
+            below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.Python)
+            torch._C._push_on_torch_dispatch_stack(self)
+            try:
+                keys = below & torch._C._dispatch_keys(tensor)
+                return func.redispatch(keys, *args, **(kwargs or {}))
+            finally:
+                torch._C._pop_torch_dispatch_stack(None)
         result = func(*args, **(kwargs or {}))
-        self._callback(func, result)
-        return result
+        return self._callback(func, args, result) if self._active else result
+
+
+def overridden_operators() -> set[str]:
+    """PyTorch's operators whose CPU or CUDA kernel Python has replaced. No public list has them."""
+    return _overrides(len(torch.library._impls))
+
+
+@functools.lru_cache(maxsize=1)
+def _overrides(registered: int) -> set[str]:
+    return {key for key in torch.library._impls if re.fullmatch("aten/.*(CPU|CUDA)", key)}
+
+
+def wrapped_by_torch(new: Any, old: Any) -> bool:
+    """Importing the compiler wraps some public functions, such as `manual_seed`."""
+    file = getattr(getattr(new, "__code__", None), "co_filename", "")
+    return getattr(new, "__wrapped__", new) is old and file.startswith(torch.__path__[0])
 
 
 @contextlib.contextmanager

@@ -22,11 +22,14 @@ class WaitingError(RuntimeError):
     """The call makes the host wait for the GPU."""
 
 
-def device_times(call: Callable[[], object], samples: int) -> list[float]:
+def device_times(
+    call: Callable[[], object], samples: int, between: Callable[[], object] = list
+) -> list[float]:
     """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
 
     Events also count the time for which the GPU waits for the host. So the calls queue up behind
     a delay, and the samples stand only if each call was queued whole before the GPU reached it.
+    `between` runs before each call, and is in no time.
     """
     flush_l2 = l2_flusher()
     for cycles in _DELAYS:
@@ -34,6 +37,7 @@ def device_times(call: Callable[[], object], samples: int) -> list[float]:
         spans = []
         for _ in range(samples):
             start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            between()
             flush_l2()
             start.record()
             call()
