@@ -110,7 +110,8 @@ def test_chunks_that_change_before_the_backward_are_never_used(backend):
 def test_a_new_count_compiles_nothing_within_its_bucket(name):
     program = f"""
 import torch, ops
-from ops.shared import internals, tuning
+from ops.shared import tuning
+from ops.shared.machine import internals
 backend, weight, seen = ops.get_backend("{name}"), torch.ones(200, 64).half(), {{}}
 def chooser(tuner, arguments):
     buckets.append(tuple(tuner._buckets(arguments).values()))
