@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-all test-slow lint
 
 run: $(VENV)/installed
 	$(BIN)/python run_experiments.py $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+test-all: $(VENV)/installed
+	$(BIN)/python -m pytest -n auto --all $(ARGS)
 
 test-slow: $(VENV)/installed
 	$(BIN)/python -m pytest -n auto -m slow $(ARGS)

@@ -1,10 +1,12 @@
+import gc
 import os
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests.support import DEVICE, DSLS, lacks
+from tests.needs import why_it_cannot_run
+from tests.support import DEVICE
 
 # The workers already fill the cores.
 torch.set_num_threads(1)
@@ -21,25 +23,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if not _wants_what_its_dsl_lacks(item)]
-
-
-def _wants_what_its_dsl_lacks(item):
-    """A test needs the operator among its parameters, and whatever its `needs` mark names."""
-    params = item.callspec.params if hasattr(item, "callspec") else {}
-    given = [params[key] for key in ("name", "dsl", "backend") if key in params]
-    names = [one[0] if isinstance(one, tuple) else one for one in given]
-    call, case = params.get("call"), params.get("case")
-    operator = getattr(call, "operator", getattr(case, "name", params.get("operator", "")))
-    marked = (need.format(operator) for mark in item.iter_markers("needs") for need in mark.args)
-    needs = [operator, *marked]
-    return any(lacks(name, need) for name in names if name in DSLS for need in needs)
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks torch, transformers and every test again.
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and DEVICE != "cuda":
-        pytest.skip("needs a GPU")
+    if reason := why_it_cannot_run(item):
+        pytest.skip(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,12 +22,23 @@ ROTARY = "rotary_position_embedding"
 WHOLE_ROW_SPACES = spaces.WHOLE_ROWS, spaces.WHOLE_POWERS, spaces.BANDS
 CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 
+# Tests that need one of these skip, and any other gap fails. `test_lacks.py` keeps it true.
+LACKING = {
+    "helion": {
+        *("grouped_gemm", "poly_norm"),
+        *("add_backward", "addmm_backward", "fused_add_rms_norm_backward", "grouped_gemm_backward"),
+        *("poly_norm_backward", "rms_norm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
+        *("silu_backward", "softmax_backward", "swiglu_backward"),
+        *("tuned gather_matmul_row", "tuned max_pool2d", "tuned sparse_bwd_dw"),
+        f"tuned {CACHE_WRITE}",
+    },
+    "triton": {f"tuned {CACHE_WRITE}"},
+}
 
-def lacks(name, operator):
-    """What a backend is known to lack. Its tests are left out, and any other gap fails."""
-    backward = operator.endswith("_backward") and operator not in ("mm_backward", "bmm_backward")
-    untuned = [f"tuned {one}" for one in ("gather_matmul_row", "max_pool2d", "sparse_bwd_dw")]
-    return name == "helion" and (backward or operator in ("grouped_gemm", "poly_norm", *untuned))
+
+def lacks(name, need):
+    """Whether a DSL lacks an operator, a backward or a tuned path that another DSL has."""
+    return need in LACKING.get(name, ())
 
 
 def dsl_of(file):

@@ -35,6 +35,7 @@ def test_bfloat16_over_a_cache_that_programs_share(name):
     assert_same_logits(tiny("qwen3", torch.bfloat16), name, *batch([7, 1]), max_length=300)
 
 
+@pytest.mark.thorough("helion", "ninetoothed")
 @every_backend
 def test_generate_treats_each_padded_row_as_if_alone(name):
     model, (ids, mask) = tiny("llama"), batch()

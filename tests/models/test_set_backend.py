@@ -27,16 +27,19 @@ def test_every_family_gives_the_stock_logits(name, family):
     assert assert_same_logits(tiny(family), name, *batch()).complete
 
 
+@pytest.mark.thorough("helion", "ninetoothed")
 @every_backend
 def test_bfloat16_without_padding(name):
     assert_same_logits(tiny("qwen3", torch.bfloat16), name, *batch([7]))
 
 
+@pytest.mark.thorough("helion", "ninetoothed")
 @every_backend
 def test_a_model_loaded_with_eager_attention(name):
     assert assert_same_logits(tiny("mistral", attention="eager"), name, *batch()).complete
 
 
+@pytest.mark.thorough("helion", "ninetoothed")
 @every_backend
 @pytest.mark.filterwarnings("ignore:`past_key_values` is deprecated")
 @torch.no_grad()

@@ -89,6 +89,7 @@ TUNED_CALLS = [
     Call("tuned", "mm", [(384, 128), (128, 128)]),
     Call("tuned", "poly_norm", [(3, 7, 75), (3,), (1,)], {"eps": 1e-5}),
     Call("tuned", "rms_norm", [(3, 7, 75), (75,)], {"eps": 1e-5}),
+    Call("tuned", CACHE_WRITE, [*PROJECTIONS, (7, 12), (7, 12), *[(2, 2, 20, 24)] * 2], ENDS),
     Call("tuned", ROTARY, [(2, 5, 3, 80), (5, 40), (5, 40)]),
     Call(
         "tuned",

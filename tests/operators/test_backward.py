@@ -40,6 +40,7 @@ def test_these_operators_have_a_backward():
     }
 
 
+@pytest.mark.rotate("dtype")
 @every_call
 @pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -48,6 +49,7 @@ def test_matches_the_reference(name, call, dtype):
     check_gradients(backend, call.operator, *call.tensors(dtype), **call.options)
 
 
+@pytest.mark.rotate("name", "layout")
 @pytest.mark.parametrize("call", OWN_KERNELS, ids=str)
 @every_dsl
 @pytest.mark.parametrize("layout", ["sliced", "transposed", "expanded"])
@@ -65,6 +67,7 @@ def test_the_incoming_gradient_may_have_any_strides(name, call, layout):
     check_gradients(backend, call.operator, *tensors, grad_outputs=grads, **call.options)
 
 
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.parametrize("call", [c for c in BACKWARD_CALLS if c.tier == "plain"], ids=str)
 @every_dsl
 def test_runs_twice_on_a_retained_graph_and_for_any_one_input(name, call):
@@ -120,6 +123,7 @@ def test_tables_and_masks_get_no_gradient(name, operator, argument, launches):
         output.sum().backward()
 
 
+@pytest.mark.needs("silu_backward")
 def test_a_second_derivative_raises_instead_of_being_zero(dsl):
     x = random(5, dtype=torch.float32).requires_grad_()
     (gradient,) = torch.autograd.grad(dsl.silu(x).sum(), x, create_graph=True)
@@ -128,6 +132,7 @@ def test_a_second_derivative_raises_instead_of_being_zero(dsl):
         (gradient.square().sum() + x.sum()).backward()
 
 
+@pytest.mark.needs("rms_norm_backward")
 def test_an_input_changed_since_the_forward_is_noticed(dsl):
     x = random(3, 20).requires_grad_() + 0
     output = dsl.rms_norm(x)

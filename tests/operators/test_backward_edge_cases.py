@@ -34,6 +34,7 @@ def test_a_broadcast_operand_gets_the_sum(name, operator, shapes):
         check_gradients(ops.get_backend(name), operator, *tensors)
 
 
+@pytest.mark.needs("addmm_backward")
 @every_dsl
 @pytest.mark.parametrize(("shape", "beta"), [((5, 7), 1), ((5, 7), -2), ((5, 1), 0.5), ((), 0)])
 def test_addmm_scales_and_sums_the_addends_gradient(name, shape, beta):
@@ -41,6 +42,8 @@ def test_addmm_scales_and_sums_the_addends_gradient(name, shape, beta):
     check_gradients(ops.get_backend(name), "addmm", *tensors, beta=beta)
 
 
+@pytest.mark.every_case
+@pytest.mark.needs("addmm_backward")
 def test_a_linear_layers_weight_gets_a_gradient_in_its_own_layout(dsl):
     *_, weight, _ = check_gradients(dsl, "linear", random(2, 3, 20), random(9, 20), random(9))
     assert weight.is_contiguous()
@@ -85,6 +88,7 @@ def test_rows_that_no_view_merges_and_a_row_longer_than_any_block(dsl, operator)
         check_gradients(dsl, operator, x, *parameters.get(operator, []))
 
 
+@pytest.mark.needs("softmax_backward")
 def test_softmax_along_another_dimension_and_with_hidden_entries(dsl):
     x = random(6, 5, 3)
     x[1::2, 0] = -math.inf
@@ -92,11 +96,13 @@ def test_softmax_along_another_dimension_and_with_hidden_entries(dsl):
     assert not gradient[1::2, 0].any()
 
 
+@pytest.mark.needs("rms_norm_backward")
 def test_rms_norm_with_no_weight_or_no_eps(dsl):
     check_gradients(dsl, "rms_norm", random(3, 7, 20))
     check_gradients(dsl, "rms_norm", random(3, 7, 20), random(20), eps=0)
 
 
+@pytest.mark.needs("fused_add_rms_norm_backward")
 @pytest.mark.parametrize("used", [0, 1])
 def test_either_output_of_the_fused_norm_may_go_unused(dsl, used):
     def gradients_of(backend, *tensors):
@@ -109,6 +115,7 @@ def test_either_output_of_the_fused_norm_may_go_unused(dsl, used):
     torch.testing.assert_close(gradients_of(dsl, *tensors), expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.needs("poly_norm")
 def test_poly_norm_by_its_formula(backend):
     x, weight, bias = (
         torch.tensor(v, device=DEVICE) for v in ([1.0, 2.0], [1.0, 10.0, 100.0], [0.5])
@@ -123,12 +130,14 @@ def test_poly_norm_by_its_formula(backend):
     assert backend.poly_norm(x, weight, bias, eps=0).tolist() == pytest.approx(expected)
 
 
+@pytest.mark.needs("poly_norm_backward")
 def test_poly_norm_where_float16_cannot_hold_the_powers(backend):
     x = random(4, 40) * torch.tensor([[0], [1e-2], [30], [1e4]], device=DEVICE).half()
     check(backend, "poly_norm", x, random(3), random(1))
     check_gradients(backend, "poly_norm", x, random(3), random(1))
 
 
+@pytest.mark.needs("poly_norm")
 def test_poly_norm_names_a_wrong_parameter(backend):
     with pytest.raises(ValueError, match=r"weight must have shape \(3,\)"):
         backend.poly_norm(random(2, 4), random(4), random(1))
@@ -136,6 +145,7 @@ def test_poly_norm_names_a_wrong_parameter(backend):
         backend.poly_norm(random(2, 4), random(3), 0.0)
 
 
+@pytest.mark.needs(f"{ROTARY}_backward")
 def test_the_rotation_goes_back(dsl):
     x = torch.tensor([1.0, 2.0, 3.0, 4.0], device=DEVICE).view(1, 1, 1, 4).requires_grad_()
     sin, cos = x.new_ones(1, 2), x.new_zeros(1, 2)
@@ -144,6 +154,7 @@ def test_the_rotation_goes_back(dsl):
         assert gradient.flatten().tolist() == expected
 
 
+@pytest.mark.needs(f"{ATTENTION}_backward")
 @pytest.mark.parametrize(
     ("query", "key", "value_size", "options"),
     [
@@ -162,6 +173,8 @@ def test_forms_of_attention(dsl, query, key, value_size, options):
     check_gradients(dsl, ATTENTION, *tensors, **options)
 
 
+@pytest.mark.thorough("ninetoothed")
+@pytest.mark.needs(f"{ATTENTION}_backward")
 @every_dsl
 @pytest.mark.parametrize("hidden", [None, -math.inf, torch.finfo(torch.float32).min])
 def test_a_query_that_sees_no_key(name, hidden):
@@ -175,6 +188,7 @@ def test_a_query_that_sees_no_key(name, hidden):
     assert results[1][0, :, -1].any() == (hidden is not None and math.isfinite(hidden))
 
 
+@pytest.mark.needs(f"{ATTENTION}_backward")
 def test_attentions_memory_is_linear_in_the_length(dsl, launches):
     def allocated(length):
         sizes, tensors = [], [random(1, 2, length, 16) for _ in range(3)]

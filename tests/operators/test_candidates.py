@@ -15,7 +15,20 @@ from tests.support import ATTENTION, DEVICE, DSLS, ROOT
 
 H100_SHARED_BYTES = 232_448
 
-pytestmark = [pytest.mark.parametrize("operator", ROWS), pytest.mark.parametrize("name", DSLS)]
+# A product's candidates take 10 to 40 seconds to compile in each DSL, and those of these about one.
+QUICK = ("add", "silu", "silu_backward", "swiglu_backward")
+
+every_dsl = pytest.mark.parametrize("name", DSLS)
+
+
+def row(operator):
+    """The quick rows and one product are fast. They share a worker, and so one compiler."""
+    together = pytest.mark.xdist_group("compiler")
+    if operator == "bmm":
+        return pytest.param(
+            operator, marks=[together, pytest.mark.thorough("helion", "ninetoothed")]
+        )
+    return pytest.param(operator, marks=together if operator in QUICK else pytest.mark.thorough)
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +41,9 @@ def compiler():
         yield process
 
 
+@pytest.mark.every_case
+@every_dsl
+@pytest.mark.parametrize("operator", [*map(row, ROWS)])
 def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
     print(name, operator, file=compiler.stdin, flush=True)
     reply = compiler.stdout.readline()
@@ -59,7 +75,10 @@ def test_every_candidate_compiles_for_sm_90(name, operator, compiler):
             assert kernel["tensor_cores"] == (kernel["dtype"] == "torch.float16" and kernel["dot"])
 
 
+@pytest.mark.thorough
 @pytest.mark.gpu
+@every_dsl
+@pytest.mark.parametrize("operator", ROWS)
 def test_every_candidate_is_right_on_a_poisoned_output(name, operator):
     for function, shape, dtype in calls(name, operator):
         checker = case_named(operator).checker(shape, dtype, DEVICE)

@@ -42,6 +42,7 @@ def results(function, tensors, constant=()):
 
 
 # Each call goes to one DSL, since the tracing is the same for both.
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.parametrize(
     ("call", "name"),
     [(call, COMPLETE_DSLS[place % 2]) for place, call in enumerate(PLAIN_CALLS)],
@@ -58,6 +59,7 @@ def test_one_graph_gives_the_eager_results(call, name):
     torch.testing.assert_close(compiled, eager, rtol=0, atol=0)
 
 
+@pytest.mark.thorough
 @pytest.mark.needs("silu_backward")
 @every_dsl
 def test_inductor_trains_a_block_under_autocast(name):

@@ -31,6 +31,7 @@ every_backend = pytest.mark.parametrize("name", BACKENDS)
 every_dsl = pytest.mark.parametrize("name", DSLS)
 
 
+@pytest.mark.rotate("dtype")
 @every_call
 @every_backend
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -42,6 +43,7 @@ def test_the_calls_cover_every_operator():
     assert sorted(call.operator for call in PLAIN_CALLS) == list(all_cases())
 
 
+@pytest.mark.every_case
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
     module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
@@ -72,9 +74,10 @@ def test_a_backend_survives_pickling():
 @every_backend
 def test_each_label_launches_its_own_kernels(name, call, launches):
     call(name, *call.tensors())
+    tuned = call.tier == "tuned" and not lacks(name, f"tuned {call.operator}")
     homes = {
         "torch": set(),
-        "triton": {ROOT / "ops/triton" / ("kernels" if call.tier == "plain" else "tuned")},
+        "triton": {ROOT / "ops/triton" / ("tuned" if tuned else "kernels")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
     if name == "helion":

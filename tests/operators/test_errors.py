@@ -95,6 +95,7 @@ WRONG_CALLS = [
 ]
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize(("operator", "args", "kwargs", "error", "argument"), WRONG_CALLS)
 def test_the_error_names_the_argument(name, operator, args, kwargs, error, argument):

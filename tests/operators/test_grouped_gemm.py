@@ -87,6 +87,7 @@ def test_every_combination_of_flags(backend, flags):
     Problem(routed(13, 2, 3), 3, 24, 40, *flags).check(backend)
 
 
+@pytest.mark.rotate("dsl", "flags")
 @pytest.mark.parametrize("flags", PERMUTATIONS + WEIGHTED, ids=named)
 @pytest.mark.parametrize(
     ("topk", "count", "size"),
@@ -101,6 +102,7 @@ def test_every_candidate_with_every_permutation(dsl, flags, topk, count, size):
         problem.check(dsl)
 
 
+@pytest.mark.rotate("dsl", "topk", "count")
 @pytest.mark.parametrize(("topk", "count"), [(1, 16), (4, 4), (4, 16)])
 def test_few_and_many_experts_at_sizes_that_no_block_divides(dsl, topk, count):
     Problem(routed(9, topk, count), count, 19, 33, True, True, True).check(dsl)

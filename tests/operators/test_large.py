@@ -31,6 +31,7 @@ def spread_over(vast, tensors):
     return spread
 
 
+@pytest.mark.thorough("helion")
 @pytest.mark.parametrize("call", CALLS, ids=str)
 @pytest.mark.parametrize("name", DSLS)
 def test_offsets_past_int32(name, call, vast):

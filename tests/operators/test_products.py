@@ -42,6 +42,7 @@ def test_large_unaligned_operands_are_padded(name, left, right):
     assert files[:2] == ["tuned.copying"] * 2
 
 
+@pytest.mark.thorough("ninetoothed")
 def test_a_batch_of_unaligned_operands(name):
     operands = matrix(257, 259, False, [2]), matrix(259, 256, True, [2])
     assert "tuned.copying" in launched(name, "bmm", *operands)

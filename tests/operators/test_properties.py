@@ -9,6 +9,9 @@ import ops
 from ops.shared.views.layout import overlaps_itself
 from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, integers, random
 
+# Helion compiles a kernel for every example.
+pytestmark = pytest.mark.thorough("helion")
+
 sizes = st.sampled_from([0, 1, 2, 7, 16, 33, 50])
 positive = st.sampled_from([1, 2, 7, 16, 33, 50])
 few = st.integers(1, 3)
@@ -107,6 +110,7 @@ def test_addmm(backend, data, m, k, n, dtype, beta):
     check(backend, "addmm", *operands, beta=beta, alpha=data.draw(st.sampled_from([1, 0.75])))
 
 
+@pytest.mark.thorough("ninetoothed")
 @given(st.data(), st.integers(0, 2), st.sampled_from([1, 3, 16]), few | st.just(33), dtypes)
 def test_conv2d(backend, data, batch, channels, filters, dtype):
     def pair(low, high):
@@ -135,6 +139,7 @@ def test_rotary(backend, data, batch, length, heads, half, dtype, interleaved):
     check(backend, ROTARY, input, data.draw(tables), data.draw(tables), interleaved)
 
 
+@pytest.mark.thorough("ninetoothed")
 @every_backend
 @given(st.data(), few, few, few, few, positive, dtypes, st.booleans())
 def test_rotary_cache_write(name, data, batch, length, heads, group, half, dtype, interleaved):
@@ -147,6 +152,7 @@ def test_rotary_cache_write(name, data, batch, length, heads, group, half, dtype
     check(ops.get_backend(name), "rotary_cache_write", *arguments)
 
 
+@pytest.mark.thorough("ninetoothed")
 @given(st.data(), few, few, few, st.sampled_from([3, 40, 260]), positive, dtypes)
 def test_cache_attention(dsl, data, batch, length, group, capacity, head_size, dtype):
     query = data.draw(strided([batch, 2 * group, length, head_size], dtype))
@@ -157,6 +163,7 @@ def test_cache_attention(dsl, data, batch, length, group, capacity, head_size, d
     check(dsl, "cache_attention", query, *caches, *extents, window=window)
 
 
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.parametrize("name", DSLS)
 @given(st.data(), st.integers(1, 2), few, few | st.just(17), positive, dtypes)
 def test_attention(name, data, key_heads, group, length, keys, dtype):

@@ -12,7 +12,7 @@ from ops.shared.machine import internals
 from ops.shared.tuning import shipped
 from tests.support import DSLS, ROOT
 
-pytestmark = pytest.mark.parametrize("name", DSLS)
+pytestmark = [pytest.mark.parametrize("name", DSLS), pytest.mark.every_case]
 
 
 def test_every_winner_is_a_candidate_of_its_kernel(name):

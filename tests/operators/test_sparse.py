@@ -75,6 +75,7 @@ def test_a_number_outside_gives_zeros_on_a_gpu(dsl, monkeypatch):
         require_close(function(*tensors, index, 4), function(*tensors, inside, 4).double())
 
 
+@pytest.mark.rotate("form", "chunks", "sparse_dx")
 @pytest.mark.parametrize("sparse_dx", [False, True])
 @pytest.mark.parametrize("chunks", [[2, 0, 2], []], ids=str)
 @pytest.mark.parametrize("form", [integers, list])
@@ -106,6 +107,7 @@ def test_chunks_that_change_before_the_backward_are_never_used(backend):
         outputs[1].sum().backward()
 
 
+@pytest.mark.thorough("helion")
 @pytest.mark.parametrize("name", DSLS)
 def test_a_new_count_compiles_nothing_within_its_bucket(name):
     program = f"""
