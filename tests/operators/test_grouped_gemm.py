@@ -191,6 +191,7 @@ def test_pytorch_takes_its_own_grouped_product_where_that_runs(monkeypatch):
     assert looped == [(8, 15)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("stored", [torch.clone, lambda weight: weight.mT.contiguous().mT])
 def test_compiled_pytorch_keeps_the_rows_of_a_group_apart_in_dw(monkeypatch, stored):
     """With a group's rows adjacent in memory, a ragged group halts the GPU."""
