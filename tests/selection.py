@@ -30,7 +30,7 @@ def pytest_addoption(parser):
 
 def pytest_report_header(config):
     if (seed := config.getoption("share")) is not None:
-        return f"share {seed % SHARES} of {SHARES}; repeat it with --share {seed}"
+        return f"share {seed % SHARES} of {SHARES}, by the seed {seed}"
     return None
 
 
