@@ -154,6 +154,7 @@ def test_the_rotation_goes_back(dsl):
         assert gradient.flatten().tolist() == expected
 
 
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.needs(f"{ATTENTION}_backward")
 @pytest.mark.parametrize(
     ("query", "key", "value_size", "options"),

@@ -108,6 +108,7 @@ def test_few_and_many_experts_at_sizes_that_no_block_divides(dsl, topk, count):
     Problem(routed(9, topk, count), count, 19, 33, True, True, True).check(dsl)
 
 
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.parametrize("flags", [(True, False), *WEIGHTED], ids=named)
 def test_bands_cover_every_tile_of_the_largest_group_and_of_the_others(dsl, flags):
     """Two groups take several steps, so that each tile of a band has to start its group over."""
