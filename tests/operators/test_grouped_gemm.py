@@ -87,6 +87,7 @@ def test_every_combination_of_flags(backend, flags):
     Problem(routed(13, 2, 3), 3, 24, 40, *flags).check(backend)
 
 
+@pytest.mark.rotate("dsl", "flags")
 @pytest.mark.parametrize("flags", PERMUTATIONS + WEIGHTED, ids=named)
 @pytest.mark.parametrize(
     ("topk", "count", "size"),
@@ -101,11 +102,13 @@ def test_every_candidate_with_every_permutation(dsl, flags, topk, count, size):
         problem.check(dsl)
 
 
+@pytest.mark.rotate("dsl", "topk", "count")
 @pytest.mark.parametrize(("topk", "count"), [(1, 16), (4, 4), (4, 16)])
 def test_few_and_many_experts_at_sizes_that_no_block_divides(dsl, topk, count):
     Problem(routed(9, topk, count), count, 19, 33, True, True, True).check(dsl)
 
 
+@pytest.mark.thorough("ninetoothed")
 @pytest.mark.parametrize("flags", [(True, False), *WEIGHTED], ids=named)
 def test_bands_cover_every_tile_of_the_largest_group_and_of_the_others(dsl, flags):
     """Two groups take several steps, so that each tile of a band has to start its group over."""
@@ -189,6 +192,7 @@ def test_pytorch_takes_its_own_grouped_product_where_that_runs(monkeypatch):
     assert looped == [(8, 15)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("stored", [torch.clone, lambda weight: weight.mT.contiguous().mT])
 def test_compiled_pytorch_keeps_the_rows_of_a_group_apart_in_dw(monkeypatch, stored):
     """With a group's rows adjacent in memory, a ragged group halts the GPU."""
