@@ -174,10 +174,10 @@ def test_float32_products_follow_the_tf32_switch(name, operator, shapes, monkeyp
 
 def test_ninetoothed_writes_the_same_source_whatever_it_made_before(launches):
     """Or Triton's cache, which goes by the source, would miss in the next process."""
-    from ops.ninetoothed.kernels import making
+    from ops.ninetoothed import runtime
 
     for _ in range(2):
-        making.make.cache_clear()
+        runtime.make.cache_clear()
         ops.get_backend("ninetoothed", "plain").mm(random(8, 8), random(8, 8))
     first, second = launches
     assert first == second

@@ -1,7 +1,7 @@
 import helion.language as hl
 from torch import Tensor
 
-from ops.helion.kernels.running import run_flat
+from ops.helion.runtime import run_flat
 from ops.toolkit import autotune, spaces
 
 

@@ -2,7 +2,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run_product
+from ops.helion.runtime import run_product
 from ops.toolkit import autotune, spaces
 
 

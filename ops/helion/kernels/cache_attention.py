@@ -2,8 +2,8 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
 from ops.helion.kernels.scaled_dot_product_attention import fold, zero_rows
+from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
 

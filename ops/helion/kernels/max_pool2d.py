@@ -2,7 +2,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
 

@@ -2,7 +2,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import batches, run
+from ops.helion.runtime import batches, run
 from ops.toolkit import autotune, spaces
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ops.helion.kernels.cache_attention import attend
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
 

@@ -4,7 +4,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.helion.tuned.copying import copy
 from ops.toolkit import autotune, channels_last, fits_int32, spaces
 

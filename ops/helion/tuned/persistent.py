@@ -5,7 +5,7 @@ from torch import Tensor
 from ops.helion.kernels.addmm import addmm_kernel
 from ops.helion.kernels.bmm import bmm_kernel
 from ops.helion.kernels.mm import mm_kernel
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.helion.spaces import GROUPED
 from ops.helion.tuned.copying import copy
 from ops.helion.tuned.descriptors import DESCRIBED

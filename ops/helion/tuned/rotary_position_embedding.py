@@ -3,7 +3,7 @@
 import helion.language as hl
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
 

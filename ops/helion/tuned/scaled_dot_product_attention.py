@@ -6,7 +6,7 @@ import helion.language as hl
 import torch
 from torch import Tensor
 
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.helion.spaces import ATTENTION
 from ops.helion.tuned.descriptors import DESCRIBED
 from ops.toolkit import autotune, capability

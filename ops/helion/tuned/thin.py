@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ops.helion.kernels import addmm, bmm, mm
-from ops.helion.kernels.running import run
+from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces, split_inner
 
 

@@ -3,8 +3,8 @@ import torch
 from torch import Tensor
 
 from ops.ninetoothed.kernels.gathering import arrange_source
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.scaled_dot_product_attention import fold
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from ops.ninetoothed.kernels import sum_to
 from ops.ninetoothed.kernels.experts import bounded, extent, route, sum_before
 from ops.ninetoothed.kernels.gathering import arrange_source
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.operators.grouped_gemm import count_rows, summing
 from ops.shared.tuning import autotune

@@ -3,8 +3,8 @@ from collections.abc import Callable
 import ninetoothed.language as ntl
 
 from ops.ninetoothed.kernels import sum_to
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.tiling import arrange_rows
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.gradients.rms_norm import empty_partials
 from ops.shared.tuning import autotune

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ops.ninetoothed.kernels import cache_attention
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from ops.ninetoothed.kernels import conv2d
-from ops.ninetoothed.kernels.making import EVERY_SIZE, run
+from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
 from ops.shared.tuning import autotune

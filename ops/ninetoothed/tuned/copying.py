@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.tiling import arrange_tiles
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared.views.relayout import realigned, worth_aligning
 

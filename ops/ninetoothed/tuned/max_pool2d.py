@@ -5,8 +5,8 @@ import math
 import ninetoothed.language as ntl
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import EVERY_SIZE, run
 from ops.ninetoothed.kernels.max_pool2d import arrangement
+from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

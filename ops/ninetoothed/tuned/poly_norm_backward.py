@@ -3,10 +3,10 @@
 import ninetoothed.language as ntl
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.poly_norm import arrange_scalars, sums_of_squares
 from ops.ninetoothed.kernels.poly_norm_backward import gradient, moments, term
 from ops.ninetoothed.kernels.tiling import arrange_rows, arrange_tiles
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -3,7 +3,7 @@
 import ninetoothed.language as ntl
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

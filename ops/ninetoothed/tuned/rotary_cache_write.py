@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.rotary_cache_write import application, arrangement
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.ninetoothed.tuned import rotary_position_embedding as forward
 from ops.shared import spaces
 from ops.shared.tuning import autotune

@@ -5,8 +5,8 @@ import math
 import ninetoothed.language as ntl
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.scaled_dot_product_attention import arrangement
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

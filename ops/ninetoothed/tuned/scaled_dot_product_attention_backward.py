@@ -6,11 +6,11 @@ import ninetoothed.language as ntl
 import torch
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.scaled_dot_product_attention_backward import (
     keys_arrangement,
     query_arrangement,
 )
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ops.ninetoothed.kernels import sparse_bwd_dw as plain
 from ops.ninetoothed.kernels.gathering import arrange_source
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ops.ninetoothed.kernels import addmm, bmm, mm
-from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.shared.views.relayout import split_inner

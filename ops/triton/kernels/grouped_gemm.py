@@ -7,8 +7,9 @@ from ops.shared.operators.grouped_gemm import count_rows, summing
 from ops.shared.tuning import autotune
 from ops.triton.kernels import sum_to
 from ops.triton.kernels.experts import extent, load_rows, load_sizes, route, sum_before
-from ops.triton.kernels.indexing import span, strides_of, tile_offsets
+from ops.triton.kernels.indexing import span, tile_offsets
 from ops.triton.kernels.mm import product
+from ops.triton.runtime import strides_of
 
 
 @triton.jit

@@ -6,7 +6,8 @@ from ops.shared import spaces
 from ops.shared.operators.grouped_gemm import count_rows
 from ops.shared.tuning import autotune
 from ops.triton.kernels.experts import extent, load_rows, load_sizes, route
-from ops.triton.kernels.indexing import span, strides_of, tile_offsets
+from ops.triton.kernels.indexing import span, tile_offsets
+from ops.triton.runtime import strides_of
 
 
 @triton.jit

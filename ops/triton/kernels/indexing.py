@@ -2,12 +2,6 @@
 
 import triton
 import triton.language as tl
-from torch import Tensor
-
-
-def strides_of(*tensors: Tensor | None) -> tuple[tuple[int, ...], ...]:
-    # Triton 3.6 loses the constants that follow a None in a nested tuple.
-    return tuple((0,) if tensor is None else tensor.stride() for tensor in tensors)
 
 
 @triton.jit

@@ -5,7 +5,8 @@ from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import span
 from ops.triton.kernels.poly_norm import row_sums, sums_of_squares
-from ops.triton.kernels.rows import launch_rows, load, pointers
+from ops.triton.kernels.rows import load, pointers
+from ops.triton.runtime import launch_rows
 
 
 @triton.jit

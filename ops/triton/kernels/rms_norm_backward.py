@@ -6,7 +6,8 @@ from ops.shared.gradients.rms_norm import empty_partials
 from ops.shared.tuning import autotune
 from ops.triton.kernels import sum_to
 from ops.triton.kernels.indexing import span
-from ops.triton.kernels.rows import launch_rows, load, pointers
+from ops.triton.kernels.rows import load, pointers
+from ops.triton.runtime import launch_rows
 
 
 @triton.jit

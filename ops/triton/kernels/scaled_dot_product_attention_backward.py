@@ -5,8 +5,9 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_offsets, strides_of, tile_offsets
+from ops.triton.kernels.indexing import flat_offsets, tile_offsets
 from ops.triton.kernels.scaled_dot_product_attention import row_pointers
+from ops.triton.runtime import strides_of
 
 
 @triton.jit

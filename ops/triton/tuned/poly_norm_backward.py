@@ -9,7 +9,8 @@ from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import span
 from ops.triton.kernels.poly_norm import sums_of_squares
 from ops.triton.kernels.poly_norm_backward import gradient, moments, term
-from ops.triton.kernels.rows import launch_rows, load, pointers
+from ops.triton.kernels.rows import load, pointers
+from ops.triton.runtime import launch_rows
 
 
 @triton.jit

@@ -7,7 +7,8 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import span
-from ops.triton.kernels.rows import launch_rows, load, pointers
+from ops.triton.kernels.rows import load, pointers
+from ops.triton.runtime import launch_rows
 
 
 @triton.jit
