@@ -1,6 +1,6 @@
 """The winners that come with each backend still fit the kernels and their tables."""
 
-import importlib
+import gc
 
 import pytest
 import torch
@@ -18,13 +18,14 @@ pytestmark = pytest.mark.parametrize("name", DSLS)
 def test_every_winner_is_a_candidate_of_its_kernel(name):
     winners = shipped.read(ROOT / "ops" / name / "winners/H100.jsonl")
     assert len(winners) > 20
+    ops.get_backend(name)
+    tuners = [one for one in gc.get_objects() if type(one) is tuning.Tuner]  # Some are in closures.
     for winner in winners:
         kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
-        defined = vars(importlib.import_module(kernel)).values()
         candidates = [
             tuner.space.fit(config, sizes)
-            for tuner in defined
-            if isinstance(tuner, tuning.Tuner) and tuner.launch.__module__ == kernel
+            for tuner in tuners
+            if tuner.launch.__module__ == kernel
             for config in tuner.space.candidates(sizes, torch.float16)[: tuning.DEFAULT_BUDGET]
         ]
         assert winner.config in candidates, winner

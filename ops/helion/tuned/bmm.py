@@ -2,7 +2,10 @@
 
 from torch import Tensor
 
+from ops.helion.kernels import bmm
 from ops.helion.tuned import persistent
+
+multiply = persistent.built_on(bmm.bmm_kernel)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
@@ -10,4 +13,4 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
 
 
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
-    persistent.multiply(input, mat2, output, None, 0.0, 1.0)
+    multiply(input, mat2, output, None, 0.0, 1.0)

@@ -2,7 +2,11 @@
 
 from torch import Tensor
 
+from ops.helion.kernels import mm
 from ops.helion.tuned import persistent, thin
+
+multiply_thin = thin.built_on(mm.launch)
+multiply_persistent = persistent.built_on(mm.mm_kernel)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
@@ -10,5 +14,5 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
 
 
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
-    multiply = thin.multiply if thin.accepts(input) else persistent.multiply
+    multiply = multiply_thin if thin.accepts(input) else multiply_persistent
     multiply(input, mat2, output, None, 0.0, 1.0)

@@ -1,10 +1,9 @@
 """The plain kernels again, as persistent programs that walk the tiles in groups."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
-from ops.helion.kernels.addmm import addmm_kernel
-from ops.helion.kernels.bmm import bmm_kernel
-from ops.helion.kernels.mm import mm_kernel
 from ops.helion.runtime import run
 from ops.helion.spaces import GROUPED
 from ops.helion.tuned.copying import copy
@@ -15,29 +14,6 @@ PERSISTENT = DESCRIBED | {"pid_type": "persistent_interleaved", "range_flattens"
 # Storing by halves frees shared memory for another stage of loads. So does an addend by pointers.
 BY_HALVES = PERSISTENT | {"epilogue_subtile": 2}
 WITH_ADDEND = BY_HALVES | {"indexing": (*["tensor_descriptor"] * 2, "pointer", "tensor_descriptor")}
-
-
-@autotune(GROUPED)
-def launch(
-    input: Tensor,
-    mat2: Tensor,
-    output: Tensor,
-    addend: Tensor | None,
-    beta: float,
-    alpha: float,
-    GROUP: int,
-    DESCRIBE: int,
-    **config: int,
-) -> None:
-    call: tuple
-    if addend is not None:
-        call, options = (addmm_kernel, addend, input, mat2, output, beta, alpha), WITH_ADDEND
-    elif output.ndim == 2:
-        call, options = (mm_kernel, input, mat2, output), BY_HALVES
-    else:  # Helion stores the second half in the wrong place behind a batch's index.
-        call, options = (bmm_kernel, input, mat2, output), PERSISTENT
-    described = DESCRIBE and capability(input.device) >= (9, 0)
-    run(*call, blocks="MNK", l2_groupings=(GROUP,), **options if described else {}, **config)
 
 
 def accepts(input: Tensor, output: Tensor) -> bool:
@@ -55,9 +31,39 @@ def realigned(matrix: Tensor) -> Tensor:
     return buffer
 
 
-def multiply(
-    input: Tensor, mat2: Tensor, output: Tensor, addend: Tensor | None, beta: float, alpha: float
-) -> None:
-    if worth_aligning(input, mat2, output):
-        input, mat2 = realigned(input), realigned(mat2)
-    launch(input, mat2, output, addend, beta, alpha)
+def built_on(kernel: Callable) -> Callable:
+    @autotune(GROUPED)
+    def launch(
+        input: Tensor,
+        mat2: Tensor,
+        output: Tensor,
+        addend: Tensor | None,
+        beta: float,
+        alpha: float,
+        GROUP: int,
+        DESCRIBE: int,
+        **config: int,
+    ) -> None:
+        call: tuple
+        if addend is not None:
+            call, options = (kernel, addend, input, mat2, output, beta, alpha), WITH_ADDEND
+        elif output.ndim == 2:
+            call, options = (kernel, input, mat2, output), BY_HALVES
+        else:  # Helion stores the second half in the wrong place behind a batch's index.
+            call, options = (kernel, input, mat2, output), PERSISTENT
+        described = DESCRIBE and capability(input.device) >= (9, 0)
+        run(*call, blocks="MNK", l2_groupings=(GROUP,), **options if described else {}, **config)
+
+    def multiply(
+        input: Tensor,
+        mat2: Tensor,
+        output: Tensor,
+        addend: Tensor | None,
+        beta: float,
+        alpha: float,
+    ) -> None:
+        if worth_aligning(input, mat2, output):
+            input, mat2 = realigned(input), realigned(mat2)
+        launch(input, mat2, output, addend, beta, alpha)
+
+    return multiply

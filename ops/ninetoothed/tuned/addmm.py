@@ -7,6 +7,8 @@ from ops.ninetoothed.tuned import grouped, mm, thin
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
+multiply_thin = thin.built_on(addmm.launch)
+
 
 @autotune(spaces.GROUPED)
 def multiply(
@@ -24,6 +26,6 @@ def launch(
     input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
 ) -> None:
     if thin.accepts(mat1):
-        thin.multiply(mat1, mat2, output, input, beta, alpha)
+        multiply_thin(mat1, mat2, output, input, beta, alpha)
     else:
         multiply(*grouped.operands(mat1, mat2, output), output, input, beta, alpha)

@@ -7,6 +7,8 @@ from ops.ninetoothed.tuned import grouped, thin
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
+multiply_thin = thin.built_on(mm.launch)
+
 
 @autotune(spaces.GROUPED)
 def multiply(input: Tensor, mat2: Tensor, output: Tensor, **config: int) -> None:
@@ -20,6 +22,6 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
 
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
     if thin.accepts(input):
-        thin.multiply(input, mat2, output, None, 0.0, 1.0)
+        multiply_thin(input, mat2, output, None, 0.0, 1.0)
     else:
         multiply(*grouped.operands(input, mat2, output), output)

@@ -4,11 +4,13 @@ It is computed transposed, since Hopper's matrix instruction takes 64 rows but a
 Where it has too few tiles to fill the GPU, programs also split the sum.
 """
 
+from collections.abc import Callable
+
 import ninetoothed.language as ntl
 import torch
 from torch import Tensor
 
-from ops.ninetoothed.kernels import addmm, bmm, mm
+from ops.ninetoothed.kernels import bmm
 from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
@@ -32,26 +34,31 @@ def accepts(input: Tensor) -> bool:
     return input.itemsize == 2 and len(input) <= spaces.THIN_ROWS
 
 
-@autotune(spaces.THIN)
-def multiply(
-    input: Tensor,
-    mat2: Tensor,
-    output: Tensor,
-    addend: Tensor | None,
-    beta: float,
-    alpha: float,
-    SPLIT_K: int,
-    **config: int,
-) -> None:
-    config["BLOCK_M"], config["BLOCK_N"] = config["BLOCK_N"], config["BLOCK_M"]
-    lefts, rights = split_inner(input, mat2, SPLIT_K)
-    if len(lefts) > 1:
-        partials = output.new_empty(len(lefts), *output.shape, dtype=torch.float32)
-        bmm.launch(rights.mT, lefts.mT, partials.mT, "ieee", **config)
-        arguments = partials, addend, output, beta, alpha, addend is not None
-        blocks = {"PARTS": len(lefts), "BLOCK_N": 256, "num_warps": 4, "num_stages": 1}
-        run(sum_arrangement, sum_application, *arguments, **blocks)
-    elif addend is None:
-        mm.launch(mat2.T, input.T, output.T, "ieee", **config)
-    else:
-        addmm.launch(addend.T, mat2.T, input.T, output.T, beta, alpha, "ieee", **config)
+def built_on(plain: Callable) -> Callable:
+    """`plain` is the launch of `mm`, or of `addmm` for a product with an addend."""
+
+    @autotune(spaces.THIN)
+    def multiply(
+        input: Tensor,
+        mat2: Tensor,
+        output: Tensor,
+        addend: Tensor | None,
+        beta: float,
+        alpha: float,
+        SPLIT_K: int,
+        **config: int,
+    ) -> None:
+        config["BLOCK_M"], config["BLOCK_N"] = config["BLOCK_N"], config["BLOCK_M"]
+        lefts, rights = split_inner(input, mat2, SPLIT_K)
+        if len(lefts) > 1:
+            partials = output.new_empty(len(lefts), *output.shape, dtype=torch.float32)
+            bmm.launch(rights.mT, lefts.mT, partials.mT, "ieee", **config)
+            arguments = partials, addend, output, beta, alpha, addend is not None
+            blocks = {"PARTS": len(lefts), "BLOCK_N": 256, "num_warps": 4, "num_stages": 1}
+            run(sum_arrangement, sum_application, *arguments, **blocks)
+        elif addend is None:
+            plain(mat2.T, input.T, output.T, "ieee", **config)
+        else:
+            plain(addend.T, mat2.T, input.T, output.T, beta, alpha, "ieee", **config)
+
+    return multiply

@@ -3,7 +3,10 @@
 from torch import Tensor
 
 from ops.shared.views.layout import fits_int32
+from ops.triton.kernels import addmm
 from ops.triton.tuned import mm, persistent, thin
+
+multiply_thin = thin.built_on(addmm.launch)
 
 
 def accepts(input: Tensor, *rest: Tensor) -> bool:
@@ -13,5 +16,5 @@ def accepts(input: Tensor, *rest: Tensor) -> bool:
 def launch(
     input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
 ) -> None:
-    multiply = thin.multiply if thin.accepts(mat1) else persistent.multiply
+    multiply = multiply_thin if thin.accepts(mat1) else persistent.multiply
     multiply(mat1, mat2, output, input, beta, alpha)

@@ -2,7 +2,10 @@
 
 from torch import Tensor
 
+from ops.triton.kernels import mm
 from ops.triton.tuned import persistent, thin
+
+multiply_thin = thin.built_on(mm.launch)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
@@ -10,5 +13,5 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
 
 
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
-    multiply = thin.multiply if thin.accepts(input) else persistent.multiply
+    multiply = multiply_thin if thin.accepts(input) else persistent.multiply
     multiply(input, mat2, output, None, 0.0, 1.0)

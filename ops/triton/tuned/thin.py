@@ -4,6 +4,8 @@ It is computed transposed, since Hopper's matrix instruction takes 64 rows but a
 Where it has too few tiles to fill the GPU, programs also split the sum.
 """
 
+from collections.abc import Callable
+
 import torch
 import triton
 import triton.language as tl
@@ -12,7 +14,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.shared.views.relayout import split_inner
-from ops.triton.kernels import addmm, bmm, mm
+from ops.triton.kernels import bmm
 from ops.triton.kernels.indexing import span
 
 
@@ -41,28 +43,33 @@ def accepts(input: Tensor) -> bool:
     return input.itemsize == 2 and len(input) <= spaces.THIN_ROWS
 
 
-@autotune(spaces.THIN)
-def multiply(
-    input: Tensor,
-    mat2: Tensor,
-    output: Tensor,
-    addend: Tensor | None,
-    beta: float,
-    alpha: float,
-    SPLIT_K: int,
-    **config: int,
-) -> None:
-    config["BLOCK_M"], config["BLOCK_N"] = config["BLOCK_N"], config["BLOCK_M"]
-    lefts, rights = split_inner(input, mat2, SPLIT_K)
-    if len(lefts) > 1:
-        m, n = output.shape
-        partials = output.new_empty(len(lefts), m, n, dtype=torch.float32)
-        bmm.launch(rights.mT, lefts.mT, partials.mT, "ieee", **config)
-        strides = None if addend is None else addend.stride()
-        sum_kernel[triton.cdiv(n, 256), m](
-            partials, addend, output, strides, n, beta, alpha, len(lefts), 256
-        )
-    elif addend is None:
-        mm.launch(mat2.T, input.T, output.T, "ieee", **config)
-    else:
-        addmm.launch(addend.T, mat2.T, input.T, output.T, beta, alpha, "ieee", **config)
+def built_on(plain: Callable) -> Callable:
+    """`plain` is the launch of `mm`, or of `addmm` for a product with an addend."""
+
+    @autotune(spaces.THIN)
+    def multiply(
+        input: Tensor,
+        mat2: Tensor,
+        output: Tensor,
+        addend: Tensor | None,
+        beta: float,
+        alpha: float,
+        SPLIT_K: int,
+        **config: int,
+    ) -> None:
+        config["BLOCK_M"], config["BLOCK_N"] = config["BLOCK_N"], config["BLOCK_M"]
+        lefts, rights = split_inner(input, mat2, SPLIT_K)
+        if len(lefts) > 1:
+            m, n = output.shape
+            partials = output.new_empty(len(lefts), m, n, dtype=torch.float32)
+            bmm.launch(rights.mT, lefts.mT, partials.mT, "ieee", **config)
+            strides = None if addend is None else addend.stride()
+            sum_kernel[triton.cdiv(n, 256), m](
+                partials, addend, output, strides, n, beta, alpha, len(lefts), 256
+            )
+        elif addend is None:
+            plain(mat2.T, input.T, output.T, "ieee", **config)
+        else:
+            plain(addend.T, mat2.T, input.T, output.T, beta, alpha, "ieee", **config)
+
+    return multiply
