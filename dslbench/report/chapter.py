@@ -43,6 +43,9 @@ class Headline(NamedTuple):
     cases: str
     ratios: Mapping[str, Ratio | None]
     coverage: str = ""
+    sizes: Mapping[str, float] = {}
+    """Each backend's code size over the same cases, divided by that of the backend `unit`."""
+    unit: str = ""
 
 
 class Chapter:

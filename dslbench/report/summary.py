@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dslbench.report.chapter import OPENING, Chapter, Headline, Section
 from dslbench.report.paper import Paper, groups
 from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, under
-from dslbench.report.text import Text, raised
+from dslbench.report.text import Number, Text, raised
 from dslbench.results import frames
 from dslbench.results.names import UNSUPPORTED
 from dslbench.results.provenance import facts_of
@@ -27,10 +27,11 @@ _METHOD = (
     "order each round. A time is the median of the rounds' medians. Ratios are paired by round, "
     "and their intervals come from a bootstrap over rounds. Generation and training go by the wall "
     "clock.",
-    "Code. An operator's count covers its kernel, its launch, and every function of its backend "
-    "that they reach. Tokens are Python's, less comments, layout and the host code's type hints. "
+    "Code. An operator's size is its kernel, which is the device code, plus its launch, which is "
+    "its host code, with every helper that they reach. A backend's runtime is counted once, apart. "
+    "Tokens are each language's own, less comments, layout and the host code's type hints. "
     "Imports, tuning tables, and the argument checks and allocation that all DSLs share are left "
-    "out.",
+    "out. Code that fails its check, or hands arithmetic to PyTorch, has no rank.",
 )
 
 
@@ -66,18 +67,29 @@ def _means(paper: Paper, blocks: list[list[Headline]]) -> list[Table]:
         return []
     coverages = dict.fromkeys(line.coverage for line in lines if line.coverage)
     marks = {coverage: raised(place) for place, coverage in enumerate(coverages, start=1)}
+    unit = next((line.unit for line in lines if line.sizes), "")
+    counted = [
+        dsl for dsl in paper.labels if dsl != unit and any(dsl in one.sizes for one in lines)
+    ]
 
     def row(line: Headline) -> Row:
         cases = line.cases, marks.get(line.coverage, "")
-        return [line.tasks, line.tier, cases, *map(line.ratios.get, rivals)]
+        sizes = (Number(line.sizes[dsl], ".2f") if dsl in line.sizes else None for dsl in counted)
+        return [line.tasks, line.tier, cases, *map(line.ratios.get, rivals), *sizes]
 
     baseline = "best " * (paper.baseline == BASELINE) + paper.labels[paper.baseline]
     caption: list[Text] = [
         f"Geometric means of the speed-up over {baseline}, on {paper.results.where}. A mean is "
         f"given only if the backend passed every case of its row. {RATIO_NOTE}"
     ]
-    caption += [(" ", mark, f"{coverage}.") for coverage, mark in marks.items()]
     headers = ["Tasks", "Tier", "Cases", *under("Speed-up", map(paper.labels.get, rivals))]
+    if counted:
+        headers += under(f"Code ÷ {paper.labels[unit]}", map(paper.labels.get, counted))
+        caption += [
+            " Code is the geometric mean of the ratios in tokens of kernel and launch, "
+            "over the same cases."
+        ]
+    caption += [(" ", mark, f"{coverage}.") for coverage, mark in marks.items()]
     return [Table("summary", caption, headers, [list(map(row, rows)) for rows in blocks], "lll")]
 
 

@@ -10,33 +10,38 @@ from dslbench.results.store import Results
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_narrowing(parser)
-    flags.add_outsiders(parser, operators=False)
+    flags.add_outsiders(parser)
 
 
 def main(options: argparse.Namespace) -> int:
     from dslbench.cases import outside
-    from dslbench.experiments.code.sizes import code_sets, code_table
+    from dslbench.experiments.code.sizes import code_sets, code_tables
     from dslbench.measure.settings import choose_backends, choose_directions, choose_operators
     from dslbench.report.latex import document
     from dslbench.report.paper import Paper
 
-    outside.bring(options.add_backend, [])
-    operators = choose_operators(options.ops)
-    directions = choose_directions(options.directions, options.ops)
+    declared = outside.bring(options.add_backend, options.add_operator)
+    names = options.ops or declared or None
+    operators, directions = choose_operators(names), choose_directions(options.directions, names)
     usable, unavailable = choose_backends(options.backends)
-    paper = Paper(count(operators, directions, usable))
+    paper = Paper(count(operators, directions, usable, options.add_operator))
     if not paper.labels:
         raise UsageError("only a DSL has kernels to count; name one in --backends")
-    print(document(list(map(code_table, code_sets(paper))), paper.page), end="")
+    print(document(code_tables(list(code_sets(paper))), paper.page), end="")
     return 1 if unavailable or any(one.faulty for one in paper.results.records.values()) else 0
 
 
-def count(operators: Sequence[str], directions: Sequence[str], names: Sequence[str]) -> Results:
+def count(
+    operators: Sequence[str],
+    directions: Sequence[str],
+    names: Sequence[str],
+    files: Sequence[str] = (),
+) -> Results:
     """In this process, since counting runs no kernel."""
     from dslbench.experiments.code.run import jobs_for
 
     results = Results()
-    for job in jobs_for(operators, directions, names):
+    for job in jobs_for(operators, directions, names, files):
         job.measure(job.entries)
         results.add(job.entries)
     return results

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
-from dslbench.experiments.code import CodeRecord, Piece
+from dslbench.experiments.code import PYTHON, RUNTIME, CodeRecord, Piece
 from dslbench.experiments.code.anatomy import escapes
-from dslbench.experiments.code.sizes import CodeSet
+from dslbench.experiments.code.sizes import CodeSet, counted_by_dsl, runtime_of
 from dslbench.experiments.compile import CompileRecord
 from dslbench.report.listing import Listing
 from dslbench.results.records import passed
@@ -20,13 +20,17 @@ def listings(sets: list[CodeSet], compiled: list[CompileRecord], tiling: str) ->
         for name, records in code.operators.items()
     ]
     order = {name: place for place, name in enumerate(dict.fromkeys(row[0] for row in rows))}
-    every = (piece for *_, records in rows for record in records for piece in record.counted)
-    owned, shown = {piece.name for piece in every if not piece.helper}, set[str]()
+    every = [
+        (one.backend, piece) for *_, records in rows for one in records for piece in one.counted
+    ]
+    owned = {(dsl, piece.name) for dsl, piece in every if not piece.helper}
+    shown = {(dsl, piece.name) for dsl, piece in every if piece.part == RUNTIME}
 
     def new_pieces(record: CodeRecord) -> list[Piece]:
-        unseen = (piece for piece in record.counted if piece.name not in shown)
-        pieces = [piece for piece in unseen if not (piece.helper and piece.name in owned)]
-        shown.update(piece.name for piece in pieces)
+        dsl = record.backend
+        unseen = (piece for piece in record.counted if (dsl, piece.name) not in shown)
+        pieces = [piece for piece in unseen if not (piece.helper and (dsl, piece.name) in owned)]
+        shown.update((dsl, piece.name) for piece in pieces)
         return pieces
 
     for name, tier, records in sorted(rows, key=lambda row: order[row[0]]):
@@ -37,10 +41,18 @@ def listings(sets: list[CodeSet], compiled: list[CompileRecord], tiling: str) ->
                 for record, own in zip(records, pieces, strict=True)
             ]
             yield Listing(f"{name}, {tier}", columns)
+    runtimes = [
+        [_comment(records[0].label), *_source(runtime)]
+        for records in counted_by_dsl(sets).values()
+        if (runtime := runtime_of(records))
+    ]
+    if runtimes:
+        yield Listing("Runtimes", runtimes)
 
 
 def _heading(record: CodeRecord, compiled: CompileRecord | None, tiling: str) -> list[str]:
-    lines = [f"{record.label}: {record.metrics.tokens} tokens with helpers"]
+    lines = [f"{record.label}: {record.net.tokens} tokens with helpers"]
+    lines += [f"No rank: {record.unranked}"] * bool(record.unranked)
     lines += [
         "{name}: {registers} registers, {spill_bytes} bytes spilled, {shared_bytes} bytes shared, "
         "{warps} warps".format(**dict(kernel))
@@ -49,13 +61,19 @@ def _heading(record: CodeRecord, compiled: CompileRecord | None, tiling: str) ->
     if record.backend == tiling:
         uses = (f"{kind} {count}" for kind, count in escapes(record.counted).items())
         lines.append(f"Leaves the tiling model: {', '.join(uses)}")
-    return [f"# {' '.join(line.split())}" for line in lines]
+    return list(map(_comment, lines))
+
+
+def _comment(text: str) -> str:
+    return f"# {' '.join(text.split())}"
 
 
 def _source(pieces: list[Piece]) -> list[str]:
     """The operator's own code first, and then each file of helpers under its name."""
     lines = []
-    inside_out = pieces[::-1]  # They were found from the launch inwards.
+    # Python was found from the launch inwards.
+    inside_out = [piece for piece in pieces if piece.language != PYTHON]
+    inside_out += [piece for piece in reversed(pieces) if piece.language == PYTHON]
     ordered = sorted(inside_out, key=lambda piece: (piece.helper, piece.module))
     for module, same in itertools.groupby(ordered, lambda piece: piece.module):
         lines += ["", f"# {module}"]

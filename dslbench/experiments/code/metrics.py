@@ -1,40 +1,84 @@
-"""The size of some code, in tokens and by radon."""
+"""The size of some code: in tokens, by radon for Python, and by lizard for other languages."""
 
 import ast
 import functools
 import io
 import token
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from lizard import analyze_file
+from lizard_languages import get_reader_for
 from radon.cli.tools import cc_to_dict
 from radon.metrics import h_visit_ast, mi_compute, mi_rank
 from radon.raw import analyze
 from radon.visitors import ComplexityVisitor
 
-from dslbench.experiments.code import Metrics, Piece
+from dslbench.experiments.code import KERNEL, LAUNCH, PYTHON, RUNTIME, Metrics, Piece, lexing
 
 _COUNTED_TOKENS = (token.NAME, token.NUMBER, token.OP, token.STRING)
+_HALSTEAD = ("vocabulary", "length", "volume", "difficulty")
 
 
-def measure(pieces: Iterable[Piece]) -> Metrics:
-    pieces = list(pieces)
-    reports = radon_reports(pieces)
-    halstead = reports["hal"]["total"]
+def measured(pieces: Sequence[Piece]) -> tuple[Metrics, Metrics, dict[str, Any]]:
+    """A record's `metrics`, `net` and `radon`, which is empty unless all of it is Python."""
+    net = measure([piece for piece in pieces if piece.part != RUNTIME])
+    only_python = all(piece.language == PYTHON for piece in pieces)
+    return measure(pieces), net, _radon_reports(_as_one_file(pieces)) if only_python else {}
+
+
+def measure(pieces: Sequence[Piece]) -> Metrics:
+    reports = _radon_reports(_as_one_file(pieces))
+    raw, foreign = reports["raw"], [piece for piece in pieces if piece.language != PYTHON]
+    of_python = {name: reports["hal"]["total"][name] for name in _HALSTEAD}
+    of_python |= {"lloc": raw["lloc"], "maintainability": reports["mi"]["mi"]}
+    # radon lists a class, whose figure is made of its methods', and then those methods.
+    functions = (block for block in reports["cc"] if block["type"] != "class")
+    branches = [*map(_complexity, functions), *map(_foreign_complexity, foreign)]
     return Metrics(
-        tokens=sum(count_tokens(piece.source) for piece in pieces),
-        own_tokens=sum(count_tokens(piece.source) for piece in pieces if not piece.helper),
-        **{name: reports["raw"][name] for name in ("loc", "lloc", "sloc")},
-        cyclomatic=sum(map(_complexity, reports["cc"])),
-        **{name: halstead[name] for name in ("vocabulary", "length", "volume", "difficulty")},
-        maintainability=reports["mi"]["mi"],
+        tokens=tokens_in(pieces),
+        own_tokens=tokens_in(piece for piece in pieces if not piece.helper),
+        kernel_tokens=tokens_in(piece for piece in pieces if piece.part == KERNEL),
+        launch_tokens=tokens_in(piece for piece in pieces if piece.part == LAUNCH),
+        # As in Python, two empty lines stand between definitions.
+        loc=raw["loc"] + sum(piece.source.count("\n") + 3 for piece in foreign),
+        sloc=raw["sloc"] + sum(map(_lines_of_code, foreign)),
+        cyclomatic=None if None in branches else sum(filter(None, branches)),
+        **dict.fromkeys(of_python) if foreign else of_python,
     )
 
 
-def radon_reports(pieces: Iterable[Piece]) -> dict[str, Any]:
-    """What `radon cc`, `mi`, `raw` and `hal` say of the pieces as one file."""
-    source = "\n\n\n".join(piece.source for piece in pieces) + "\n"
+def tokens_in(pieces: Iterable[Piece]) -> int:
+    return sum(
+        count_tokens(one.source)
+        if one.language == PYTHON
+        else len(lexing.tokens(one.source, one.language))
+        for one in pieces
+    )
+
+
+def _as_one_file(pieces: Iterable[Piece]) -> str:
+    return "\n\n\n".join(piece.source for piece in pieces if piece.language == PYTHON) + "\n"
+
+
+def _lines_of_code(piece: Piece) -> int:
+    tokens = lexing.tokens(piece.source, piece.language)
+    return len({piece.source.count("\n", 0, token.start) for token in tokens})
+
+
+def _foreign_complexity(piece: Piece) -> int | None:
+    """None for a language that lizard cannot read."""
+    language = "CppLexer" if piece.language in lexing.C_FAMILY else piece.language
+    if not (name := next(filter(get_reader_for, lexing.lexer(language).filenames), None)):
+        return None
+    functions = analyze_file.analyze_source_code(name, piece.source).function_list
+    return sum(function.cyclomatic_complexity for function in functions)
+
+
+@functools.cache
+def _radon_reports(source: str) -> dict[str, Any]:
+    """What `radon cc`, `mi`, `raw` and `hal` say."""
     tree, raw = ast.parse(source), analyze(source)
     halstead, branches = h_visit_ast(tree), ComplexityVisitor.from_ast(tree)
     # `mi_visit` would find all of these again.

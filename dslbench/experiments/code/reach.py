@@ -1,118 +1,68 @@
-"""Find the code that an operator's launch reaches within its own backend, without running it."""
+"""Follow the names in Python, from where an operator starts to all that it may run."""
 
 import ast
-import functools
-import importlib.util
-import tokenize
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+import sys
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
-from dslbench.experiments.code import Piece
+from dslbench.experiments.code import Piece, syntax
+from dslbench.experiments.code.anatomy import declares_device_code
+from dslbench.experiments.code.sources import Home, Module
 
-ENTRY_POINTS = ("accepts", "launch")
-_FOLDERS = {"plain": ("kernels",), "tuned": ("tuned", "kernels")}
 _TUNING_TABLES = "spaces"
+_TOOLKIT = "ops.toolkit"
+_NO_LIBRARIES = {*sys.stdlib_module_names, "torch", ""} - {"ctypes"}
 
 
-class _Module(NamedTuple):
-    definitions: dict[str, tuple[ast.stmt, str]]
-    imports: dict[str, str]
+@dataclass
+class Reached:
+    pieces: list[tuple[Piece, Module]] = field(default_factory=list)
+    """From the start inwards."""
+    libraries: set[str] = field(default_factory=set)
 
 
-def counted_code(package: str, operator: str, tier: str, parts: Sequence[str] = ()) -> list[Piece]:
-    """What the launches of `parts` reach, by default the operator's own. Nothing if one is missing.
-
-    A tuned path leaves some inputs to the plain kernel, so its tier counts both.
-    """
-    parts = parts or [operator]
-    if not all(_parse(package, f"{package}.kernels.{part}") for part in parts):
-        return []
-    own = [f"{package}.{folder}.{operator}" for folder in _FOLDERS[tier]]
-    modules = [f"{package}.{folder}.{part}" for part in parts for folder in _FOLDERS[tier]]
-    starts = [f"{module}.{name}" for module in modules for name in ENTRY_POINTS]
-    return _reached(package, starts, own)
-
-
-def counted_function(package: str, name: str) -> list[Piece]:
-    """What a function of the package reaches. Its own file is the one that defines it."""
-    start = [f"{package}.{name}"]
-    defined = [piece.module for piece in _reached(package, start, [])]
-    return _reached(package, start, defined[:1])
-
-
-def _reached(package: str, starts: Sequence[str], own: Sequence[str]) -> list[Piece]:
-    pending = list(starts)
-    pieces: dict[str, Piece] = {}
+def reach(home: Home, starts: Iterable[str], own: Collection[str]) -> Reached:
+    """`starts` are dotted names, and `own` the modules whose code is no helper."""
+    reached, pending, seen = Reached(), deque(starts), _toolkit(home)
     while pending:
-        name = pending.pop(0)
-        module_name, _, local = name.rpartition(".")
-        if name in pieces or (module := _parse(package, module_name)) is None:
-            continue
-        if local in module.definitions:
-            node, source = module.definitions[local]
-            pieces[name] = Piece(name=name, source=source, helper=module_name not in own)
-            pending += _references(node, module_name, module)
-        elif module.imports.get(local, name) != name:
-            pending.append(module.imports[local])
-    return list(pieces.values())
+        module, name = home.resolve(pending.popleft())
+        if module is None:
+            reached.libraries.update(_library(name))
+        elif (full := f"{module.name}.{name}") not in seen:
+            seen.add(full)
+            if not name:  # The module itself is passed around, so any of it may run.
+                pending += (f"{module.name}.{one}" for one in module.definitions)
+                continue
+            piece = Piece(name=full, source=module.definitions[name], helper=module.name not in own)
+            if module.path.stem != _TUNING_TABLES or declares_device_code(piece):
+                reached.pieces.append((piece, module))
+                pending += references(piece.source, module)
+    return reached
 
 
-def _references(definition: ast.stmt, module_name: str, module: _Module) -> Iterator[str]:
-    """The full name of whatever `definition` mentions, its own variables aside."""
-    nodes = list(ast.walk(definition))
-    variables = {node.arg for node in nodes if isinstance(node, ast.arg)} | {
-        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
-    for node in nodes:
-        match node:
-            case ast.Attribute(ast.Name(name), attribute) if name in module.imports:
-                if name not in variables:
-                    yield f"{module.imports[name]}.{attribute}"
-            case ast.Name(name) if name not in variables:
-                yield f"{module_name}.{name}"
+def references(source: str, module: Module) -> Iterator[str]:
+    return (f"{module.name}.{syntax.dotted(node)}" for node, _ in syntax.uses(source))
 
 
-@functools.cache
-def _parse(package: str, module_name: str) -> _Module | None:
-    """None for a module that is missing, outside the backend, or a tuning table."""
-    path = _source_file(package, module_name)
-    if path is None or path.stem == _TUNING_TABLES:
-        return None
-
-    with tokenize.open(path) as file:  # As Python reads it: with a BOM, or in its own encoding.
-        lines = file.read().split("\n")
-    parent = module_name if path.stem == "__init__" else module_name.rpartition(".")[0]
-    module = _Module({}, {})
-    for node in ast.parse("\n".join(lines)).body:
-        match node:
-            case ast.ImportFrom(origin, aliases, level):
-                relative = "." * (level or 0) + (origin or "")
-                base = importlib.util.resolve_name(relative, parent)
-                for alias in aliases:
-                    module.imports[alias.asname or alias.name] = f"{base}.{alias.name}"
-            case ast.Import(aliases):
-                for alias in aliases:
-                    module.imports[alias.asname or alias.name] = alias.name
-            case (
-                ast.FunctionDef(name)
-                | ast.ClassDef(name)
-                | ast.Assign([ast.Name(name)])
-                | ast.AnnAssign(ast.Name(name))
-            ):
-                first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-                module.definitions[name] = node, "\n".join(lines[first - 1 : node.end_lineno])
-    return module
+def always_accepts(tuned: Module) -> bool:
+    match syntax.tree(tuned.definitions.get("accepts", "")).body:
+        case [ast.FunctionDef(body=[ast.Return(ast.Constant(True))])]:
+            return True
+    return False
 
 
-def _source_file(package: str, module_name: str) -> Path | None:
-    spec = importlib.util.find_spec(package)
-    if not spec or not f"{module_name}.".startswith(f"{package}."):
-        return None
-    if module_name == package:
-        files = [Path(spec.origin)] if spec.origin else []
-    else:
-        inner = module_name.removeprefix(f"{package}.").replace(".", "/")
-        folders = map(Path, spec.submodule_search_locations or ())
-        files = [folder / f"{inner}{end}" for folder in folders for end in (".py", "/__init__.py")]
-    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+def _toolkit(home: Home) -> set[str]:
+    """Where its names are defined: they are free by whatever path they are imported."""
+    toolkit = home.module(_TOOLKIT)
+    found = map(home.resolve, toolkit.imports.values() if toolkit else ())
+    return {f"{module.name}.{name}" for module, name in found if module}
+
+
+def _library(name: str) -> list[str]:
+    match name.split("."):
+        case ["torch", "ops", space, *_] if space != "aten":
+            return [f"torch.ops.{space}"]
+        case [top, *_] if top not in _NO_LIBRARIES:
+            return [top]
+    return []

@@ -4,21 +4,32 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pandas as pd
+
 from dslbench.experiments.code import CodeRecord, Metrics
 from dslbench.experiments.code.anatomy import ESCAPES, escapes
 from dslbench.experiments.code.listings import listings
+from dslbench.experiments.code.metrics import tokens_in
 from dslbench.experiments.code.ranking import ranking_tables
-from dslbench.experiments.code.sizes import CodeSet, code_sets, code_table
+from dslbench.experiments.code.sizes import (
+    CodeSet,
+    code_sets,
+    code_tables,
+    counted_by_dsl,
+    runtime_of,
+)
+from dslbench.experiments.code.standing import AXIS, sizes_of
 from dslbench.experiments.compile import CompileRecord
 from dslbench.report import bars
 from dslbench.report.chapter import APPENDIX, CODE, Chapter, Section
 from dslbench.report.macros import Macros, unusual
-from dslbench.report.paper import Paper, groups, records_by
+from dslbench.report.paper import Paper
 from dslbench.report.tables import Row, Table
 from dslbench.results.names import DIRECTIONS, FORWARD, row_name
 from dslbench.results.records import passed
 from ops import TIERS
 
+_PARTS = ("kernel_tokens", "launch_tokens")
 _LISTINGS_NOTE = (
     "Each function is listed once: under its own operator, or else where it is first used. The "
     "tuned tier lists only what it adds."
@@ -28,10 +39,10 @@ _LISTINGS_NOTE = (
 class Report(Chapter):
     def __init__(self, paper: Paper) -> None:
         super().__init__(paper)
-        self.frame, self.sets = paper.frame(CodeRecord), list(code_sets(paper))
+        self.records, self.sets = sizes_of(paper).records, list(code_sets(paper))
 
     def sections(self) -> Iterable[Section]:
-        tables = [*ranking_tables(self.sets), *map(code_table, self.sets)]
+        tables = [*ranking_tables(self.sets), *code_tables(self.sets)]
         yield Section("Code size", tables, bars.drawings(self._charts(), self.style), place=CODE)
         tiling = self.paper.alias("ninetoothed")
         yield Section("Kernels", list(_escape_tables(self.sets, tiling)), place=CODE + 2)
@@ -40,34 +51,50 @@ class Report(Chapter):
 
     def macros(self) -> Macros:
         for code in self.sets:
+            totals = [*code.totals, *code.totals_where(passed)]  # A total is no rank.
             for dsl in code.labels:
-                if total := next((total for total in code.totals if dsl in total.records), None):
+                if total := next((total for total in totals if dsl in total.records), None):
                     words = f"tokens {dsl} {code.tier} {unusual(code.direction, FORWARD)}"
-                    yield words, total.records[dsl].metrics.tokens
+                    metrics = total.records[dsl].metrics
+                    yield words, metrics.tokens
                     yield f"{words} cases", len(total.operators)
+                    yield f"kernel {words}", metrics.kernel_tokens
+                    yield f"launch {words}", metrics.launch_tokens
+        for dsl, records in counted_by_dsl(self.sets).items():
+            yield f"runtime tokens {dsl}", tokens_in(runtime_of(records))
 
     def files(self) -> Iterable[tuple[str, Any]]:
-        yield "code_evaluation.tex", list(map(code_table, self.sets))
+        yield "code_evaluation.tex", code_tables(self.sets)
         columns = ["operator", "direction", "backend", "variant", "status", *Metrics.model_fields]
-        yield "code_metrics.csv", self.frame.reindex(columns=columns).convert_dtypes()
-        counted = filter(passed, self.paper.results.of(CodeRecord))
+        columns += [
+            *(f"net_{name}" for name in Metrics.model_fields if name not in _PARTS),
+            "unranked",
+        ]
+        frame = pd.DataFrame([record.columns() for record in self.records.values()])
+        yield "code_metrics.csv", frame.reindex(columns=columns).convert_dtypes()
+        counted = sorted(
+            (one for one in self.records.values() if passed(one) and one.radon),
+            key=lambda one: one.key,
+        )
         reports = {f"{one.backend}/{one.variant}/{one.operator}": one.radon for one in counted}
         for name in ("cc", "mi", "raw", "hal"):
             yield f"{name}.json", {key: report[name] for key, report in reports.items()}
 
     def _charts(self) -> Iterator[bars.Chart]:
-        for direction, frame in groups(self.frame, "direction").items():
-            found = records_by(frame, "operator", "backend", "variant")
-            operators = list(frame.operator.unique())
+        for direction in DIRECTIONS:
+            sets = [code for code in self.sets if code.direction == direction]
+            rows = list(dict.fromkeys(name for code in sets for name in code.operators))
+            labels = {dsl: label for code in reversed(sets) for dsl, label in code.labels.items()}
             series = []
-            for (dsl, label), tier in itertools.product(self.paper.labels_in(frame).items(), TIERS):
-                records = (found.get((operator, dsl, tier)) for operator in operators)
-                tokens = [bars.bar(record, lambda one: one.metrics.tokens) for record in records]
+            for (dsl, label), tier in itertools.product(labels.items(), TIERS):
+                tokens = [_bar(self.records.get((row, dsl, tier))) for row in rows]
                 series.append(bars.Series(f"{label}, {tier}", dsl, tokens, hollow=tier == "plain"))
             name, title = row_name("code_size", direction), f"Code size, {direction}"
-            rows = [row_name(operator, direction) for operator in operators]
-            axis = "Tokens, with helpers (fewer is better)"
-            yield bars.Chart(name, title, axis, rows, series, spec=".0f")
+            yield bars.Chart(name, title, AXIS, rows, series, spec=".0f")
+
+
+def _bar(record: CodeRecord | None) -> float | str:
+    return (record and record.unranked) or bars.bar(record, lambda one: one.net.tokens)
 
 
 def _escape_tables(sets: list[CodeSet], dsl: str) -> Iterator[Table]:

@@ -1,22 +1,26 @@
-"""The code metrics: a table for each tier and direction, with totals."""
+"""The code metrics: a table for each tier and direction, with totals, and one of the runtimes."""
 
 import functools
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from dslbench.experiments.code import CodeRecord, Piece
-from dslbench.experiments.code.metrics import measure
+from dslbench.experiments.code import RUNTIME, CodeRecord, Piece
+from dslbench.experiments.code.metrics import measure, measured
+from dslbench.experiments.code.standing import Sizes, ranked, size_cell, sizes_of
 from dslbench.report.boards import coverages
-from dslbench.report.paper import Paper, groups, records_by
-from dslbench.report.tables import Row, Table, cell
-from dslbench.report.text import Formula, Number, Text, bold_if
-from dslbench.results.names import FORWARD, row_name
+from dslbench.report.paper import Paper
+from dslbench.report.tables import Row, Table, under
+from dslbench.report.text import Emphasis, Formula, Number, Text, bold_if
+from dslbench.results.names import DIRECTIONS, FORWARD, split_name
 from dslbench.results.records import passed
 from ops import TIERS
 
 # The metric, its group, its title and its decimals.
 _COLUMNS: tuple[tuple[str, str, Text, int], ...] = (
-    ("tokens", "Tokens", "all", 0),
+    ("kernel_tokens", "Tokens", "kernel", 0),
+    ("launch_tokens", "Tokens", "launch", 0),
+    ("tokens", "Tokens", "both", 0),
     ("own_tokens", "Tokens", "no helpers", 0),
     ("loc", "Lines", "LOC", 0),
     ("lloc", "Lines", "LLOC", 0),
@@ -50,6 +54,7 @@ class CodeSet:
     direction: str
     labels: dict[str, str]
     operators: dict[str, dict[str, CodeRecord]]
+    sizes: Sizes
 
     @property
     def name(self) -> str:
@@ -57,47 +62,60 @@ class CodeSet:
 
     @functools.cached_property
     def totals(self) -> list[Total]:
+        return self.totals_where(ranked)
+
+    def totals_where(self, counts: Callable[[CodeRecord | None], bool]) -> list[Total]:
         has = {
-            dsl: {name for name, rows in self.operators.items() if passed(rows.get(dsl))}
+            dsl: {name for name, rows in self.operators.items() if counts(rows.get(dsl))}
             for dsl in self.labels
         }
 
         def total(covered: list[str]) -> Total:
             whole = (dsl for dsl in self.labels if has[dsl] >= set(covered))
-            return Total(covered, {d: _sum(self.operators[o][d] for o in covered) for d in whole})
+            return Total(covered, {d: _sum([self.operators[o][d] for o in covered]) for d in whole})
 
         return list(map(total, coverages(has.values())))
 
 
 def code_sets(paper: Paper) -> Iterator[CodeSet]:
-    for direction, directed in groups(paper.frame(CodeRecord), "direction").items():
-        tiers = groups(directed, "variant")
-        for tier in filter(tiers.__contains__, TIERS):
-            operators = {
-                row_name(operator, direction): records_by(same, "backend")
-                for operator, same in groups(tiers[tier], "operator").items()
-            }
-            yield CodeSet(tier, direction, paper.labels_in(tiers[tier]), operators)
+    sizes = sizes_of(paper)
+    for direction, tier in itertools.product(DIRECTIONS, TIERS):
+        operators: dict[str, dict[str, CodeRecord]] = {}
+        for (name, dsl, variant), record in sizes.records.items():
+            if (split_name(name)[1], variant) == (direction, tier):
+                operators.setdefault(name, {})[dsl] = record
+        found = {dsl: one.label for records in operators.values() for dsl, one in records.items()}
+        if labels := {dsl: found[dsl] for dsl in paper.labels if dsl in found}:
+            yield CodeSet(tier, direction, labels, operators, sizes)
 
 
-def _sum(records: Iterable[CodeRecord]) -> CodeRecord:
+def _union(records: Iterable[CodeRecord]) -> list[Piece]:
     """What is one operator's helper and another's own code is no helper of the whole."""
     pieces: dict[str, Piece] = {}
     for record in records:
         pieces |= {p.name: p for p in record.counted if p.name not in pieces or not p.helper}
-    return record.but(counted=list(pieces.values()), metrics=measure(pieces.values()))
+    return list(pieces.values())
 
 
-def code_table(code: CodeSet) -> Table:
+def _sum(records: list[CodeRecord]) -> CodeRecord:
+    metrics, net, _ = measured(pieces := _union(records))
+    return records[0].but(counted=pieces, metrics=metrics, net=net, unranked="")
+
+
+def code_tables(sets: list[CodeSet]) -> list[Table]:
+    return [*map(_code_table, sets), *_runtime_tables(sets)]
+
+
+def _code_table(code: CodeSet) -> Table:
     sections = [_rows(name, records, code.labels) for name, records in code.operators.items()]
     for total in code.totals:
-        whole = {dsl: code.labels[dsl] for dsl in total.records}
-        sections.append(_rows(f"Total of {len(total.operators)}", total.records, whole))
+        sections.append(_rows(f"Total of {len(total.operators)}", total.records, code.labels))
     caption = (
         f"Code size of the {code.tier} tier: {_CAPTIONS[code.tier]} Every column counts the "
-        "kernel, its launch and the helpers that they reach, unless it says otherwise. A total "
-        "covers the operators that all its DSLs have, and counts each helper once. The better "
-        "value is bold: the lower, except for the maintainability index MI."
+        "kernel, its launch and the helpers that they reach, unless it says otherwise, and none "
+        "counts the backend's runtime. A total covers the operators in which all its DSLs have a "
+        "rank, and counts each helper once. The better value is bold: the lower, except for the "
+        "maintainability index MI. A DSL with a cause in brackets has no rank."
     )
     if code.direction != FORWARD:
         caption += " These are the backward passes. One that only reuses kernels has only helpers."
@@ -105,16 +123,52 @@ def code_table(code: CodeSet) -> Table:
     return Table(f"code-{code.name}", caption, headers, sections, left="ll")
 
 
-def _rows(title: str, records: dict[str, CodeRecord], dsls: dict[str, str]) -> list[Row]:
-    rows: list[list[Text]] = [[title * (not at), label] for at, label in enumerate(dsls.values())]
+def _rows(title: str, records: dict[str, CodeRecord], labels: dict[str, str]) -> list[Row]:
+    rows: dict[str, list[Text]] = {}
+    for place, dsl in enumerate(filter(records.__contains__, labels)):
+        record = records[dsl]
+        rows[dsl] = [title * (not place), labels[dsl]]
+        if not passed(record):
+            rows[dsl] += [size_cell(record), *[None] * (len(_COLUMNS) - 1)]
+        elif record.unranked:
+            rows[dsl][1] = labels[dsl], " (", Emphasis(record.unranked), ")"
+    counted = {dsl: record for dsl, record in records.items() if passed(record)}
     for metric, _, _, decimals in _COLUMNS:
-        counted = (record for record in records.values() if passed(record))
-        values = {one.backend: round(getattr(one.metrics, metric), decimals) for one in counted}
-        best = (max if metric == "maintainability" else min)(values.values(), default=None)
-        for row, dsl in zip(rows, dsls, strict=True):
-            if dsl in values:
-                wins = values[dsl] == best and len(set(values.values())) > 1
-                row.append(bold_if(wins, Number(values[dsl], f".{decimals}f")))
-            else:
-                row.append(cell(records.get(dsl), str) if metric == "tokens" else None)
-    return list(rows)
+        figures = {dsl: getattr(record.net, metric) for dsl, record in counted.items()}
+        values = {dsl: round(one, decimals) for dsl, one in figures.items() if one is not None}
+        rivals = {dsl: value for dsl, value in values.items() if ranked(records[dsl])}
+        best = (max if metric == "maintainability" else min)(rivals.values(), default=None)
+        for dsl in counted:
+            wins = len(set(rivals.values())) > 1 and rivals.get(dsl) == best
+            rows[dsl].append(
+                bold_if(wins, Number(values[dsl], f".{decimals}f")) if dsl in values else None
+            )
+    return list(rows.values())
+
+
+def counted_by_dsl(sets: list[CodeSet]) -> dict[str, list[CodeRecord]]:
+    found: dict[str, list[CodeRecord]] = {dsl: [] for code in sets for dsl in code.labels}
+    for record in filter(passed, sets[0].sizes.records.values() if sets else ()):
+        found[record.backend].append(record)
+    return {dsl: records for dsl, records in found.items() if records}
+
+
+def runtime_of(records: list[CodeRecord]) -> list[Piece]:
+    return [piece for piece in _union(records) if piece.part == RUNTIME]
+
+
+def _runtime_tables(sets: list[CodeSet]) -> Iterator[Table]:
+    rows, notes = list[Row](), list[str]()
+    for records in counted_by_dsl(sets).values():
+        runtime, label = measure(runtime_of(records)), records[0].label
+        libraries = ", ".join(sorted({name for one in records for name in one.not_counted}))
+        rows.append([label, libraries or None, runtime.tokens, runtime.sloc, runtime.cyclomatic])
+        notes += dict.fromkeys(f"{label}: {one.reason}." for one in records if one.reason)
+    caption = (
+        "Each backend's runtime, as far as these operators reach it: the code that builds, caches "
+        "and calls its kernels. Beside it are the packages and headers on record as used and not "
+        "counted."
+    )
+    headers = ["DSL", "Not counted", *under("Runtime", ["tokens", "SLOC", Formula("$G$", "G")])]
+    if rows:
+        yield Table("code-runtime", " ".join([caption, *notes]), headers, [rows], left="ll")

@@ -1,20 +1,17 @@
 """The operators against each other, against yardsticks, and against a copy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from dslbench.experiments.code import CodeRecord
+from dslbench.experiments.code.standing import Sizes, size_cell
 from dslbench.experiments.ops import OperatorRecord
 from dslbench.experiments.ops.suites import Pair, Suite
 from dslbench.report.boards import Task
 from dslbench.report.statistics import compare
 from dslbench.report.tables import RATIO_NOTE, Row, Table, cell, microseconds, under
-from dslbench.report.text import Text
+from dslbench.report.text import Number, Text
 from dslbench.results.names import DENSE, FLASH, RESERVED
 from dslbench.results.records import passed
 from ops import BASELINE
-
-Sizes = Mapping[tuple[str, str, str], CodeRecord]
-"""By operator, backend and tier."""
 
 _AGAINST = {
     DENSE: "The tuned sparse operators, with their zeros, against PyTorch's dense ones",
@@ -38,29 +35,38 @@ def _pairs(suite: Suite, tier: str) -> list[Pair]:
 
 def _ratios(suite: Suite, tier: str, sizes: Sizes) -> Table:
     """A tier's speed beside that same tier's size."""
-    pairs, counted = _pairs(suite, tier), {(dsl, own) for _, dsl, own in sizes}
+    pairs, counted = _pairs(suite, tier), {(dsl, own) for _, dsl, own in sizes.records}
     dsls = [dsl for dsl in suite.labels if (dsl, tier) in counted]
     headers = ["Operator", *under("Tokens", map(suite.side, dsls))]
     headers += [(f"{suite.side(above)} ÷", suite.side(below)) for above, below in pairs]
     rows: list[Row] = [
         [operator]
-        + [cell(sizes.get((operator, dsl, tier)), lambda one: one.metrics.tokens) for dsl in dsls]
+        + [size_cell(sizes.records.get((operator, dsl, tier))) for dsl in dsls]
         + [_ratio_or_cause(task.of(above, tier), task.of(below, tier)) for above, below in pairs]
         for operator, task in zip(suite.operators, suite.tasks.values(), strict=True)
     ]
     means = suite.means(tier, pairs)
     summaries: list[Row] = [
-        [f"Geometric mean, {mean.title}", *[""] * len(dsls), *map(mean.ratios.get, pairs)]
+        [
+            f"Geometric mean, {mean.title}",
+            *(rounded(sizes.mean(mean.covered, dsl, tier), ".0f") for dsl in dsls),
+            *map(mean.ratios.get, pairs),
+        ]
         for mean in means
     ]
     notes = [f"Ratios of device time in the {tier} tier ({suite.setting})."]
     notes.append("Above 1, the divisor is faster.")
+    notes += ["Tokens are those of kernel and launch."] * bool(dsls)
     if BASELINE in suite.labels:
         notes.append(f"Of eager and compiled, {suite.side(BASELINE)} is the faster.")
     notes.append(RATIO_NOTE)
     notes += [f"The {mean.title}: {mean.coverage}." for mean in means if mean.left_out]
     sections = list(filter(None, [rows, summaries]))
     return Table(f"ratios-{tier}-{suite.name}", " ".join(notes), headers, sections)
+
+
+def rounded(value: float | None, spec: str) -> Text:
+    return None if value is None else Number(value, spec)
 
 
 def _ratio_or_cause(above: OperatorRecord | None, below: OperatorRecord | None) -> Text:

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from dslbench.experiments.code import CodeRecord
+from dslbench.experiments.code.standing import Sizes, sizes_of
 from dslbench.experiments.ops import scatter, tables
 from dslbench.experiments.ops.ratios import ratio_tables
-from dslbench.experiments.ops.suites import Suite, suites
+from dslbench.experiments.ops.suites import Mean, Suite, suites
 from dslbench.report import bars
 from dslbench.report.boards import Duel, Duels
 from dslbench.report.chapter import OPENING, Chapter, Headline, Section
@@ -27,7 +27,7 @@ class Report(Chapter):
     def __init__(self, paper: Paper) -> None:
         super().__init__(paper)
         self.suites = suites(paper)
-        self.sizes = {(r.operator, r.backend, r.variant): r for r in paper.frame(CodeRecord).record}
+        self.sizes = sizes_of(paper)
 
     def sections(self) -> Iterable[Section]:
         verdicts = scatter.sizes_against_speeds(self.suites, self.sizes, self.style)
@@ -48,17 +48,32 @@ class Report(Chapter):
         for suite in self.suites:
             tasks = f"{suite.direction}, {suite.size}, {suite.dtype}"
             yield [
-                Headline(tasks, tier, mean.title, ratios, mean.coverage)
+                Headline(
+                    tasks,
+                    tier,
+                    mean.title,
+                    ratios,
+                    mean.coverage,
+                    self._sizes(mean, tier),
+                    self.sizes.unit,
+                )
                 for tier in suite.tiers
                 for mean in suite.mean_speedups(tier)
                 for ratios in [{n: mean.ratios.get((suite.baseline, n)) for n in suite.compared}]
             ]
 
+    def _sizes(self, mean: Mean, tier: str) -> dict[str, float]:
+        """Over the same operators as the speed, for each backend that has both."""
+        ratios = {
+            dsl: self.sizes.ratio(mean.covered, dsl, tier) for pair in mean.ratios for dsl in pair
+        }
+        return {dsl: ratio for dsl, ratio in ratios.items() if ratio}
+
     def macros(self) -> Macros:
         for suite in self.suites:
             for tier in suite.tiers:
                 for name in suite.taking_part(suite.compared, tier):
-                    yield from _macros(suite, tier, name)
+                    yield from _macros(suite, tier, name, self.sizes)
 
     def files(self) -> Iterable[tuple[str, Any]]:
         names = self.paper.labels
@@ -99,8 +114,9 @@ def _charts(suite: Suite) -> Iterator[bars.Chart]:
         yield bars.speedups_chart(suite, "operator", suite.operators, series)
 
 
-def _macros(suite: Suite, tier: str, name: str) -> Macros:
-    words = f"speedup {name} {tier} {unusual(suite.size, PAPER)} {unusual(suite.dtype, 'float16')}"
+def _macros(suite: Suite, tier: str, name: str, sizes: Sizes) -> Macros:
+    setting = f"{name} {tier} {unusual(suite.size, PAPER)} {unusual(suite.dtype, 'float16')}"
+    words = f"speedup {setting}"
     pair, direction = (suite.baseline, name), unusual(suite.direction, FORWARD)
     having = [mean for mean in suite.mean_speedups(tier) if pair in mean.ratios]
     scopes = {"core": having[0]} if having and having[0].core else {}
@@ -108,6 +124,8 @@ def _macros(suite: Suite, tier: str, name: str) -> Macros:
     for scope, mean in scopes.items():
         yield from ratio_macros(f"{words} {direction} {scope}", mean.ratios[pair])
         yield f"{words} {direction} {scope} cases", len(mean.covered)
+        if size := sizes.ratio(mean.covered, name, tier):
+            yield f"code size {setting} {direction} {scope}", Number(size, ".2f")
     for task in suite.tasks.values() if tier == "tuned" else ():
         for above in (suite.baseline, *YARDSTICKS):
             if ratio := task.ratio(above, name):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from dslbench.experiments.ops.ratios import Sizes
+from dslbench.experiments.code.standing import AXIS, Sizes, ranked
 from dslbench.experiments.ops.suites import Suite
 from dslbench.report.chapter import Drawings
 from dslbench.report.plots import logarithmic, mark_parity
@@ -35,7 +35,9 @@ def sizes_against_speeds(suites: Sequence[Suite], sizes: Sizes, style: Style) ->
     for direction in DIRECTIONS:
         own = [s for s in suites if s.compared and (s.direction, s.size) == (direction, PAPER)]
         if points := _sizes_and_speeds(own, sizes):
-            draw = functools.partial(_size_against_speed, own, points, style)
+            draw = functools.partial(
+                _size_against_speed, own, points, _headlines(own[0], sizes), style
+            )
             drawings[f"size_against_speed_{direction}"] = draw
     return drawings
 
@@ -52,14 +54,27 @@ def _sizes_and_speeds(suites: Sequence[Suite], sizes: Sizes) -> Points:
     """Of an operator that was timed in several dtypes, the last."""
     tasks = {task.first.operator: task for suite in suites for task in suite.tasks.values()}
     points: Points = {}
-    for (name, dsl, tier), size in sizes.items():
+    for (name, dsl, tier), size in sizes.records.items():
         ratio = tasks[name].ratio(suites[0].baseline, dsl, tier) if name in tasks else None
-        if ratio and passed(size):
-            points.setdefault((dsl, tier), {})[name] = size.metrics.tokens, ratio.value
+        if ratio and ranked(size):
+            points.setdefault((dsl, tier), {})[name] = size.net.tokens, ratio.value
     return points
 
 
-def _size_against_speed(suites: Sequence[Suite], points: Points, style: Style) -> Figure:
+def _headlines(suite: Suite, sizes: Sizes) -> Points:
+    """The geometric means of both, over the tasks of the summary's first row."""
+    points: Points = {}
+    for tier in suite.tiers:
+        for mean in suite.mean_speedups(tier)[:1]:
+            for (_, dsl), speedup in mean.ratios.items():
+                if size := sizes.mean(mean.covered, dsl, tier):
+                    points[dsl, tier] = {f"geometric mean, {mean.title}": (size, speedup.value)}
+    return points
+
+
+def _size_against_speed(
+    suites: Sequence[Suite], points: Points, means: Points, style: Style
+) -> Figure:
     figure = style.figure(4.8)
     axes = figure.subplots()
     names = {name: label for suite in suites for name, label in suite.labels.items()}
@@ -74,9 +89,15 @@ def _size_against_speed(suites: Sequence[Suite], points: Points, style: Style) -
         for tier in TIERS
         if (dsl, tier) in points
     ]
+    for (dsl, tier), mean in means.items():
+        mark = _scatter(axes, mean, style.looks[dsl], "", tier == "plain")
+        mark.set(markersize=10, markeredgewidth=1.4, zorder=3)
+        mark.set(markeredgecolor=style.looks[dsl].colour if tier == "plain" else "black")
+    for title in dict.fromkeys(title for mean in means.values() for title in mean):
+        legend.append(Line2D([], [], ls="", marker="o", ms=10, mec="k", mfc="none", label=title))
     mark_parity(axes)
     logarithmic(axes, (1, 2, 3, 5, 7))
-    axes.set_xlabel("Tokens, with helpers (fewer is better)")
+    axes.set_xlabel(AXIS)
     axes.set_ylabel(f"Speed-up over {suites[0].side(suites[0].baseline)}")
     title = f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where})"
     return _named(style.finish(figure, title, legend), axes, points)
