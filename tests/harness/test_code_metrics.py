@@ -6,8 +6,10 @@ from radon.metrics import mi_visit
 from dslbench.cli import main
 from dslbench.experiments.code import CodeRecord, Piece
 from dslbench.experiments.code.command import count
+from dslbench.experiments.code.counting import of_launches
 from dslbench.experiments.code.metrics import count_tokens, measure
-from dslbench.experiments.code.reach import counted_code
+from dslbench.experiments.code.sources import Home
+from tests.support import DSLS
 
 SAMPLE = {
     "__init__.py": "",
@@ -42,9 +44,12 @@ def sample(tmp_path_factory):
         path = root / "sample_dsl" / name
         path.parent.mkdir(exist_ok=True)
         path.write_text(textwrap.dedent(source))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(root)
-        yield "sample_dsl"
+    return Home("sample_dsl", root / "sample_dsl")
+
+
+def counted_code(home, operator, tier):
+    code = of_launches(home, operator, tier, [operator])
+    return code.count(()).pieces if code else []
 
 
 def names(pieces, helper):
@@ -71,7 +76,44 @@ def test_metrics_of_a_known_sample(sample):
 
 @pytest.mark.parametrize(("dsl", "piece"), [("triton", "product"), ("ninetoothed", "arrangement")])
 def test_an_addmm_built_on_mm_is_not_free(dsl, piece):
-    assert f"{dsl}.kernels.mm.{piece}" in names(counted_code(f"ops.{dsl}", "addmm", "plain"), True)
+    assert f"{dsl}.kernels.mm.{piece}" in names(
+        counted_code(Home.of_backend(dsl), "addmm", "plain"), True
+    )
+
+
+@pytest.mark.parametrize("dsl", DSLS)
+def test_a_tuned_product_pays_for_no_plain_one_that_it_cannot_run(dsl):
+    def reached(operator):
+        return {
+            p.name.split(".", 2)[2] for p in counted_code(Home.of_backend(dsl), operator, "tuned")
+        }
+
+    assert not [name for name in reached("mm") | reached("bmm") if "addmm" in name]
+    assert not {"kernels.mm.launch", "kernels.mm.mm_kernel"} & (reached("addmm") | reached("bmm"))
+    assert "kernels.bmm.launch" in reached("mm")  # A thin product splits its sum into a batch.
+
+
+@pytest.mark.parametrize("dsl", DSLS)
+def test_our_runtimes_are_counted_apart(dsl):
+    plain, _ = count(["rms_norm"], ["backward" if dsl == "triton" else "forward"], [dsl]).of(
+        CodeRecord
+    )
+    runtime = [piece for piece in plain.counted if piece.part == "runtime"]
+    assert {piece.module for piece in runtime} == {f"ops.{dsl}.runtime"}
+    assert plain.net.tokens == plain.metrics.kernel_tokens + plain.metrics.launch_tokens
+    assert plain.net.tokens == plain.metrics.tokens - measure(runtime).tokens
+    assert (plain.reason, plain.not_counted) == ("", [dsl])
+
+
+def test_the_shared_part_is_free_only_as_far_as_the_toolkit_goes():
+    counted = counted_code(Home.of_backend("triton"), "mm", "tuned")
+    shared = {piece.identifier for piece in counted if piece.name.startswith("ops.shared.")}
+    assert shared == {"padded", "realigned"}
+
+
+def test_a_class_counts_its_methods_once():
+    source = "class A:\n    def f(self, x): return 1 if x else 2\n    def g(self): pass"
+    assert measure([Piece(name="A", source=source, helper=False)]).cyclomatic == 3
 
 
 def test_a_backward_counts_every_kernel_that_its_formula_calls():
@@ -94,14 +136,14 @@ def test_the_total_counts_each_helper_once_and_marks_the_better(capsys):
     records = count(["add", "silu"], ["forward"], ["ninetoothed", "triton"]).of(CodeRecord)
     totals = {}
     for dsl in ("ninetoothed", "triton"):
-        add, silu = (r.metrics for r in records if (r.backend, r.variant) == (dsl, "plain"))
+        add, silu = (r.net for r in records if (r.backend, r.variant) == (dsl, "plain"))
         totals[dsl] = add.tokens + silu.own_tokens  # The two have the same helpers.
     cells = [rf"\textbf{{{n}}}" if n == min(totals.values()) else n for n in totals.values()]
     call = "code --ops add silu --directions forward --backends ninetoothed triton"
     assert main(call.split()) == 0
     table = capsys.readouterr().out
-    assert f"Total of 2 & NineToothed & {cells[0]} &" in table
-    assert f" & Triton & {cells[1]} &" in table
+    rows = table.partition("Total of 2")[2].splitlines()[:2]
+    assert [row.split(" & ")[4] for row in rows] == list(map(str, cells))
 
 
 def test_the_maintainability_index_is_radons():

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from dslbench.cli import main
 from dslbench.experiments import load_results
 from dslbench.experiments.code import CodeRecord, Piece
-from dslbench.experiments.code.anatomy import escapes, is_kernel
+from dslbench.experiments.code.anatomy import escapes, with_parts
 from dslbench.experiments.code.command import count
 from dslbench.experiments.code.listings import listings
 from dslbench.experiments.code.ranking import ranking_tables
@@ -64,10 +64,17 @@ def macros(folder):
 
 def test_the_summary_and_the_macros(report, results, tmp_path):
     tables = report()
-    means = ["tuned", "2 core$^{1}$", "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"]
+    mm, silu = (
+        results.records[f"code/{name}/ninetoothed/tuned"].net.tokens
+        / results.records[f"code/{name}/triton/tuned"].net.tokens
+        for name in ("mm", "silu")
+    )
+    speeds = "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"
+    means = ["tuned", "2 core$^{1}$", *speeds, f"{(mm * silu) ** 0.5:.2f}"]
     assert [cell.removeprefix(r"$\approx$") for cell in row(tables, "summary", "forward")] == means
     assert row(tables, "resources", "mm")[1] == "171 / 8 / 2"
     found = macros(tmp_path / "out")
+    assert found["dslCodeSizeNinetoothedTunedCore"] == means[-1]
     assert found["dslSpeedupTritonTunedCore"] == found["dslSpeedupTritonTunedCoreHigh"] == "2.00"
     assert (found["dslSpeedupTritonTunedCoreCases"], found["dslHardware"]) == ("2", "Some GPU")
     assert found["dslSpeedupNinetoothedTunedMm"] == "0.50"
@@ -100,7 +107,7 @@ def test_operators_and_backends_are_chosen_and_ordered(report):
 def test_another_baseline(report, tmp_path):
     tables = report("--baseline", "triton", "--ops", "silu")
     assert "speed-up over Triton" in tables
-    assert row(tables, "summary", "forward")[2:] == ["0.50 [0.50, 0.50]", "0.25 [0.25, 0.25]"]
+    assert row(tables, "summary", "forward")[2:4] == ["0.50 [0.50, 0.50]", "0.25 [0.25, 0.25]"]
     assert macros(tmp_path / "out")["dslSpeedupTorchTunedCore"] == "0.25"
 
 
@@ -166,24 +173,35 @@ def test_kernels_are_told_from_launch_code_and_their_escapes_counted():
         piece("def f(x) -> int: x.source"),
         piece("SIZE = 1"),
     ]
-    assert list(map(is_kernel, [kernel, *host])) == [True, False, False, False]
-    assert escapes([kernel, *host]) == {"source": 2, "pointers": 1, "program ids": 1}
+    pieces = with_parts([*host, kernel])
+    assert [one.part for one in pieces] == ["launch", "launch", "launch", "kernel"]
+    assert escapes(pieces) == {"source": 2, "pointers": 1, "program ids": 1}
 
 
 def test_the_ranking_table_names_the_metric_that_changes_the_order():
     plain, _ = code_sets(Paper(count(["add"], ["forward"], ["ninetoothed", "triton"])))
     (table,) = ranking_tables([plain])
-    with_helpers, without, *_ = table.rows  # NineToothed's helper outweighs so small a kernel.
-    assert [isinstance(cell, Bold) for cell in (*with_helpers[1:3], *without[1:3])] == [0, 1, 1, 0]
-    assert (with_helpers[3:], without[3:]) == (["yes", "1 of 1"], ["no", "0 of 1"])
-    assert "changes with: Tokens, no helpers;" in table.caption
+    headline, with_runtime, *_ = table.rows  # NineToothed's runtime outweighs so small a kernel.
+    assert [isinstance(cell, Bold) for cell in (*headline[1:3], *with_runtime[1:3])] == [1, 0, 0, 1]
+    assert with_runtime[3:] == ["no", "0 of 1"]
+    assert re.search("changes with: Tokens[;.]", table.caption)
 
 
 def test_every_counted_piece_is_listed_once_beside_its_rivals(results):
     found = list(listings([*code_sets(Paper(results))], results.of(CompileRecord), "ninetoothed"))
-    assert [listing.title for listing in found] == ["mm, plain", "mm, tuned", "silu, plain"]
+    assert [listing.title for listing in found] == [
+        "mm, plain",
+        "mm, tuned",
+        "silu, plain",
+        "Runtimes",
+    ]
     for place, dsl in enumerate(("ninetoothed", "triton")):
-        text = "\n".join(line for listing in found for line in listing.columns[place])
+        text = "\n".join(
+            line
+            for listing in found
+            for column in listing.columns[place : place + 1]
+            for line in column
+        )
         counted = (p for r in results.of(CodeRecord) if r.backend == dsl for p in r.counted)
         sources = list({p.name: p.source for p in counted}.values())
         assert all(text.count(f"\n{source}") == sources.count(source) for source in sources)
@@ -194,7 +212,7 @@ def test_every_counted_piece_is_listed_once_beside_its_rivals(results):
 
 def test_the_points_of_the_scatter_charts(results):
     report = Report(Paper(results))
-    tokens = results.records["code/mm/triton/plain"].metrics.tokens
+    tokens = results.records["code/mm/triton/plain"].net.tokens
     points = _sizes_and_speeds(report.suites, report.sizes)
     assert sum(map(len, points.values())) == 2 * 2 * 2
     assert points["triton", "plain"]["mm"] == pytest.approx((tokens, 1 / 3))

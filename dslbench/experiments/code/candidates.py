@@ -64,6 +64,6 @@ def _entries(node: ast.AST | None, module: Module) -> dict[Any, ast.expr]:
             return {getattr(key, "value", None): one for key, one in zip(keys, values, strict=True)}
         case ast.Name(name) if name in module.definitions:
             match syntax.tree(module.definitions[name]).body:
-                case [ast.Assign(value=ast.Dict() | ast.Call() as value)]:
+                case [ast.Assign(value=ast.Dict() | ast.Call() as value), *_]:
                     return _entries(value, module)
     return {}

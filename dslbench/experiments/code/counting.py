@@ -15,7 +15,7 @@ from dslbench.experiments.code import (
     UncountableError,
     runtime,
 )
-from dslbench.experiments.code.anatomy import with_parts
+from dslbench.experiments.code.anatomy import declares_device_code, with_parts
 from dslbench.experiments.code.files import Files, missing
 from dslbench.experiments.code.foreign import with_strings_apart
 from dslbench.experiments.code.reach import Reached, always_accepts, reach
@@ -54,6 +54,8 @@ class Code:
         if objection := adaptor and runtime.objection(self.home, pieces, operators):
             pieces = [p.but(part=LAUNCH) if p.part == RUNTIME else p for p in pieces]
         require_whole(pieces, self.reached.libraries)
+        if files.vendors_headers and not any(map(declares_device_code, pieces)):
+            raise _no_kernel(files.vendors_headers)
         libraries = sorted(self.reached.libraries | files.system_headers)
         return Count(pieces, libraries, objection or None)
 
@@ -86,6 +88,8 @@ def require_whole(pieces: Sequence[Piece], libraries: Collection[str] = ()) -> N
     if named and all(piece.language == PYTHON for piece in pieces):
         raise UncountableError(f"it uses {named}, whose source was not read")
     if libraries and not any(piece.part == KERNEL for piece in pieces):
-        raise UncountableError(
-            f"it has no kernel of its own, and uses {', '.join(sorted(libraries))}"
-        )
+        raise _no_kernel(libraries)
+
+
+def _no_kernel(libraries: Collection[str]) -> UncountableError:
+    return UncountableError(f"it has no kernel of its own, and uses {', '.join(sorted(libraries))}")

@@ -15,8 +15,22 @@ from dslbench.experiments.code.reach import Reached
 from dslbench.experiments.code.sources import Home
 
 BUILT = (".so", ".o", ".a", ".cubin", ".fatbin", ".pyc")
-_DATA = (".md", ".rst", ".txt", ".json", ".jsonl", ".toml", ".yaml", ".yml", ".csv", ".log", ".pyi")
+_DATA: tuple[str, ...] = (
+    ".md",
+    ".rst",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".toml",
+    ".yaml",
+    ".yml",
+    ".csv",
+    ".log",
+    ".pyi",
+)
+_DATA += (".pt", ".npy", ".npz", ".pkl", ".safetensors")
 _LIKE_CUDA = (".h", ".inc", ".inl", ".cl", ".hip", ".metal")  # Pygments takes some for others'.
+_VENDORS = re.compile(r"cu|hip|roc|\w+/")
 _FILE_NAME = re.compile(r"[\w./*-]*\.\w+|[\w/-]+")
 
 
@@ -36,7 +50,9 @@ class Files:
         ]
         self._names = {text for text, *_ in self._strings if _FILE_NAME.fullmatch(text)}
         folders = dict.fromkeys([home.folder, *(file.parent for _, file, _ in self._strings)])
-        inner = (folder / name for folder in folders for name in sorted(self._names))
+        inner = (
+            folder / name for folder in folders for name in sorted(self._names) if name[0] != "/"
+        )
         self._folders = [*folders, *(one for one in inner if len(one.name) < 99 and one.is_dir())]
         self.named = list(dict.fromkeys([*self._beside(starts), *self._by_name()]))
         self.included: list[Path] = []
@@ -55,6 +71,10 @@ class Files:
         nameless = [piece for piece in headers if not piece.identifier]
         used = reached_from([*others, *whole, *nameless], headers)
         return whole + [piece for piece in headers if piece.name in used]
+
+    @property
+    def vendors_headers(self) -> list[str]:
+        return list(filter(_VENDORS.match, self.system_headers))
 
     def _beside(self, starts: Collection[Path]) -> Iterator[Path]:
         """`mm.cu` belongs to `mm.py`, however that finds it."""
@@ -88,7 +108,7 @@ class Files:
     def _include(self, text: str, file: Path) -> None:
         for bracket, name in INCLUDE.findall(text):
             found = self._find(name, file)
-            if not found and bracket == '"' and "/" not in name and not name.startswith("cu"):
+            if not found and bracket == '"' and not _VENDORS.match(name):
                 raise UncountableError(f"{file.name} includes {name}, which was not found")
             self.system_headers.update([name] if not found and "." in name else [])
             for header in found:

@@ -75,7 +75,8 @@ def _declared(own: list[Token]) -> str:
     for word in words:
         if word in ("operator", "enum", "namespace"):
             return ""
-        if not depth and word in ("(", "=", "{", "[", ";", ":") and name not in _ATTRIBUTES:
+        attribute = word == "(" and (name in _ATTRIBUTES or name.isupper())
+        if not depth and word in ("(", "=", "{", "[", ";", ":") and not attribute:
             return "" if name == words[0] else name
         depth += sum(map(word.count, "<(")) - sum(map(word.count, ">)")) if len(word) < 4 else 0
         name = word if not depth and word.isidentifier() else name

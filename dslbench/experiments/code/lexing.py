@@ -27,6 +27,7 @@ _C = re.compile(r";\s*($|}|//)|\)\s*{\s*$|^\s*#\s*(include|define)\b", re.MULTIL
 _STATEMENTS = re.compile(
     r"\w[\])]\s*[-+*]?=\s|^\s*def \w+\(|[=({\[].*\n(.*\n)*.*[=)}\]]", re.MULTILINE
 )
+_LONGEST_PHRASE = 400  # A longer string may be anything, such as a binary in base 64.
 
 
 class Token(NamedTuple):
@@ -42,7 +43,7 @@ def language_of(text: str) -> str | None:
     if _C.search(text):
         return CUDA
     if not _STATEMENTS.search(text):
-        return None
+        return UNKNOWN if len(text) > _LONGEST_PHRASE else None
     try:
         ast.parse(textwrap.dedent(text))
     except (SyntaxError, ValueError):

@@ -12,24 +12,25 @@ from lizard import analyze_file
 from lizard_languages import get_reader_for
 from radon.cli.tools import cc_to_dict
 from radon.metrics import h_visit_ast, mi_compute, mi_rank
-from radon.raw import analyze
+from radon.raw import Module, analyze
 from radon.visitors import ComplexityVisitor
 
 from dslbench.experiments.code import KERNEL, LAUNCH, PYTHON, RUNTIME, Metrics, Piece, lexing
 
 _COUNTED_TOKENS = (token.NAME, token.NUMBER, token.OP, token.STRING)
 _HALSTEAD = ("vocabulary", "length", "volume", "difficulty")
+_lines = functools.cache(analyze)  # It is slow, and most pieces are in many rows.
 
 
 def measured(pieces: Sequence[Piece]) -> tuple[Metrics, Metrics, dict[str, Any]]:
     """A record's `metrics`, `net` and `radon`, which is empty unless all of it is Python."""
     net = measure([piece for piece in pieces if piece.part != RUNTIME])
     only_python = all(piece.language == PYTHON for piece in pieces)
-    return measure(pieces), net, _radon_reports(_as_one_file(pieces)) if only_python else {}
+    return measure(pieces), net, _radon_reports(_python(pieces)) if only_python else {}
 
 
 def measure(pieces: Sequence[Piece]) -> Metrics:
-    reports = _radon_reports(_as_one_file(pieces))
+    reports = _radon_reports(_python(pieces))
     raw, foreign = reports["raw"], [piece for piece in pieces if piece.language != PYTHON]
     of_python = {name: reports["hal"]["total"][name] for name in _HALSTEAD}
     of_python |= {"lloc": raw["lloc"], "maintainability": reports["mi"]["mi"]}
@@ -58,8 +59,8 @@ def tokens_in(pieces: Iterable[Piece]) -> int:
     )
 
 
-def _as_one_file(pieces: Iterable[Piece]) -> str:
-    return "\n\n\n".join(piece.source for piece in pieces if piece.language == PYTHON) + "\n"
+def _python(pieces: Iterable[Piece]) -> tuple[str, ...]:
+    return tuple(piece.source for piece in pieces if piece.language == PYTHON)
 
 
 def _lines_of_code(piece: Piece) -> int:
@@ -77,9 +78,12 @@ def _foreign_complexity(piece: Piece) -> int | None:
 
 
 @functools.cache
-def _radon_reports(source: str) -> dict[str, Any]:
-    """What `radon cc`, `mi`, `raw` and `hal` say."""
-    tree, raw = ast.parse(source), analyze(source)
+def _radon_reports(sources: tuple[str, ...]) -> dict[str, Any]:
+    """What `radon cc`, `mi`, `raw` and `hal` say of them as one file."""
+    tree = ast.parse("\n\n\n".join(sources))
+    gaps = 2 * max(len(sources) - 1, 0)
+    between = Module(loc=gaps, lloc=0, sloc=0, comments=0, multi=0, blank=gaps, single_comments=0)
+    raw = Module(*map(sum, zip(between, *map(_lines, sources), strict=True)))
     halstead, branches = h_visit_ast(tree), ComplexityVisitor.from_ast(tree)
     # `mi_visit` would find all of these again.
     comments = (raw.comments + raw.multi) / raw.sloc * 100 if raw.sloc else 0

@@ -1,6 +1,7 @@
 """Follow the names in Python, from where an operator starts to all that it may run."""
 
 import ast
+import functools
 import sys
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -24,7 +25,7 @@ class Reached:
 
 def reach(home: Home, starts: Iterable[str], own: Collection[str]) -> Reached:
     """`starts` are dotted names, and `own` the modules whose code is no helper."""
-    reached, pending, seen = Reached(), deque(starts), _toolkit(home)
+    reached, pending, seen = Reached(), deque(starts), set(_toolkit(home))
     while pending:
         module, name = home.resolve(pending.popleft())
         if module is None:
@@ -52,6 +53,7 @@ def always_accepts(tuned: Module) -> bool:
     return False
 
 
+@functools.cache
 def _toolkit(home: Home) -> set[str]:
     """Where its names are defined: they are free by whatever path they are imported."""
     toolkit = home.module(_TOOLKIT)

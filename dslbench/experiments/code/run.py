@@ -24,6 +24,8 @@ from dslbench.results.names import DIRECTIONS, FORWARD, OK
 from ops.shared import discovery
 from ops.shared.binding.catalog import backward_parts
 
+_FOLDERS = ("kernels", "tuned")
+
 
 def plan(settings: Settings, options: Options) -> list[Job]:
     return jobs_for(
@@ -102,15 +104,17 @@ def _code(backend: str, case: Case, tier: str, files: Sequence[str] = ()) -> Cod
     raise UncountableError(f"the source of {backend}'s {operator} lies outside its package")
 
 
+@functools.cache
 def _strays(backend: str) -> list[Path]:
     """The files in `kernels/` and `tuned/` that nothing uses, such as one with a misspelt name."""
     home, cases = Home.of_backend(backend), cases_of(list(all_cases()), DIRECTIONS)
-    found = (file for folder in ("kernels", "tuned") for file in home.path.glob(f"{folder}/**/*"))
+    found = (file for folder in _FOLDERS for file in home.path.glob(f"{folder}/**/*"))
     parts = {part for case in cases for part in (case.operator, *backward_parts(case.operator))}
     unused = {
         file for file in filter(may_be_source, found) if file.stem not in ("__init__", "spaces")
     }
-    unused -= {home.path / f"kernels/{part}.py" for part in parts}
+    having = [part for part in parts if (home.path / f"kernels/{part}.py").is_file()]
+    unused -= {home.path / f"{folder}/{part}.py" for folder in _FOLDERS for part in having}
     for case in cases:
         for tier in ops.TIERS if unused else ():
             with contextlib.suppress(NotImplementedError, SyntaxError):  # Its own record says so.

@@ -166,8 +166,8 @@ def _runtime_tables(sets: list[CodeSet]) -> Iterator[Table]:
         notes += dict.fromkeys(f"{label}: {one.reason}." for one in records if one.reason)
     caption = (
         "Each backend's runtime, as far as these operators reach it: the code that builds, caches "
-        "and calls its kernels. Beside it are the packages and headers on record as used and not "
-        "counted."
+        "and calls its kernels. Beside it are the packages and headers that its code uses, and "
+        "that are not counted."
     )
     headers = ["DSL", "Not counted", *under("Runtime", ["tokens", "SLOC", Formula("$G$", "G")])]
     if rows:

@@ -90,4 +90,6 @@ def _in_parts(record: CodeRecord) -> CodeRecord:
         lost = {"status": UNSUPPORTED, "unranked": "not counted", "reason": str(error)}
         return record.but(**lost, metrics=None)
     metrics, net, radon = measured(pieces)
-    return record.but(counted=pieces, metrics=metrics, net=net, radon=radon)
+    return record.but(
+        counted=pieces, metrics=metrics, net=net, radon=radon, not_counted=["not on record"]
+    )
