@@ -98,7 +98,9 @@ def test_add_an_operator(tmp_path):
     folder = tmp_path / "results"
     results = load_results(folder)
     rows = [(name, row) for name in ("ops", "sweep") for row in ("gelu", "gelu_backward")]
-    assert statuses(results, "Composed") == statuses(results, "torch") == dict.fromkeys(rows, "ok")
+    assert statuses(results, "torch") == dict.fromkeys(rows, "ok")
+    assert statuses(results, "Composed") == dict.fromkeys([*rows, ("code", "gelu")], "ok")
+    assert results.records["code/gelu/Fused/tuned"].metrics.kernel_tokens > 50
     assert list(map(statuses(results, "Fused").get, rows)) == ["ok", "unsupported"] * 2
     sweep = (folder / "sweep_gelu_backward_float16.csv").read_text()
     assert sweep.startswith("rows,columns,Composed (us),Fused (us),PyTorch eager (us)")

@@ -117,7 +117,7 @@ def _strays(backend: str) -> list[Path]:
     unused -= {home.path / f"{folder}/{part}.py" for folder in _FOLDERS for part in having}
     for case in cases:
         for tier in ops.TIERS if unused else ():
-            with contextlib.suppress(NotImplementedError, SyntaxError):  # Its own record says so.
+            with contextlib.suppress(Exception):  # That operator's own record tells of it.
                 unused -= _code(backend, case, tier).paths
     return sorted(unused)
 
