@@ -123,7 +123,10 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
     assert novel == ["failed", "failed", "ok", "unsupported"]
     assert before["add", "torch", "eager"] == before["softmax", "torch", "eager"] == "ok"
     assert before["silu_backward", "novel", "tuned"] == "unsupported"
-    assert "silu & Novel & " in (project / "results/code_evaluation.tex").read_text()
+    assert (
+        r"silu & Novel (\emph{no kernel}) & "
+        in (project / "results/code_evaluation.tex").read_text()
+    )
 
     second = run("--experiments ops --ops mm --directions forward --backends triton")
     assert second.returncode == 0, second.stderr
