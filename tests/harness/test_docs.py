@@ -10,7 +10,8 @@ from dslbench.cases.catalog import all_cases
 from dslbench.cli import main
 from dslbench.experiments import all_experiments, chapters, load_results
 from dslbench.experiments.code.command import count
-from dslbench.experiments.code.sizes import code_sets
+from dslbench.experiments.code.metrics import tokens_in
+from dslbench.experiments.code.sizes import code_sets, counted_by_dsl, runtime_of
 from dslbench.experiments.moe.report import words
 from dslbench.experiments.ops.ratios import copy_beside, newest_copy
 from dslbench.report.comparison import Comparison
@@ -127,29 +128,44 @@ def test_the_operators_against_a_copy_and_against_liger(reports):
             ]
 
 
-@pytest.mark.parametrize("direction", DIRECTIONS)
-def test_the_code_sizes(direction):
-    def sizes(tiers):
-        records = (tier.get(dsl) for tier in tiers for dsl in dsls)
-        return [
-            f"{r.metrics.tokens} ({r.metrics.own_tokens})" if passed(r) else DASH for r in records
-        ]
+def code_rows(reports):
+    """The lines of the README and of the page that come from the source."""
 
-    dsls = SHOWN if direction == FORWARD else COMPLETE_DSLS
-    if missing := set(dsls) - set(DSLS):
-        pytest.skip(f"needs {missing}")
-    tiers = list(code_sets(Paper(count([*all_cases()], [direction], dsls))))
-    for name in tiers[0].operators:
-        assert row("Code size", f"`{name}`") == sizes([code.operators[name] for code in tiers])
-    whole, common = ([code.totals[place].records for code in tiers] for place in (0, -1))
-    assert rows("Code size", "Total")[DIRECTIONS.index(direction)] == sizes(whole)
-    covered = len(tiers[0].totals[-1].operators)
-    if direction == FORWARD:
-        assert row("Code size", f"Total of the {covered} that Helion has") == sizes(common)
-    label = f"Tokens of code in the {covered} {'operators' if direction == FORWARD else direction}"
-    found = headline("The same, plain", after=label), headline(label)
-    for cells, totals in zip(found, common, strict=True):
-        assert cells[: len(dsls)] == [str(totals[dsl].metrics.tokens) for dsl in dsls]
+    def line(*cells):
+        return f"| {' | '.join(map(str, cells))} |"
+
+    def parts(tiers, dsls):
+        records = (tier.get(dsl) for tier in tiers for dsl in dsls)
+        return [f"{r.net.tokens} ({r.net.kernel_tokens})" if passed(r) else DASH for r in records]
+
+    sets = list(code_sets(Paper(count([*all_cases()], DIRECTIONS, SHOWN))))
+    for direction, dsls in zip(DIRECTIONS, (SHOWN, COMPLETE_DSLS), strict=True):
+        tiers = [code for code in sets if code.direction == direction]
+        for name in tiers[0].operators:
+            yield line(f"`{name}`", *parts([code.operators[name] for code in tiers], dsls))
+        whole, common = ([code.totals[place].records for code in tiers] for place in (0, -1))
+        yield line(f"Total, {direction}", *parts(whole, dsls))
+        if direction == FORWARD:
+            covered = len(tiers[0].totals[-1].operators)
+            yield line(f"Total of the {covered} that Helion has", *parts(common, dsls))
+
+    runtimes = {dsl: tokens_in(runtime_of(own)) for dsl, own in counted_by_dsl(sets).items()}
+    yield line("Tokens of the runtime, which all operators share", *map(runtimes.get, SHOWN))
+    core = reports["ops"].suites[0].mean_speedups("tuned")[0].covered
+    backward = list(sets[-1].operators)
+    for tier in TIERS:
+        for label, operators in (
+            (f"Code size against Triton's, {tier} kernels", core),
+            (f"Code size of the {len(backward)} backward passes, {tier}", backward),
+        ):
+            ratios = (sets[0].sizes.ratio(operators, dsl, tier) for dsl in SHOWN)
+            yield line(label, *(f"{one:.2f}{TIMES}" if one else DASH for one in ratios))
+
+
+@pytest.mark.skipif("helion" not in DSLS, reason="needs Helion")
+def test_the_code_sizes(reports):
+    printed = (README + PAGE).splitlines()
+    assert [line for line in code_rows(reports) if line not in printed] == []
 
 
 def test_the_headlines(reports):
