@@ -51,8 +51,20 @@ def max_pool2d(
     return F.max_pool2d(input, kernel_size, stride, padding, ceil_mode=ceil_mode)
 
 
-def rms_norm(input: Tensor, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+def rms_norm(
+    input: Tensor,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    unit_offset: bool = False,
+) -> Tensor:
+    if unit_offset and weight is not None:  # In 16 bits, the sum would lose a small weight.
+        return rms_norm(_wide(input), 1 + _wide(weight), eps).to(input.dtype)
     return F.rms_norm(input, input.shape[-1:], weight, DEFAULT_EPS if eps is None else eps)
+
+
+def _wide(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def rotary_position_embedding(
@@ -74,7 +86,10 @@ def scaled_dot_product_attention(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
+    softcap: float | None = None,
 ) -> Tensor:
+    if softcap is not None:
+        return _capped_attention(query, key, value, attn_mask, is_causal, scale, softcap)
     if attn_mask is None:
         return F.scaled_dot_product_attention(
             query, key, value, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
@@ -89,23 +104,54 @@ def scaled_dot_product_attention(
     )
 
 
+def _capped_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    is_causal: bool,
+    scale: float | None,
+    softcap: float,
+) -> Tensor:
+    """PyTorch's fused kernels have no cap, so this stores the scores."""
+    batch, heads, length, head_size = query.shape
+    key_heads, keys = key.shape[1:3]
+    scale = max(head_size, 1) ** -0.5 if scale is None else scale
+    # The heads that share a key head are rows of one product, which spares copies of the keys.
+    grouped = batch, key_heads, heads // max(key_heads, 1) * length
+    scores = _wide(query).reshape(*grouped, head_size) @ _wide(key).mT
+    scores = softcap * (scores.view(batch, heads, length, keys) * (scale / softcap)).tanh()
+    if is_causal:
+        attn_mask = scores.new_ones(length, keys, dtype=torch.bool).tril()
+    if attn_mask is not None:
+        scores = scores + (attn_mask.float().log() if attn_mask.dtype == torch.bool else attn_mask)
+    blind = scores.isneginf().all(-1, keepdim=True)
+    weights = scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0).to(value.dtype)
+    return (weights.view(*grouped, keys) @ value).view(batch, heads, length, value.shape[3])
+
+
 def softmax(input: Tensor, dim: int = -1) -> Tensor:
     return torch.softmax(input, dim)
 
 
-def swiglu(a: Tensor, b: Tensor) -> Tensor:
-    return a * F.silu(b)
+def swiglu(a: Tensor, b: Tensor, *, activation: str = "silu") -> Tensor:
+    return a * (F.silu(b) if activation == "silu" else F.gelu(b, approximate="tanh"))
 
 
 def fused_add_rms_norm(
-    input: Tensor, residual: Tensor, weight: Tensor | None = None, eps: float | None = None
+    input: Tensor,
+    residual: Tensor,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    unit_offset: bool = False,
 ) -> tuple[Tensor, Tensor]:
     total = input + residual
-    return rms_norm(total, weight, eps), total
+    return rms_norm(total, weight, eps, unit_offset=unit_offset), total
 
 
 def poly_norm(input: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-6) -> Tensor:
-    x = input.to(torch.promote_types(input.dtype, torch.float32))  # x ** 6 overflows float16.
+    x = _wide(input)  # x ** 6 overflows float16.
     cubic, quadratic, linear = (rms_norm(x**power, eps=eps) for power in (3, 2, 1))
     w = weight.to(x.dtype)
     return (w[0] * cubic + w[1] * quadratic + w[2] * linear + bias.to(x.dtype)).to(input.dtype)
@@ -121,9 +167,17 @@ def rotary_cache_write(
     value_cache: Tensor,
     ends: Tensor,
     interleaved: bool = True,
+    *,
+    rotary_dim: int | None = None,
 ) -> Tensor:
     # One rotation for both halves the number of kernels, which is what a decoding step pays for.
-    both = rotary_position_embedding(torch.cat([query, key], 2), sin_table, cos_table, interleaved)
+    both = torch.cat([query, key], 2)
+    if rotary_dim is None:
+        both = rotary_position_embedding(both, sin_table, cos_table, interleaved)
+    elif rotary_dim:
+        first = both[..., :rotary_dim]
+        rotated = rotary_position_embedding(first, sin_table, cos_table, interleaved)
+        both = torch.cat([rotated, both[..., rotary_dim:]], -1)
     query, key = both.split([query.shape[2], key.shape[2]], dim=2)
     positions = _positions_below(ends, query.shape[1])[:, :, None, None].expand_as(key)
     key_cache.transpose(1, 2).scatter_(1, positions, key)
@@ -140,6 +194,7 @@ def cache_attention(
     *,
     scale: float | None = None,
     window: int | None = None,
+    softcap: float | None = None,
 ) -> Tensor:
     # Slicing the cache would wait for the GPU, so all of it is read, under a mask.
     keys = torch.arange(key_cache.shape[2], device=query.device)
@@ -148,7 +203,7 @@ def cache_attention(
     if window is not None:
         visible &= keys > positions - min(window, len(keys))
     return scaled_dot_product_attention(
-        query, key_cache, value_cache, visible, scale=scale, enable_gqa=True
+        query, key_cache, value_cache, visible, scale=scale, enable_gqa=True, softcap=softcap
     )
 
 

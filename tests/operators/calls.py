@@ -1,6 +1,6 @@
 """Calls that between them reach every kernel, and the tier whose kernel each one reaches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -103,4 +103,20 @@ TUNED_CALLS = [
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS
+OPTIONS = {
+    "cache_attention": {"softcap": 0.7},
+    "fused_add_rms_norm": {"unit_offset": True},
+    "rms_norm": {"unit_offset": True},
+    "swiglu": {"activation": "gelu_tanh"},
+    ATTENTION: {"softcap": 0.7},
+}
+PARTIAL_WRITE = [*PROJECTIONS, (7, 9), (7, 9), *[(2, 2, 20, 24)] * 2], ENDS | {"rotary_dim": 18}
+OPTION_CALLS = [
+    *(
+        replace(call, options=call.options | OPTIONS[call.operator])
+        for call in CALLS
+        if call.operator in OPTIONS
+    ),
+    *(Call(tier, CACHE_WRITE, *PARTIAL_WRITE) for tier in ops.TIERS),
+]
 BACKWARD_CALLS = [call for call in CALLS if backward_parts(call.operator)]

@@ -16,7 +16,8 @@ from dslbench.checking import backward_call
 from dslbench.results import BACKWARD, DIRECTIONS
 from ops.shared import tuning
 from ops.shared.machine import internals
-from tests.support import ATTENTION
+from tests.operators.calls import OPTION_CALLS
+from tests.support import ATTENTION, COMPLETE_DSLS
 
 # Beside each case's paper size in float16. A tier is named where the other would add no table.
 OTHER_CALLS = {
@@ -88,10 +89,26 @@ def fused_kernels(name):
         yield from kernels
 
 
+def option_kernels(name, case):
+    """The first candidates of the calls that use an option."""
+    for call in OPTION_CALLS:
+        if call.operator == case.operator and name in COMPLETE_DSLS:
+            operator = ops.get_backend(name, call.tier).operators[call.operator]
+            arguments = [torch.ones(shape, dtype=torch.float16) for shape in call.shapes]
+            function = functools.partial(operator, **call.options)
+            run = functools.partial(function, *arguments)
+            if case.direction == BACKWARD:
+                run = backward_of(case, function, arguments)
+            with internals.compile_only() as kernels:
+                run()
+            yield from kernels
+
+
 def compile_all(name, operator):
     if operator == "grouped_gemm_backward":
         yield from (describe(kernel, torch.float16) for kernel in fused_kernels(name))
     case = case_named(operator)
+    yield from (describe(kernel, torch.float16) for kernel in option_kernels(name, case))
     for function, shape, dtype in calls(name, operator):
         arguments = case.arguments(lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape)
         call = functools.partial(function, *arguments)

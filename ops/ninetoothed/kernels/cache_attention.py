@@ -1,5 +1,6 @@
 import ninetoothed.language as ntl
 import torch
+from ninetoothed.language import libdevice
 from torch import Tensor
 
 from ops.ninetoothed.kernels.gathering import arrange_source
@@ -7,6 +8,8 @@ from ops.ninetoothed.kernels.making import run
 from ops.ninetoothed.kernels.scaled_dot_product_attention import fold
 from ops.shared import spaces
 from ops.shared.tuning import autotune
+
+TAKES = ("softcap",)
 
 
 def arrangement(
@@ -35,7 +38,18 @@ def arrangement(
 
 
 def application(
-    query, key_cache, value_cache, starts, ends, outputs, log_totals, scale, window, precision
+    query,
+    key_cache,
+    value_cache,
+    starts,
+    ends,
+    outputs,
+    log_totals,
+    scale,
+    window,
+    precision,
+    softcap,
+    has_cap,
 ):
     q = query
     batch, head = ntl.cast(query.offsets(1), ntl.int64), ntl.cast(query.offsets(2), ntl.int64)
@@ -60,6 +74,8 @@ def application(
         k = key_cache.source[batch, head, present, features]
         v = value_cache.source[batch, head, present, features]
         scores = ntl.dot(q, ntl.trans(k), input_precision=precision) * scale
+        if has_cap:
+            scores = softcap * libdevice.tanh(scores * (1 / softcap))
         visible = (cols[None, :] >= firsts) & (cols[None, :] <= ntl.minimum(lasts, high - 1))
         scores = ntl.where(visible, scores, float("-inf"))
         accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
@@ -76,8 +92,11 @@ def attend(
     ends: Tensor,
     outputs: Tensor,
     log_totals: Tensor,
+    scale,
+    window,
+    precision,
+    softcap=None,
     /,
-    *scalars: float | str,
     **config,
 ) -> None:
     """Each of `outputs` gets the attention over an equal part of the keys.
@@ -85,6 +104,7 @@ def attend(
     `log_totals` gets the logarithms of the softmax's denominators, by which parts can be merged.
     """
     tensors = query.expand_as(outputs), key_cache, value_cache, starts, ends, outputs, log_totals
+    scalars = scale, window, precision, softcap, softcap is not None
     run(arrangement, application, *tensors, *scalars, **config)
 
 

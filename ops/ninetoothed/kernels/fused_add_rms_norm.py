@@ -1,22 +1,24 @@
 import ninetoothed.language as ntl
-from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.rms_norm import gain_of
 from ops.ninetoothed.kernels.tiling import arrange_rows
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
+TAKES = ("unit_offset",)
 
-def arrangement(input, residual, weight, output, total, eps, has_weight, BLOCK_M, BLOCK_N):
+
+def arrangement(input, residual, weight, output, total, *scalars, BLOCK_M, BLOCK_N):
     input, residual, output, total = (
         arrange_rows(tensor, BLOCK_M, BLOCK_N) for tensor in (input, residual, output, total)
     )
     if weight.ndim:
         weight = arrange_rows(weight.unsqueeze(0), 1, BLOCK_N).expand((input.shape[0], -1))
-    return input, residual, weight, output, total, eps, has_weight
+    return input, residual, weight, output, total, *scalars
 
 
-def application(input, residual, weight, output, total, eps, has_weight):
+def application(input, residual, weight, output, total, eps, has_weight, unit_offset):
     squares = ntl.zeros(input.dtype.shape, ntl.float32)
     for block in range(input.shape[0]):
         x = input[block].to(ntl.float32) + residual[block]
@@ -27,10 +29,12 @@ def application(input, residual, weight, output, total, eps, has_weight):
     for block in range(input.shape[0]):
         y = (input[block].to(ntl.float32) + residual[block]) * scale
         if has_weight:
-            y *= weight[block]
+            gain = gain_of(weight[block], unit_offset)
+            y *= gain
         output[block] = y
 
 
 @autotune(spaces.ROWS)
-def launch(input: Tensor, residual: Tensor, weight: Tensor | None, *rest, **config: int) -> None:
-    run(arrangement, application, input, residual, weight, *rest, weight is not None, **config)
+def launch(input, residual, weight, output, total, eps, unit_offset=False, **config: int) -> None:
+    tensors = input, residual, weight, output, total
+    run(arrangement, application, *tensors, eps, weight is not None, unit_offset, **config)

@@ -4,6 +4,7 @@ import ninetoothed.language as ntl
 
 from ops.ninetoothed.kernels import sum_to
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.rms_norm import gain_of
 from ops.ninetoothed.kernels.tiling import arrange_rows
 from ops.shared import spaces
 from ops.shared.gradients.rms_norm import empty_partials
@@ -24,7 +25,17 @@ def arrangement(
 
 
 def application(
-    input, weight, grad_output, addend, grad_input, partials, eps, has_weight, has_addend, learns
+    input,
+    weight,
+    grad_output,
+    addend,
+    grad_input,
+    partials,
+    eps,
+    has_weight,
+    has_addend,
+    learns,
+    unit_offset,
 ):
     n = input.source.shape[-1]
     squares = ntl.zeros(input.dtype.shape, ntl.float32)
@@ -32,7 +43,8 @@ def application(
     for block in range(input.shape[0]):
         x, grad = input[block].to(ntl.float32), grad_output[block].to(ntl.float32)
         if has_weight:
-            grad *= weight[block]
+            gain = gain_of(weight[block], unit_offset)
+            grad *= gain
         squares += x * x
         products += grad * x
     scale = ntl.rsqrt(ntl.sum(squares, 1) / n + eps)[:, None]
@@ -47,7 +59,8 @@ def application(
             )
             partials[block] = ntl.sum(shares, 0)[None, :]
         if has_weight:
-            grad *= weight[block]
+            gain = gain_of(weight[block], unit_offset)
+            grad *= gain
         result = scale * (grad - along * x)
         if has_addend:
             result += addend[block]
@@ -57,9 +70,9 @@ def application(
 def differentiate(
     arrangement: Callable, application: Callable, arguments: tuple, *constants: int, **config
 ) -> None:
-    input, weight, _, addend, _, grad_weight, eps = arguments
+    input, weight, _, addend, _, grad_weight, eps, *unit_offset = arguments
     partials = empty_partials(input, config)  # An absent tensor cannot be stored to.
-    flags = (tensor is not None for tensor in (weight, addend, grad_weight))
+    flags = *(tensor is not None for tensor in (weight, addend, grad_weight)), any(unit_offset)
     run(arrangement, application, *arguments[:5], partials, eps, *flags, *constants, **config)
     if grad_weight is not None:
         sum_to.launch(partials.T, grad_weight, 1.0)

@@ -1,9 +1,12 @@
 import ninetoothed.language as ntl
+from ninetoothed.language import libdevice
 from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
+
+TAKES = ("softcap",)
 
 
 def arrangement(query, key, value, attn_mask, output, *scalars, BLOCK_M, BLOCK_N, BLOCK_D):
@@ -39,7 +42,9 @@ def fold(scores, v, accumulator, peak, total, precision):
     return result, new_peak, total * decay + ntl.sum(weights, 1)
 
 
-def application(query, key, value, attn_mask, output, scale, is_causal, has_mask, precision):
+def application(
+    query, key, value, attn_mask, output, scale, is_causal, has_mask, precision, softcap, has_cap
+):
     q = query
     positions = query.offsets(2)[:, None]
     keys = key.source.shape[2]
@@ -51,6 +56,8 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_mask
     for block in range(ntl.cdiv(end, key.dtype.shape[0])):
         cols = key[block].offsets(2)[None, :]
         scores = ntl.dot(q, ntl.trans(key[block]), input_precision=precision) * scale
+        if has_cap:
+            scores = softcap * libdevice.tanh(scores * (1 / softcap))
         visible = cols < keys
         if is_causal:
             visible &= cols <= positions
@@ -77,16 +84,9 @@ def launch(
     scale: float,
     is_causal: bool,
     precision: str,
+    softcap: float | None = None,
     **config: int,
 ) -> None:
     tensors = query, key, value, attn_mask, output
-    run(
-        arrangement,
-        application,
-        *tensors,
-        scale,
-        is_causal,
-        attn_mask is not None,
-        precision,
-        **config,
-    )
+    scalars = scale, is_causal, attn_mask is not None, precision, softcap, softcap is not None
+    run(arrangement, application, *tensors, *scalars, **config)

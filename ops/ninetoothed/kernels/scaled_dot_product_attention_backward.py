@@ -1,5 +1,6 @@
 import ninetoothed.language as ntl
 import torch
+from ninetoothed.language import libdevice
 from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
@@ -96,6 +97,8 @@ def query_application(
     is_causal,
     has_mask,
     precision,
+    softcap,
+    has_cap,
 ):
     q, grad = query, grad_output
     positions, keys = query.offsets(2)[:, None], key.source.shape[2]
@@ -108,12 +111,18 @@ def query_application(
     for block in range(ntl.cdiv(end, key.dtype.shape[0])):
         k, v, cols = key[block], value[block], key[block].offsets(2)[None, :]
         scores = ntl.dot(q, ntl.trans(k), input_precision=precision) * scale
+        if has_cap:
+            tanh = libdevice.tanh(scores * (1 / softcap))
+            scores = softcap * tanh
         scores = hide(scores, attn_mask, block, positions, cols, keys, is_causal, has_mask)
         new_peak = ntl.maximum(peak, ntl.max(scores, 1))
         shift = ntl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
         weights, decay = ntl.exp(scores - shift[:, None]), ntl.exp(peak - shift)
         grad_weights = ntl.dot(grad, ntl.trans(v), input_precision=precision)
-        grad_scores = (weights * (grad_weights - mean[:, None])).to(k.dtype)
+        grad_scores = weights * (grad_weights - mean[:, None])
+        if has_cap:
+            grad_scores *= 1 - tanh * tanh
+        grad_scores = grad_scores.to(k.dtype)
         accumulator = ntl.dot(
             grad_scores, k, accumulator * decay[:, None], input_precision=precision
         )
@@ -142,6 +151,8 @@ def keys_application(
     is_causal,
     has_mask,
     precision,
+    softcap,
+    has_cap,
 ):
     k, v = key, value
     cols, keys = key.offsets(2)[:, None], key.source.shape[2]
@@ -152,25 +163,35 @@ def keys_application(
     for block in range(first, query.shape[0]):
         q, grad, positions = query[block], grad_output[block], query[block].offsets(2)[None, :]
         scores = ntl.dot(k, ntl.trans(q), input_precision=precision) * scale  # [keys, queries]
+        if has_cap:
+            tanh = libdevice.tanh(scores * (1 / softcap))
+            scores = softcap * tanh
         scores = hide(scores, attn_mask, block, positions, cols, keys, is_causal, has_mask)
         weights = ntl.exp(scores - shifts[block][None, :]) * norms[block][None, :]
         grad_v = ntl.dot(weights.to(v.dtype), grad, grad_v, input_precision=precision)
         grad_weights = ntl.dot(v, ntl.trans(grad), input_precision=precision)
-        grad_scores = (weights * (grad_weights - means[block][None, :])).to(q.dtype)
-        grad_k = ntl.dot(grad_scores, q, grad_k, input_precision=precision)
+        grad_scores = weights * (grad_weights - means[block][None, :])
+        if has_cap:
+            grad_scores *= 1 - tanh * tanh
+        grad_k = ntl.dot(grad_scores.to(q.dtype), q, grad_k, input_precision=precision)
 
     grad_key = grad_k * scale
     grad_value = grad_v
 
 
+def flagged(arguments: tuple) -> tuple:
+    """The arguments end with the cap if there is one, and otherwise with the precision."""
+    return (*arguments, True) if isinstance(arguments[-1], float) else (*arguments, None, False)
+
+
 @autotune(spaces.GRAD_QUERY)
 def for_query(*arguments, **config: int) -> None:
-    run(query_arrangement, query_application, *arguments, **config)
+    run(query_arrangement, query_application, *flagged(arguments), **config)
 
 
 @autotune(spaces.GRAD_KEYS)
 def for_keys(*arguments, **config: int) -> None:
-    run(keys_arrangement, keys_application, *arguments, **config)
+    run(keys_arrangement, keys_application, *flagged(arguments), **config)
 
 
 def launch(
@@ -186,9 +207,10 @@ def launch(
     scale: float,
     is_causal: bool,
     precision: str,
+    *softcap: float,
 ) -> None:
     statistics = query.new_empty(3, *query.shape[:4], dtype=torch.float32).flatten(3)
     inputs = query, key, value, attn_mask
-    scalars = scale, is_causal, attn_mask is not None, precision
+    scalars = scale, is_causal, attn_mask is not None, precision, *softcap
     for_query(*inputs, output, grad_output, grad_query, *statistics, *scalars)
     for_keys(*inputs, grad_output, grad_key, grad_value, *statistics, *scalars)

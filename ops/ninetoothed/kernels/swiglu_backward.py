@@ -1,21 +1,22 @@
 import ninetoothed.language as ntl
-from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.kernels.tiling import arrange_elements
+from ops.ninetoothed.kernels.swiglu import arrangement, logit
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
 
-def application(a, b, grad_output, grad_a, grad_b):
+def application(a, b, grad_output, grad_a, grad_b, activation):
     x = a
     gate = ntl.cast(b, ntl.float32)
-    sigmoid = ntl.sigmoid(gate)
+    logits = logit(gate, activation)
+    sigmoid = ntl.sigmoid(logits)
     grad = grad_output * sigmoid
     grad_a = grad * gate
-    grad_b = grad * x * (1 + gate * (1 - sigmoid))
+    slope = 1 if activation == "silu" else 1.5957691216 * (1 + 3 * 0.044715 * gate * gate)
+    grad_b = grad * x * (1 + gate * (1 - sigmoid) * slope)
 
 
 @autotune(spaces.ELEMENTWISE)
-def launch(*tensors: Tensor, **config: int) -> None:
-    run(arrange_elements, application, *tensors, **config)
+def launch(a, b, grad_output, grad_a, grad_b, activation="silu", **config: int) -> None:
+    run(arrangement, application, a, b, grad_output, grad_a, grad_b, activation, **config)

@@ -4,21 +4,23 @@ import ninetoothed.language as ntl
 from torch import Tensor
 
 from ops.ninetoothed.kernels.making import run
+from ops.ninetoothed.kernels.rms_norm import gain_of
 from ops.ninetoothed.kernels.tiling import arrange_tiles
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
 
-def arrangement(input, residual, weight, output, total, eps, has_weight, **blocks):
+def arrangement(input, residual, weight, output, total, *scalars, **blocks):
     input, residual, output, total = arrange_tiles(input, residual, output, total, **blocks)
     if weight.ndim:
         weight = weight.unsqueeze(0).tile((1, blocks["BLOCK_N"])).expand((input.shape[0], -1))
-    return input, residual, weight, output, total, eps, has_weight
+    return input, residual, weight, output, total, *scalars
 
 
-def application(input, residual, weight, output, total, eps, has_weight):
+def application(input, residual, weight, output, total, eps, has_weight, unit_offset):
     # Every load comes first, so that a decoding step waits for memory only once.
     gain = weight if has_weight else 1
+    gain = gain_of(gain, unit_offset)
     x = ntl.cast(input, ntl.float32) + residual
     total = x
     output = x * ntl.rsqrt(ntl.sum(x * x, 1) / input.source.shape[-1] + eps)[:, None] * gain
@@ -29,5 +31,6 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 @autotune(spaces.WHOLE_ROWS)
-def launch(input: Tensor, residual: Tensor, weight: Tensor | None, *rest, **config: int) -> None:
-    run(arrangement, application, input, residual, weight, *rest, weight is not None, **config)
+def launch(input, residual, weight, output, total, eps, unit_offset=False, **config: int) -> None:
+    tensors = input, residual, weight, output, total
+    run(arrangement, application, *tensors, eps, weight is not None, unit_offset, **config)

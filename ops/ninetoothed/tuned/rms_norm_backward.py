@@ -3,6 +3,7 @@
 import ninetoothed.language as ntl
 from torch import Tensor
 
+from ops.ninetoothed.kernels.rms_norm import gain_of
 from ops.ninetoothed.kernels.rms_norm_backward import differentiate
 from ops.shared import spaces
 from ops.shared.tuning import autotune
@@ -36,10 +37,12 @@ def application(
     has_weight,
     has_addend,
     learns,
+    unit_offset,
     stages,
 ):
     n = input.source.shape[-1]
     gain = weight if has_weight else 1
+    gain = gain_of(gain, unit_offset)
     shares = ntl.zeros(input.dtype.shape, ntl.float32)
     for step in ntl.range(input.shape[0], num_stages=stages):
         x, grad = input[step].to(ntl.float32), grad_output[step].to(ntl.float32)

@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels.making import run
-from ops.ninetoothed.kernels.rotary_cache_write import application, arrangement
+from ops.ninetoothed.kernels import rotary_cache_write
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 
@@ -14,4 +13,4 @@ def accepts(*_: Tensor) -> bool:
 
 @autotune(spaces.CACHE_WRITE)
 def launch(query: Tensor, *rest: Tensor, **config: int) -> None:
-    run(arrangement, application, query, *rest, static={1, *query.shape[2:]}, **config)
+    rotary_cache_write.launch(query, *rest, static={1, *query.shape[2:]}, **config)

@@ -58,9 +58,17 @@ def accepts(
     attn_mask: Tensor | None,
     output: Tensor,
     scale: float,
-    *_: object,
+    is_causal: bool,
+    precision: str,
+    softcap: float | None = None,
 ) -> bool:
-    return attn_mask is None and scale > 0 and query.itemsize == 2 and query.shape[2] >= 64
+    return (
+        attn_mask is None
+        and softcap is None
+        and scale > 0
+        and query.itemsize == 2
+        and query.shape[2] >= 64
+    )
 
 
 @autotune(spaces.ATTENTION)

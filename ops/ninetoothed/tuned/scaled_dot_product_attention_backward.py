@@ -123,8 +123,14 @@ def for_keys(*arguments, **config: int) -> None:
 
 
 def accepts(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, *rest) -> bool:
-    *_, scale, _, _ = rest
-    return attn_mask is None and scale > 0 and query.itemsize == 2 and query.shape[2] >= 64
+    scale, _, _, *softcap = rest[5:]
+    return (
+        attn_mask is None
+        and not softcap
+        and scale > 0
+        and query.itemsize == 2
+        and query.shape[2] >= 64
+    )
 
 
 def launch(

@@ -10,12 +10,11 @@ from torch import Tensor
 from ops.shared.binding import parts
 from ops.shared.binding.autograd import Differentiable
 from ops.shared.binding.catalog import backward_parts, module_of
+from ops.shared.binding.options import Operator, limited
 from ops.shared.binding.parts import Part
 from ops.shared.contract import autocast
 from ops.shared.machine import internals
 from ops.shared.machine.hardware import on_its_device
-
-Operator = Callable[..., Any]
 
 
 @functools.cache
@@ -41,7 +40,7 @@ def assemble(name: str, part_names: str, load: Callable[[str], Part]) -> Operato
             "or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
         )
 
-    return checked(name, on_device)
+    return checked(name, limited(name, on_device, parts.declared(name, part_names)))
 
 
 def composite(name: str, made_of: Sequence[Operator]) -> Operator:

@@ -50,6 +50,14 @@ def find(package: str, tier: str, name: str) -> str | None:
     return f"{package}.{'tuned' if tuned else 'kernels'}.{name}"
 
 
+def declared(name: str, part_names: str) -> tuple[str, ...]:
+    """The options that `name` lists in `TAKES`, for its launch, its tuned path and its backward."""
+    package = part_names.split()[0].rsplit(".", 2)[0]
+    if name not in files(f"{package}.kernels"):
+        return ()
+    return tuple(getattr(importlib.import_module(f"{package}.kernels.{name}"), "TAKES", ()))
+
+
 @functools.cache
 def load(part: str) -> Part:
     return functools.partial(_shared(part), _launch(part))

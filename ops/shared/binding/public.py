@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Collection
 from types import ModuleType
 from typing import Any
 
@@ -9,8 +10,9 @@ import torch
 
 from ops.shared import composites, operators
 from ops.shared.binding import parts
-from ops.shared.binding.assembly import Operator, assemble, checked, composite
+from ops.shared.binding.assembly import assemble, checked, composite
 from ops.shared.binding.catalog import backward_parts, module_of
+from ops.shared.binding.options import Operator, limited, options_of
 
 _checking: set[Operator] = set()
 """The public functions, which need no second check when a backend exports them."""
@@ -51,12 +53,15 @@ def _bind(name: str, part_names: str) -> Operator:
             return tracing.call(name, part_names, *args, **kwargs)
         return eager(*args, **kwargs)
 
-    return _public(name, operator)
+    return _public(name, operator, parts.declared(name, part_names))
 
 
 @functools.cache
 def _bind_function(name: str, function: Operator) -> Operator:
-    return function if function in _checking else _public(name, checked(name, function))
+    if function in _checking:
+        return function
+    taken = options_of(function)
+    return _public(name, checked(name, limited(name, function, taken)), taken)
 
 
 @functools.cache
@@ -64,12 +69,12 @@ def _bind_composite(name: str, *made_of: Operator) -> Operator:
     return _public(name, composite(name, made_of))
 
 
-def _public(name: str, operator: Operator) -> Operator:
+def _public(name: str, operator: Operator, taken: Collection[str] = ()) -> Operator:
     shared = module_of(name)
     operator.__name__ = operator.__qualname__ = name
     operator.__doc__ = shared.__doc__
     returns = inspect.signature(shared.forward).return_annotation
     signature = inspect.signature(shared.check).replace(return_annotation=returns)
-    vars(operator)["__signature__"] = signature
+    vars(operator).update(__signature__=signature, takes=taken)
     _checking.add(operator)
     return operator

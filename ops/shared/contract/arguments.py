@@ -10,6 +10,7 @@ Pair = int | tuple[int, ...] | list[int]
 
 DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 MAX_HEAD_SIZE = 256
+_LARGEST_FLOAT32 = torch.finfo(torch.float32).max
 
 
 def check_tensor(
@@ -66,6 +67,13 @@ def check_broadcasts(name: str, tensor: Tensor, other: Tensor) -> None:
 def check_number(name: str, value: object) -> None:
     if not isinstance(value, (int, float, Real)):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+
+
+def check_cap(name: str, value: float | None) -> None:
+    if value is not None:
+        check_number(name, value)
+        if not 0 < value <= _LARGEST_FLOAT32:
+            raise ValueError(f"{name} must be positive and finite, not {value}")
 
 
 def check_count(name: str, value: object) -> None:

@@ -17,10 +17,11 @@ def backward(
     total: Tensor,
     weight: Tensor | None,
     eps: float | None,
+    unit_offset: bool,
 ) -> Gradients:
     grad_weight = None
     if grad_output is not None:
         grad_total, grad_weight = parts.rms_norm_backward(
-            total, weight, grad_output, grad_total, eps, "weight" in wanted
+            total, weight, grad_output, grad_total, eps, unit_offset, "weight" in wanted
         )
     return {"input": grad_total, "residual": grad_total, "weight": grad_weight}

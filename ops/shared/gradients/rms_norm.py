@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
-from ops.shared.operators.rms_norm import DEFAULT_EPS
+from ops.shared.operators.rms_norm import scalars
 from ops.shared.views.layout import coalesce
 
 PARTS = ("rms_norm_backward",)
@@ -21,8 +21,11 @@ def backward(
     input: Tensor,
     weight: Tensor | None,
     eps: float | None,
+    unit_offset: bool,
 ) -> Gradients:
-    gradients = parts.rms_norm_backward(input, weight, grad_output, None, eps, "weight" in wanted)
+    gradients = parts.rms_norm_backward(
+        input, weight, grad_output, None, eps, unit_offset, "weight" in wanted
+    )
     return dict(zip(("input", "weight"), gradients, strict=True))
 
 
@@ -33,6 +36,7 @@ def run(
     grad_output: Tensor,
     addend: Tensor | None,
     eps: float | None,
+    unit_offset: bool,
     weight_learns: bool,
 ) -> tuple[Tensor, Tensor]:
     """`addend` is added to the input's gradient. The weight's is empty unless it learns."""
@@ -49,7 +53,7 @@ def run(
         addends[0] if addends else None,
         results,
         grad_weight if weight_learns else None,
-        DEFAULT_EPS if eps is None else float(eps),
+        *scalars(eps, unit_offset),
     )
     return grad_input, grad_weight
 

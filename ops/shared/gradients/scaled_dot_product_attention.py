@@ -11,7 +11,7 @@ from ops.shared import Launch
 from ops.shared.gradients import Gradients, Parts, Wanted
 from ops.shared.gradients.sum_to import sum_to
 from ops.shared.machine.precision import dot_precision
-from ops.shared.operators.scaled_dot_product_attention import by_key_head, operands
+from ops.shared.operators.scaled_dot_product_attention import by_key_head, capping, operands
 
 PARTS = ("scaled_dot_product_attention_backward", "sum_to")
 
@@ -28,9 +28,10 @@ def backward(
     output: Tensor,
     is_causal: bool,
     scale: float | None,
+    softcap: float | None,
 ) -> Gradients:
     expanded = parts.scaled_dot_product_attention_backward(
-        query, key, value, attn_mask, output, grad_output, is_causal, scale
+        query, key, value, attn_mask, output, grad_output, is_causal, scale, softcap
     )
     named = zip(("query", "key", "value"), expanded, strict=True)
     return {name: sum_to(parts, grad, wanted[name]) for name, grad in named if name in wanted}
@@ -46,6 +47,7 @@ def run(
     grad_output: Tensor,
     is_causal: bool,
     scale: float | None,
+    softcap: float | None,
 ) -> tuple[Tensor, ...]:
     """Keys that the whole batch shares get a gradient for each of it."""
     batched = (tensor.expand(query.shape[0], -1, -1, -1) for tensor in (query, key, value))
@@ -63,5 +65,6 @@ def run(
         scale,
         is_causal,
         dot_precision(query.dtype),
+        *capping(softcap),
     )
     return gradients

@@ -252,13 +252,18 @@ def _mend_bfloat16() -> None:
 
 
 def _mend_libdevice() -> None:
-    """Under the interpreter its functions return None. Code from Inductor or Helion calls these."""
+    """Under the interpreter its functions return None. Kernels, Inductor and Helion call these."""
 
     def same_as(name: str) -> Callable[[Any], Any]:
         return lambda x: getattr(tl.math, name)(x)  # Each launch patches `tl.math` anew.
 
+    @functools.wraps(libdevice.tanh)  # Or NineToothed would inline it.
+    def tanh(x: Any) -> Any:
+        return tl.tensor(interpreter.TensorHandle(np.tanh(x.handle.data), x.handle.dtype), x.type)
+
     for name in ("cos", "erf", "exp", "exp2", "log", "log2", "rsqrt", "sin", "sqrt"):
         setattr(libdevice, name, same_as(name))
+    libdevice.tanh = tanh
     libdevice.fast_expf = same_as("exp")
     libdevice.fast_dividef = lambda x, y: x / y
     libdevice.signbit = lambda x: (x < 0) | (1 / x < 0)

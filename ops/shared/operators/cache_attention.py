@@ -2,7 +2,7 @@
 
 A row's S queries stand at the positions just below its entry in `ends`. Each sees the keys from
 the row's entry in `starts` to its own, and at most the last `window` of them. A query that sees
-no key gives zeros.
+no key gives zeros. `softcap` is as for `scaled_dot_product_attention`.
 """
 
 import torch
@@ -10,12 +10,13 @@ from torch import Tensor
 
 from ops.shared import Launch
 from ops.shared.contract import autocast
-from ops.shared.contract.arguments import check_count, check_number, check_tensor
+from ops.shared.contract.arguments import check_cap, check_count, check_number, check_tensor
 from ops.shared.contract.caches import check_caches, check_positions
 from ops.shared.machine.precision import dot_precision
-from ops.shared.operators.scaled_dot_product_attention import by_key_head
+from ops.shared.operators.scaled_dot_product_attention import by_key_head, capping
 
 AUTOCAST = autocast.like_cache
+OPTIONS = ("softcap",)
 _WIDEST_WINDOW = 2**30
 
 
@@ -28,6 +29,7 @@ def check(
     *,
     scale: float | None = None,
     window: int | None = None,
+    softcap: float | None = None,
 ) -> None:
     check_tensor("query", query, ndim=[4])
     check_caches(key_cache, value_cache, query, heads=query.shape[1])
@@ -37,6 +39,7 @@ def check(
         check_number("scale", scale)
     if window is not None:
         check_count("window", window)
+    check_cap("softcap", softcap)
 
 
 def forward(
@@ -49,6 +52,7 @@ def forward(
     *,
     scale: float | None = None,
     window: int | None = None,
+    softcap: float | None = None,
 ) -> Tensor:
     output = torch.empty_like(query)
     if not (output.numel() and key_cache.numel()):
@@ -63,5 +67,6 @@ def forward(
         query.shape[3] ** -0.5 if scale is None else float(scale),
         min(window or _WIDEST_WINDOW, _WIDEST_WINDOW),
         dot_precision(query.dtype),
+        *capping(softcap),
     )
     return output

@@ -18,12 +18,23 @@ def check(input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool
 
 
 def check_rotation(
-    name: str, input: Tensor, sin_table: Tensor, cos_table: Tensor, interleaved: bool
+    name: str,
+    input: Tensor,
+    sin_table: Tensor,
+    cos_table: Tensor,
+    interleaved: bool,
+    rotary_dim: int | None = None,
 ) -> None:
     check_tensor(name, input, ndim=[4])
     batch, length, _, features = input.shape
     if features % 2:
         raise ValueError(f"{name} must have an even last dimension, not {features}")
+    if rotary_dim is not None:
+        if type(rotary_dim) is not int:
+            raise TypeError(f"rotary_dim must be an int, not {type(rotary_dim).__name__}")
+        if rotary_dim % 2 or not 0 <= rotary_dim <= features:
+            raise ValueError(f"rotary_dim must be even and from 0 to {features}, not {rotary_dim}")
+        features = rotary_dim
     for table_name, table in (("sin_table", sin_table), ("cos_table", cos_table)):
         check_tensor(table_name, table, ndim=[2, 3], like=input, also=[torch.float32])
         leading = () if table.ndim == 2 else (1 if table.shape[0] == 1 else batch,)

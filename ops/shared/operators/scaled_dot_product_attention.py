@@ -1,7 +1,8 @@
 """`softmax(scale * query @ key.mT + mask) @ value` on (B, H, S, D) tensors.
 
 A boolean mask keeps the keys where it is true. `is_causal` aligns top-left. A query that sees no
-key gives zeros.
+key gives zeros. `softcap` turns a scaled score `s` into `softcap * tanh(s / softcap)`, before the
+mask.
 """
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from ops.shared import Launch
 from ops.shared.contract import autocast
 from ops.shared.contract.arguments import (
+    check_cap,
     check_expands,
     check_flag,
     check_head_size,
@@ -21,6 +23,7 @@ from ops.shared.machine.precision import dot_precision
 from ops.shared.views.layout import nonempty
 
 AUTOCAST = autocast.lower
+OPTIONS = ("softcap",)
 
 
 def check(
@@ -32,6 +35,7 @@ def check(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
+    softcap: float | None = None,
 ) -> None:
     check_tensor("query", query, ndim=[4])
     check_tensor("key", key, ndim=[4], like=query)
@@ -57,6 +61,7 @@ def check(
             raise ValueError("attn_mask cannot be combined with is_causal")
     if scale is not None:
         check_number("scale", scale)
+    check_cap("softcap", softcap)
 
 
 def forward(
@@ -69,6 +74,7 @@ def forward(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
+    softcap: float | None = None,
 ) -> Tensor:
     shape = (*query.shape[:3], value.shape[3])
     # In the query's layout, a model's transpose back to (B, S, H, D) costs nothing.
@@ -76,7 +82,8 @@ def forward(
     if not (output.numel() and key.shape[2]):
         return output.zero_()
     *tensors, scale = operands(query, key, value, attn_mask, scale)
-    launch(*tensors, by_key_head(output, key), scale, is_causal, dot_precision(query.dtype))
+    scalars = scale, is_causal, dot_precision(query.dtype), *capping(softcap)
+    launch(*tensors, by_key_head(output, key), *scalars)
     return output
 
 
@@ -93,6 +100,11 @@ def operands(
         None if attn_mask is None else by_key_head(attn_mask.expand(scores), key),
         query.shape[3] ** -0.5 if scale is None else float(scale),
     )
+
+
+def capping(softcap: float | None) -> tuple[float, ...]:
+    """The last arguments of a launch."""
+    return () if softcap is None else (float(softcap),)
 
 
 def by_key_head(tensor: Tensor, key: Tensor) -> Tensor:

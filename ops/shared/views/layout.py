@@ -43,8 +43,10 @@ def rows_along(dim: int, *tensors: Tensor) -> list[Tensor]:
     return coalesce(*(torch.atleast_1d(tensor).movedim(dim, -1) for tensor in tensors), keep=1)
 
 
-def elementwise(launch: Launch, *inputs: Tensor, count: int = 1) -> tuple[Tensor, ...]:
-    """Allocate `count` results, and call `launch` with views of the inputs and of those."""
+def elementwise(
+    launch: Launch, *inputs: Tensor, count: int = 1, scalars: tuple[object, ...] = ()
+) -> tuple[Tensor, ...]:
+    """Allocate `count` results, and call `launch` with views of all, and then `scalars`."""
     if any(input.shape != inputs[0].shape for input in inputs):
         inputs = torch.broadcast_tensors(*inputs)
     outputs = tuple(map(torch.empty_like, inputs[:1] * count))
@@ -57,9 +59,9 @@ def elementwise(launch: Launch, *inputs: Tensor, count: int = 1) -> tuple[Tensor
     views = coalesce(*tensors)
     # Only a multiple of 16 gets wide loads, which on a large tensor is worth a second launch.
     if views[0].ndim == 1 and views[0].numel() > 2**23 and (tail := views[0].numel() % 16):
-        launch(*(view[-tail:] for view in views))
+        launch(*(view[-tail:] for view in views), *scalars)
         views = [view[:-tail] for view in views]
-    launch(*views)
+    launch(*views, *scalars)
     return outputs
 
 

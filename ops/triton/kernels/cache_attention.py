@@ -2,11 +2,14 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.language.extra import libdevice
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, tile_offsets
 from ops.triton.kernels.scaled_dot_product_attention import fold, row_pointers
+
+TAKES = ("softcap",)
 
 
 @triton.jit
@@ -32,6 +35,7 @@ def cache_attention_kernel(
     scale,
     window,
     precision: tl.constexpr,
+    softcap,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
@@ -63,6 +67,8 @@ def cache_attention_kernel(
         k = tl.load(key_cache + tile_offsets(cols, features, key_strides), present, other=0)
         v = tl.load(value_cache + tile_offsets(cols, features, value_strides), present, other=0)
         scores = tl.dot(q, tl.trans(k), input_precision=precision) * scale
+        if softcap is not None:
+            scores = softcap * libdevice.tanh(scores * (1 / softcap))
         visible = (cols[None, :] >= firsts) & (cols[None, :] <= tl.minimum(lasts, high - 1))
         scores = tl.where(visible, scores, float("-inf"))
         accumulator, peak, total = fold(scores, v, accumulator, peak, total, precision)
@@ -82,8 +88,11 @@ def attend(
     ends: Tensor,
     outputs: Tensor,
     log_totals: Tensor,
+    scale,
+    window,
+    precision,
+    softcap=None,
     /,
-    *scalars: float | str,
     **config: int,
 ) -> None:
     """Each of `outputs` gets the attention over an equal part of the keys.
@@ -96,7 +105,9 @@ def attend(
     tensors = query, key_cache, value_cache, starts, ends, outputs, log_totals
     strides = map(Tensor.stride, tensors)
     sizes = tuple(shape), length * group, key_cache.shape[2], head_size
-    cache_attention_kernel[grid](*tensors, *strides, *sizes, *scalars, **config)
+    cache_attention_kernel[grid](
+        *tensors, *strides, *sizes, scale, window, precision, softcap, **config
+    )
 
 
 @autotune(spaces.ATTENTION)

@@ -5,6 +5,9 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.rms_norm import load_gain
+
+TAKES = ("unit_offset",)
 
 
 @triton.jit
@@ -21,6 +24,7 @@ def fused_add_rms_norm_kernel(
     m,
     n,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -44,7 +48,7 @@ def fused_add_rms_norm_kernel(
         x = tl.load(input + cols * input_strides[-1], mask).to(tl.float32)
         y = (x + tl.load(residual + cols * residual_strides[-1], mask)) * scale
         if weight is not None:
-            y *= tl.load(weight + cols * weight_stride, cols < n)
+            y *= load_gain(weight + cols * weight_stride, cols < n, unit_offset)
         tl.store(output + rows * n + cols, y, mask)
 
 
@@ -56,6 +60,7 @@ def normalize(
     output: Tensor,
     total: Tensor,
     eps: float,
+    unit_offset: bool = False,
     /,
     **config: int,
 ) -> None:
@@ -64,7 +69,18 @@ def normalize(
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
     strides = input.stride(), residual.stride(), None if weight is None else weight.stride(0)
     kernel[grid](
-        input, residual, weight, output, total, *strides, tuple(shape), m, n, eps, **config
+        input,
+        residual,
+        weight,
+        output,
+        total,
+        *strides,
+        tuple(shape),
+        m,
+        n,
+        eps,
+        unit_offset,
+        **config,
     )
 
 

@@ -6,6 +6,14 @@ from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, span
 
+TAKES = ("unit_offset",)
+
+
+@triton.jit
+def load_gain(pointers, mask, unit_offset: tl.constexpr, other: tl.constexpr = None):
+    gain = tl.load(pointers, mask, other)
+    return 1 + gain.to(tl.float32) if unit_offset else gain
+
 
 @triton.jit
 def rms_norm_kernel(
@@ -19,6 +27,7 @@ def rms_norm_kernel(
     m,
     n,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -40,14 +49,23 @@ def rms_norm_kernel(
         mask = (rows < m) & (cols < n)
         y = tl.load(input + cols * input_strides[-1], mask) * scale
         if weight is not None:
-            y *= tl.load(weight + cols * weight_stride, cols < n)
+            y *= load_gain(weight + cols * weight_stride, cols < n, unit_offset)
         tl.store(output + cols * output_strides[-1], y, mask)
 
 
 @autotune(spaces.ROWS)
-def launch(input: Tensor, weight: Tensor | None, output: Tensor, eps: float, **config: int) -> None:
+def launch(
+    input: Tensor,
+    weight: Tensor | None,
+    output: Tensor,
+    eps: float,
+    unit_offset: bool = False,
+    **config: int,
+) -> None:
     shape, n = input.shape[:-1], input.shape[-1]
     m = shape.numel()
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
     strides = input.stride(), None if weight is None else weight.stride(0), output.stride()
-    rms_norm_kernel[grid](input, weight, output, *strides, tuple(shape), m, n, eps, **config)
+    rms_norm_kernel[grid](
+        input, weight, output, *strides, tuple(shape), m, n, eps, unit_offset, **config
+    )

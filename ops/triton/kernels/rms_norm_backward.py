@@ -6,6 +6,7 @@ from ops.shared.gradients.rms_norm import empty_partials
 from ops.shared.tuning import autotune
 from ops.triton.kernels import sum_to
 from ops.triton.kernels.indexing import span
+from ops.triton.kernels.rms_norm import load_gain
 from ops.triton.kernels.rows import launch_rows, load, pointers
 
 
@@ -22,6 +23,7 @@ def rms_norm_backward_kernel(
     n,
     partials,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -34,7 +36,7 @@ def rms_norm_backward_kernel(
         x = load(input, strides[0], shape, rows, cols, mask)
         grad = load(grad_output, strides[2], shape, rows, cols, mask)
         if weight is not None:
-            grad *= tl.load(weight + cols * strides[1][0], cols < n, other=0)
+            grad *= load_gain(weight + cols * strides[1][0], cols < n, unit_offset, 0)
         squares += x * x
         products += grad * x
     scale = tl.rsqrt(tl.sum(squares, 1) / n + eps)[:, None]
@@ -50,7 +52,7 @@ def rms_norm_backward_kernel(
             shares = tl.sum(tl.where(rows < m, grad * x * scale, 0), 0)[None, :]
             tl.store(partials + tl.program_id(0).to(tl.int64) * n + cols, shares, cols < n)
         if weight is not None:
-            grad *= tl.load(weight + cols * strides[1][0], cols < n)
+            grad *= load_gain(weight + cols * strides[1][0], cols < n, unit_offset)
         result = scale * (grad - along * x)
         if addend is not None:
             result += load(addend, strides[3], shape, rows, cols, mask)
@@ -58,9 +60,9 @@ def rms_norm_backward_kernel(
 
 
 def differentiate(kernel: triton.JITFunction, *arguments, **config: int) -> None:
-    *tensors, grad_weight, eps = arguments
+    tensors, (grad_weight, eps, *unit_offset) = arguments[:5], arguments[5:]
     partials = None if grad_weight is None else empty_partials(tensors[0], config)
-    launch_rows(kernel, tensors, partials, eps, **config)
+    launch_rows(kernel, tensors, partials, eps, any(unit_offset), **config)
     if partials is not None:
         sum_to.launch(partials.T, grad_weight, 1.0)
 

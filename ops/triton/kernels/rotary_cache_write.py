@@ -4,7 +4,9 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.indexing import flat_span, span
+from ops.triton.kernels.indexing import flat_span, span, strides_of
+
+TAKES = ("rotary_dim",)
 
 
 @triton.jit
@@ -21,8 +23,10 @@ def pair_pointers(tensor, strides, index):
 
 @triton.jit
 def rotate(pairs, sin, cos):
-    x, y = tl.split(pairs.to(tl.float32))
-    return tl.join(x * cos - y * sin, x * sin + y * cos)
+    if sin is not None:
+        x, y = tl.split(pairs.to(tl.float32))
+        pairs = tl.join(x * cos - y * sin, x * sin + y * cos)
+    return pairs
 
 
 @triton.jit
@@ -64,8 +68,8 @@ def rotary_cache_write_kernel(
     key_mask, query_mask = mask[:, :, :, None], (mask & (members < group))[:, :, :, None]
 
     position = tl.load(pointers(ends, ends_strides, (batch,)), rows < m) - length + token
-    sine = tl.load(pointers(sin, sin_strides, keys), mask)
-    cosine = tl.load(pointers(cos, cos_strides, keys), mask)
+    sine = None if sin is None else tl.load(pointers(sin, sin_strides, keys), mask)
+    cosine = None if cos is None else tl.load(pointers(cos, cos_strides, keys), mask)
     q = tl.load(pair_pointers(query, query_strides, queries), query_mask)
     k = tl.load(pair_pointers(key, key_strides, keys), key_mask)
     v = tl.load(pair_pointers(value, value_strides, keys), key_mask)
@@ -83,4 +87,4 @@ def launch(*tensors: Tensor, **config: int) -> None:
     m = query.shape[:3].numel()
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
     sizes = m, *query.shape[1:5], value_cache.shape[2]
-    rotary_cache_write_kernel[grid](*tensors, *map(Tensor.stride, tensors), *sizes, **config)
+    rotary_cache_write_kernel[grid](*tensors, *strides_of(*tensors), *sizes, **config)

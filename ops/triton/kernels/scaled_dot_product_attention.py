@@ -1,10 +1,13 @@
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.language.extra import libdevice
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, tile_offsets
+
+TAKES = ("softcap",)
 
 
 @triton.jit
@@ -45,6 +48,7 @@ def attention_kernel(
     scale,
     is_causal: tl.constexpr,
     precision: tl.constexpr,
+    softcap,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
@@ -68,6 +72,8 @@ def attention_kernel(
         present = cols < keys - start
         k = tl.load(key, present[:, None] & (features < head_size), other=0)
         scores = tl.dot(q, tl.trans(k), input_precision=precision) * scale
+        if softcap is not None:
+            scores = softcap * libdevice.tanh(scores * (1 / softcap))
         visible = present[None, :]
         if is_causal:
             visible &= start + cols[None, :] <= positions
@@ -99,6 +105,7 @@ def launch(
     scale: float,
     is_causal: bool,
     precision: str,
+    softcap: float | None = None,
     **config: int,
 ) -> None:
     batch, heads, length, group, head_size = query.shape
@@ -107,4 +114,6 @@ def launch(
     tensors = query, key, value, attn_mask, output
     strides = [None if tensor is None else tensor.stride() for tensor in tensors]
     sizes = (batch, heads, length, group), length * group, keys, head_size, value_size
-    attention_kernel[grid](*tensors, *strides, *sizes, scale, is_causal, precision, **config)
+    attention_kernel[grid](
+        *tensors, *strides, *sizes, scale, is_causal, precision, softcap, **config
+    )

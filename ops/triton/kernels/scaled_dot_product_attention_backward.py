@@ -2,6 +2,7 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.language.extra import libdevice
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
@@ -51,6 +52,7 @@ def query_kernel(
     scale,
     is_causal: tl.constexpr,
     precision: tl.constexpr,
+    softcap,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
@@ -76,6 +78,9 @@ def query_kernel(
         k = tl.load(key_pointers(key, strides[1], shape, head, cols, features), in_key, 0)
         v = tl.load(key_pointers(value, strides[2], shape, head, cols, features), in_value, 0)
         scores = tl.dot(q, tl.trans(k), input_precision=precision) * scale
+        if softcap is not None:
+            tanh = libdevice.tanh(scores * (1 / softcap))
+            scores = softcap * tanh
         scores = hide(
             scores,
             attn_mask,
@@ -92,7 +97,10 @@ def query_kernel(
         shift = tl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
         weights, decay = tl.exp(scores - shift[:, None]), tl.exp(peak - shift)
         grad_weights = tl.dot(grad, tl.trans(v), input_precision=precision)
-        grad_scores = (weights * (grad_weights - mean[:, None])).to(k.dtype)
+        grad_scores = weights * (grad_weights - mean[:, None])
+        if softcap is not None:
+            grad_scores *= 1 - tanh * tanh
+        grad_scores = grad_scores.to(k.dtype)
         accumulator = tl.dot(
             grad_scores, k, accumulator * decay[:, None], input_precision=precision
         )
@@ -129,6 +137,7 @@ def keys_kernel(
     scale,
     is_causal: tl.constexpr,
     precision: tl.constexpr,
+    softcap,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
@@ -156,6 +165,9 @@ def keys_kernel(
         shift, norm = tl.load(shifts + places, rows < m, 0), tl.load(norms + places, rows < m, 0)
         mean = tl.load(means + places, rows < m, 0)
         scores = tl.dot(k, tl.trans(q), input_precision=precision) * scale  # [keys, queries]
+        if softcap is not None:
+            tanh = libdevice.tanh(scores * (1 / softcap))
+            scores = softcap * tanh
         scores = hide(
             scores,
             attn_mask,
@@ -171,8 +183,10 @@ def keys_kernel(
         weights = tl.exp(scores - shift[None, :]) * norm[None, :]
         grad_v = tl.dot(weights.to(v.dtype), grad, grad_v, input_precision=precision)
         grad_weights = tl.dot(v, tl.trans(grad), input_precision=precision)
-        grad_scores = (weights * (grad_weights - mean[None, :])).to(q.dtype)
-        grad_k = tl.dot(grad_scores, q, grad_k, input_precision=precision)
+        grad_scores = weights * (grad_weights - mean[None, :])
+        if softcap is not None:
+            grad_scores *= 1 - tanh * tanh
+        grad_k = tl.dot(grad_scores.to(q.dtype), q, grad_k, input_precision=precision)
 
     tl.store(
         key_pointers(grad_key, strides[5], shape, head, cols, features), grad_k * scale, in_key
@@ -181,7 +195,8 @@ def keys_kernel(
 
 
 def run(kernel: triton.JITFunction, tiles: int, *arguments, **config: int) -> None:
-    *tensors, scale, is_causal, precision = arguments
+    tensors, (scale, is_causal, precision, *caps) = arguments[:10], arguments[10:]
+    softcap = caps[0] if caps else None
     batch, heads, length, group, head_size = tensors[0].shape
     sizes = (
         (batch, heads, length, group),
@@ -192,7 +207,7 @@ def run(kernel: triton.JITFunction, tiles: int, *arguments, **config: int) -> No
     )
     strides = strides_of(*tensors[:7])
     kernel[(batch * heads * tiles,)](
-        *tensors, strides, *sizes, scale, is_causal, precision, **config
+        *tensors, strides, *sizes, scale, is_causal, precision, softcap, **config
     )
 
 

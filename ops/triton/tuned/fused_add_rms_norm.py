@@ -8,6 +8,7 @@ from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.fused_add_rms_norm import normalize
 from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.rms_norm import load_gain
 
 
 @triton.jit
@@ -24,6 +25,7 @@ def fused_add_rms_norm_kernel(
     m,
     n,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -32,7 +34,7 @@ def fused_add_rms_norm_kernel(
     input += flat_offsets(rows, shape, input_strides) + cols * input_strides[-1]
     residual += flat_offsets(rows, shape, residual_strides) + cols * residual_strides[-1]
     # Every load comes first, so that a decoding step waits for memory only once.
-    gain = 1 if weight is None else tl.load(weight + cols * weight_stride, cols < n)
+    gain = 1 if weight is None else load_gain(weight + cols * weight_stride, cols < n, unit_offset)
     x = tl.load(input, mask, other=0).to(tl.float32) + tl.load(residual, mask, other=0)
     tl.store(total + rows * n + cols, x, mask)
     y = x * tl.rsqrt(tl.sum(x * x, 1) / n + eps)[:, None] * gain

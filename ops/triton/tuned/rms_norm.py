@@ -7,6 +7,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.kernels.rms_norm import load_gain
 
 
 @triton.jit
@@ -21,6 +22,7 @@ def rms_norm_kernel(
     m,
     n,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
 ):
@@ -31,7 +33,7 @@ def rms_norm_kernel(
     x = tl.load(input, mask, other=0).to(tl.float32)
     y = x * tl.rsqrt(tl.sum(x * x, 1) / n + eps)[:, None]
     if weight is not None:
-        y *= tl.load(weight + cols * weight_stride, cols < n)
+        y *= load_gain(weight + cols * weight_stride, cols < n, unit_offset)
     tl.store(output, y, mask)
 
 
@@ -40,9 +42,18 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 
 @autotune(spaces.WHOLE_ROWS)
-def launch(input: Tensor, weight: Tensor | None, output: Tensor, eps: float, **config: int) -> None:
+def launch(
+    input: Tensor,
+    weight: Tensor | None,
+    output: Tensor,
+    eps: float,
+    unit_offset: bool = False,
+    **config: int,
+) -> None:
     shape, n = input.shape[:-1], input.shape[-1]
     m = shape.numel()
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
     strides = input.stride(), None if weight is None else weight.stride(0), output.stride()
-    rms_norm_kernel[grid](input, weight, output, *strides, tuple(shape), m, n, eps, **config)
+    rms_norm_kernel[grid](
+        input, weight, output, *strides, tuple(shape), m, n, eps, unit_offset, **config
+    )

@@ -7,6 +7,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import span
+from ops.triton.kernels.rms_norm import load_gain
 from ops.triton.kernels.rms_norm_backward import differentiate
 from ops.triton.kernels.rows import load, pointers
 
@@ -24,13 +25,16 @@ def rms_norm_backward_kernel(
     n,
     partials,
     eps,
+    unit_offset: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     STEPS: tl.constexpr,
     STAGES: tl.constexpr,
 ):
     cols = span(0, BLOCK_N)[None, :]
-    gain = 1 if weight is None else tl.load(weight + cols * strides[1][0], cols < n, other=0)
+    gain = (
+        1 if weight is None else load_gain(weight + cols * strides[1][0], cols < n, unit_offset, 0)
+    )
     shares = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for step in tl.range(STEPS, num_stages=STAGES):
         rows = span(tl.program_id(0) * STEPS + step, BLOCK_M)[:, None]

@@ -156,9 +156,10 @@ def for_keys(query: Tensor, key: Tensor, *rest, **config: int) -> None:
 
 
 def accepts(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, *rest) -> bool:
-    *results, scale, _, _ = rest
+    results, (scale, _, _, *softcap) = rest[:5], rest[5:]
     return (
         attn_mask is None
+        and not softcap
         and scale > 0
         and query.shape[2] >= 64
         and describable(query, key, value, *results)
