@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ops.shared.binding.parts import REFUSAL, Part
+from ops.shared.contract.transforms import refuse_transformed_gradients
 from ops.shared.machine.hardware import on_its_device
 
 _ADVICE = "use the torch backend for that gradient"
@@ -70,6 +71,7 @@ class _Operator(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         if all(grad is None for grad in grads):
             return (None,) * len(ctx.needs_input_grad)
+        refuse_transformed_gradients(ctx.operator.name, grads)
         needs = zip(ctx.shapes.items(), ctx.needs_input_grad[1:], strict=True)
         wanted = {name: shape for (name, shape), needed in needs if needed}
         saved = dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))

@@ -13,6 +13,7 @@ from ops.shared.binding import parts
 from ops.shared.binding.assembly import assemble, checked, composite
 from ops.shared.binding.catalog import backward_parts, module_of
 from ops.shared.binding.options import Operator, limited, options_of
+from ops.shared.contract.transforms import refuse_transformed
 
 _checking: set[Operator] = set()
 """The public functions, which need no second check when a backend exports them."""
@@ -51,6 +52,7 @@ def _bind(name: str, part_names: str) -> Operator:
             from ops.shared.binding import tracing  # The compiler takes seconds to import.
 
             return tracing.call(name, part_names, *args, **kwargs)
+        refuse_transformed(name, (*args, *kwargs.values()))
         return eager(*args, **kwargs)
 
     return _public(name, operator, parts.declared(name, part_names))

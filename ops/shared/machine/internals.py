@@ -14,12 +14,20 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
+from torch.nn.modules import module as every_module
 from torch.utils._python_dispatch import TorchDispatchMode
 from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
 from triton.runtime import interpreter, jit
 
 compiling: ContextVar[bool] = ContextVar("compiling", default=False)
+
+REPLICATE = "_replicate_for_data_parallel"
+"""The method by which `nn.DataParallel` copies a module, with no public way to take part."""
+_ORDINARY = torch.Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor
 
 
 def delay_device(cycles: int) -> None:
@@ -29,7 +37,67 @@ def delay_device(cycles: int) -> None:
 
 def attention_implementation(config: Any) -> str:
     """It decides the format of a transformers model's masks, and has no public getter."""
-    return config._attn_implementation
+    return config._attn_implementation or "eager"
+
+
+def experts_extensions(experts: Any) -> tuple[str, Any]:
+    """The name of transformers' experts implementation, and the gate function that those call."""
+    gate = experts._apply_gate
+    return experts.config._experts_implementation, getattr(gate, "__func__", gate)
+
+
+def forward_hooks(module: Any) -> list[Any]:
+    """Those that a call of `module` runs. PyTorch has no public list."""
+    return [
+        *module._forward_pre_hooks.values(),
+        *module._forward_hooks.values(),
+        *every_module._global_forward_pre_hooks.values(),
+        *every_module._global_forward_hooks.values(),
+    ]
+
+
+def backward_hooks(module: Any) -> list[Any]:
+    """The same for the backward pass."""
+    return [
+        *module._backward_pre_hooks.values(),
+        *module._backward_hooks.values(),
+        *every_module._global_backward_pre_hooks.values(),
+        *every_module._global_backward_hooks.values(),
+    ]
+
+
+def only_records(hook: Any) -> bool:
+    """transformers leaves these on a model that has once given its hidden states, or trained."""
+    homes = "transformers.utils.output_capturing", "transformers.modeling_utils"
+    return getattr(hook, "__module__", None) in homes
+
+
+def is_ordinary(tensor: torch.Tensor) -> bool:
+    """Whether it is no subclass with operators of its own. An exporter's stand-ins are ordinary."""
+    return type(tensor) in _ORDINARY
+
+
+def dispatches_itself(tensor: torch.Tensor) -> bool:
+    """Such a subclass, a quantised or a distributed tensor, may have no memory of its own."""
+    own = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return own and not is_ordinary(tensor)
+
+
+def transforming() -> bool:
+    """Whether a transform or a tracer may be at work. Asking each tensor would cost every call."""
+    return (
+        torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or torch._C._is_tracing()
+    )
+
+
+def is_transformed(tensor: torch.Tensor) -> bool:
+    """Whether `torch.func` has wrapped it, or `is_grads_batched`. No public call says so."""
+    functorch = torch._C._functorch
+    return functorch.is_functorch_wrapped_tensor(tensor) or functorch.is_legacy_batchedtensor(
+        tensor
+    )
 
 
 def keep_compiled_graphs() -> None:
