@@ -256,3 +256,10 @@ def test_routing_that_was_not_checked_reaches_nothing_outside(name, monkeypatch)
     assert not output[6:].any()
     assert not weight.grad[0].any()
     assert weight.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("sizes", [[0, 1, 0, 0, 0, 1, 0], [9, 0, 4], [0, 0]], ids=str)
+def test_pytorchs_product_for_a_cuda_graph_is_the_loops(sizes):
+    rows, weight = (random(*s, dtype=torch.float32) for s in [(sum(sizes), 5), (len(sizes), 3, 5)])
+    arguments = rows, weight, integers(sizes)
+    torch.testing.assert_close(grouped.without_waiting(*arguments), grouped.loop(*arguments))
