@@ -3,6 +3,8 @@
 Choosing, sorting and counting the experts is PyTorch's on every backend, and so is the sigmoid.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -45,6 +47,7 @@ def mix(
     weights: Tensor,
     experts: Tensor,
     weight_before: bool = False,
+    **gate_options: Any,
 ) -> Tensor:
     """The weighted sum of each token's experts."""
     routing, topk = sort_rows(experts, len(down_weight)), experts.shape[1]
@@ -52,7 +55,7 @@ def mix(
     gate, up = backend.grouped_gemm(
         x, gate_up_weight, *routing, topk=topk, permute_x=True, topk_weights=before
     ).chunk(2, dim=1)
-    hidden = backend.swiglu(up, gate)
+    hidden = backend.swiglu(up, gate, **gate_options)
     return backend.grouped_gemm(
         hidden, down_weight, *routing, topk=topk, permute_y=True, topk_weights=after, sum_topk=True
     )

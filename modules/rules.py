@@ -1,99 +1,107 @@
 """Which stock modules a backend can stand in for exactly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from torch import nn
 from transformers import PreTrainedModel
-from transformers.activations import SiLUActivation
 from transformers.pytorch_utils import Conv1D
 
-from modules import layers
+from modules import layers, stock
+from modules.backends import Needs
+from modules.families import family_of, part_of
 from ops import Backend
-from ops.shared.contract.arguments import DTYPES, MAX_HEAD_SIZE
 from ops.shared.machine.internals import attention_implementation
 
-DENSE_FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3")
-_FAMILIES = {family.lower(): family for family in DENSE_FAMILIES} | {"qwen3_moe": "Qwen3Moe"}
-SILUS = (nn.SiLU, SiLUActivation)
+Arguments = Mapping[str, Any]
+
+TABLES = ("TextScaledWordEmbedding", "RotaryEmbedding")
 
 
 class Rule(NamedTuple):
     forward: Callable[..., Any]
-    operators: tuple[str, ...]
-    applies: Callable[[Any], bool] = lambda module: True
-    absorbs: tuple[str, ...] = ()
-    """The children whose work `forward` takes over."""
+    needs: Callable[[Any], Needs]
+    weights: tuple[str, ...] = ()
+    """Those that `forward` reads itself."""
+    flaw: Callable[[Any, Arguments], str | None] = lambda module, arguments: None
+    """Why `forward` would differ from the module's own, on these keyword arguments."""
+
+    def obstacle(self, module: nn.Module, arguments: Arguments) -> str | None:
+        return (
+            stock.patched(module)
+            or stock.odd_weights(module, self.weights)
+            or self.flaw(module, arguments)
+        )
 
 
-def _attention_applies(module: Any) -> bool:
+def _attention_flaw(module: Any, arguments: Arguments) -> str | None:
     # The other implementations leave causality or the sliding window out of their masks.
-    full_masks = attention_implementation(module.config) in ("sdpa", "eager")
-    return full_masks and module.head_dim <= MAX_HEAD_SIZE
+    if (implementation := attention_implementation(module.config)) not in ("sdpa", "eager"):
+        return f"its attn_implementation is {implementation}"
+    for name in ("position_bias", "softcap"):
+        if arguments.get(name) is not None:
+            return f"it was given a {name}"
+    return stock.odd_attention(module)
 
 
-def _experts_apply(module: Any) -> bool:
-    # A model that is spread over GPUs by expert holds only some of them here.
-    return type(module.act_fn) in SILUS and len(module.down_proj) == module.config.num_experts
+def _attention_needs(module: Any) -> Needs:
+    rotation: Needs = {"rotary_position_embedding": {}} if family_of(module).rotates(module) else {}
+    return {**rotation, "scaled_dot_product_attention": layers.attention_options(module)}
 
 
-_BY_TYPE = {
-    nn.Linear: Rule(layers.linear, ("linear",)),
-    Conv1D: Rule(layers.transposed_linear, ("linear",)),
-}
-_BY_PART = {
-    "RMSNorm": Rule(layers.rms_norm, ("rms_norm",)),
+RULES = {
+    "Linear": Rule(layers.linear, lambda module: {"linear": {}}, ("weight", "bias")),
+    "UnbiasedLinear": Rule(
+        layers.unbiased_linear,
+        lambda module: {"mm": {}},
+        ("weight",),
+        lambda module, arguments: None if module.bias is None else "it has a bias",
+    ),
+    "Conv1D": Rule(layers.transposed_linear, lambda module: {"linear": {}}, ("weight", "bias")),
+    "RMSNorm": Rule(
+        layers.rms_norm, lambda module: {"rms_norm": layers.norm_options(module)}, ("weight",)
+    ),
     "MLP": Rule(
         layers.gated_mlp,
-        ("swiglu",),
-        applies=lambda module: type(module.act_fn) in SILUS,
-        absorbs=("act_fn",),
+        lambda module: {"swiglu": layers.gate_options(module)},
+        flaw=lambda module, arguments: stock.odd_activation(module),
     ),
-    "Attention": Rule(
-        layers.attention,
-        ("rotary_position_embedding", "scaled_dot_product_attention"),
-        applies=_attention_applies,
-    ),
-    "TopKRouter": Rule(layers.router, ("linear", "softmax")),
+    "Attention": Rule(layers.attention, _attention_needs, flaw=_attention_flaw),
+    "TopKRouter": Rule(layers.router, lambda module: {"linear": {}, "softmax": {}}, ("weight",)),
     "Experts": Rule(
-        layers.experts, ("grouped_gemm", "swiglu"), applies=_experts_apply, absorbs=("act_fn",)
+        layers.experts,
+        lambda module: {"grouped_gemm": {}, "swiglu": layers.gate_options(module)},
+        ("gate_up_proj", "down_proj"),
+        lambda module, arguments: stock.odd_experts(module),
     ),
 }
 
 
 def rule_for(module: nn.Module, backend: Backend) -> Rule | None:
-    """A rule of whose operators `backend` has at least one.
+    """Types must match exactly: a subclass may compute something else."""
+    if type(module) is nn.Linear:
+        return RULES["Linear" if "linear" in backend.operators else "UnbiasedLinear"]
+    return RULES.get("Conv1D" if type(module) is Conv1D else part_of(module))
 
-    Types must match exactly: a subclass may compute something else.
-    """
-    rule = _BY_TYPE.get(type(module)) or _BY_PART.get(family_part(module))
-    if rule is None or not rule.applies(module):
-        return None
-    if rule.forward is layers.linear and module.bias is None and "linear" not in backend.operators:
-        rule = Rule(layers.unbiased_linear, ("mm",))
-    offered = any(operator in backend.operators for operator in rule.operators)
-    typed = all(parameter.dtype in DTYPES for parameter in module.parameters())
-    return rule if offered and typed else None
+
+def absorbed_by(module: nn.Module) -> list[nn.Module]:
+    """The children whose work a swapped module takes over."""
+    gated = part_of(module) in ("MLP", "Experts")
+    return [getattr(module, family_of(module).activation)] if gated else []
 
 
 def only_holds(module: nn.Module) -> bool:
     """Whether it leaves all the arithmetic to its children."""
     containers = nn.ModuleList, nn.ModuleDict, nn.Sequential, PreTrainedModel
-    return isinstance(module, containers) or family_part(module) == "SparseMoeBlock"
+    return isinstance(module, containers) or part_of(module) == "SparseMoeBlock"
 
 
-def always_stays(module: nn.Module) -> bool:
+def always_staying(model: nn.Module) -> set[nn.Module]:
     """The token lookup, the rotary tables and the residual sums are PyTorch's on every backend."""
-    return type(module) is nn.Embedding or family_part(module) in (
-        "RotaryEmbedding",
-        "DecoderLayer",
-    )
-
-
-def family_part(module: nn.Module) -> str:
-    """Such as "MLP" for transformers' own `Qwen2MLP`. Empty outside the known families."""
-    kind = type(module)
-    for folder, family in _FAMILIES.items():
-        if kind.__module__ == f"transformers.models.{folder}.modeling_{folder}":
-            return kind.__name__.removeprefix(family)
-    return ""
+    staying: set[nn.Module] = set()
+    for module in model.modules():
+        if type(module) is nn.Embedding or part_of(module) in TABLES:
+            staying.add(module)
+        elif part_of(module) == "DecoderLayer":
+            staying |= {module, *(one for one in module.children() if type(one) is nn.Dropout)}
+    return staying

@@ -1,18 +1,18 @@
-"""Switch a loaded model to a backend and back.
+"""Switch a loaded model to a backend and back."""
 
-Only each module's `forward` is shadowed. Its class, parameters and hooks stay, so `state_dict`,
-`save_pretrained` and tied weights are unaffected.
-"""
-
-import functools
+import warnings
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
-from modules.backends import as_backend
-from modules.rules import always_stays, only_holds, rule_for
-from ops import BASELINE, Backend, get_backend
+from modules import stock
+from modules.backends import Borrowing, as_backend, lacking
+from modules.rules import Arguments, Rule, absorbed_by, always_staying, only_holds, rule_for
+from modules.shadowing import has_foreign_forward, shadow, unshadow
+from ops import Backend
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,32 @@ class Coverage:
         return f"on {self.backend}: {listed(self.swapped)}; stays PyTorch: {listed(self.left)}"
 
 
-class _Forward(functools.partial):
-    """A type of its own, so that `restore` removes no one else's `forward`."""
+class _StandIn:
+    """A module's forward on a backend. Anything may change after the swap, so each call checks."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    def __call__(self, module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        rule = rule_for(module, self.backend)
+        reason = self._obstacle(rule, module, args, kwargs) if rule else "its class was replaced"
+        if rule and not reason:
+            return rule.forward(self.backend, module, *args, **kwargs)
+        if not torch.compiler.is_compiling():
+            where = f"{stock.kind_of(module)} runs on PyTorch, and not on {self.backend.name}"
+            warnings.warn(f"{where}: {reason}", stacklevel=1)
+        return type(module).forward(module, *args, **kwargs)
+
+    def _obstacle(
+        self, rule: Rule, module: nn.Module, args: tuple[Any, ...], kwargs: Arguments
+    ) -> str | None:
+        input = args[0] if args else kwargs.get("hidden_states", next(iter(kwargs.values()), None))
+        if not isinstance(input, Tensor):
+            return "its input is no tensor"
+        if reason := stock.odd_tensor("its input", input) or rule.obstacle(module, kwargs):
+            return reason
+        missing = lacking(self.backend, rule.needs(module))
+        return f"that has no {missing[0]} for its present settings" if missing else None
 
 
 def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
@@ -49,23 +73,24 @@ def set_backend(model: nn.Module, backend: str | Backend) -> Coverage:
     for module in model.modules():
         if only_holds(module) or module in absorbed:
             continue
-        if not has_foreign_forward(module) and (rule := rule_for(module, backend)):
-            missing = [name for name in rule.operators if name not in backend.operators]
-            borrowed.update(f"{name} in {type(module).__name__}" for name in missing)
-            module.forward = _Forward(rule.forward, _completed(backend, missing), module)
-            absorbed.update(map(module.get_submodule, rule.absorbs))
-            swapped.append(module)
-        else:
+        rule = rule_for(module, backend)
+        needs = rule.needs(module) if rule and _swappable(rule, module) else {}
+        missing = lacking(backend, needs)
+        if len(missing) == len(needs):
             left.append(module)
-    complete = bool(swapped) and not borrowed and all(map(always_stays, left))
+            continue
+        borrowed.update(f"{name} in {type(module).__name__}" for name in missing)
+        shadow(module, _StandIn(Borrowing(backend, missing) if missing else backend))
+        absorbed.update(absorbed_by(module))
+        swapped.append(module)
+    complete = bool(swapped) and not borrowed and always_staying(model) >= set(left)
     return Coverage(backend.name, by_class(swapped), by_class(left) | borrowed, complete)
 
 
-def _completed(backend: Backend, missing: list[str]) -> Backend:
-    if not missing:
-        return backend
-    pytorchs = {name: get_backend(BASELINE).operators[name] for name in missing}
-    return Backend(backend.name, backend.label, backend.tier, {**backend.operators, **pytorchs})
+def _swappable(rule: Rule, module: nn.Module) -> bool:
+    # Its children's weights count too: their outputs would be of the same kind.
+    odd = any(stock.odd_tensor(*named) for named in module.named_parameters())
+    return not (odd or has_foreign_forward(module) or rule.obstacle(module, {}))
 
 
 def restore(model: nn.Module) -> None:
@@ -73,14 +98,8 @@ def restore(model: nn.Module) -> None:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     for module in model.modules():
-        if isinstance(vars(module).get("forward"), _Forward):
-            del module.forward
-
-
-def has_foreign_forward(module: nn.Module) -> bool:
-    """A module with a `forward` of its own, as offloading gives it, needs that one to run."""
-    return "forward" in vars(module) and not isinstance(module.forward, _Forward)
+        unshadow(module)
 
 
 def by_class(modules: list[nn.Module]) -> dict[str, int]:
-    return dict(Counter(type(module).__name__ for module in modules))
+    return dict(Counter(map(stock.kind_of, modules)))

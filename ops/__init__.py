@@ -39,6 +39,9 @@ class Backend:
     def __reduce__(self) -> tuple[Any, ...]:
         return get_backend, (self.name, self.tier)
 
+    def __deepcopy__(self, memo: object) -> "Backend":
+        return self
+
     def __repr__(self) -> str:
         return f"get_backend({self.name!r}, tier={self.tier!r})"
 

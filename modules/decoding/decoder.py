@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from modules.backends import as_backend
+from modules.decoding.changes import first_change, snapshot
 from modules.decoding.graphs import Replayed
 from modules.decoding.network import Network
-from modules.decoding.support import OPERATORS, coverage, obstacle
+from modules.decoding.plan import read, rotary_tables
+from modules.decoding.support import coverage, missing_operators, obstacle
 from ops import Backend
 from ops.shared.contract.arguments import check_count, check_shape, check_tensor
 from ops.shared.contract.indices import INDEX_DTYPES, require_inside
@@ -41,30 +43,31 @@ class Decoder:
         backend = as_backend(backend)
         check_count("batch_size", batch_size)
         check_count("max_length", max_length)
-        if reason := obstacle(model):
+        if reason := obstacle(model, max_length):
             raise ValueError(f"the decode loop cannot run this model: {reason}")
-        if missing := [name for name in OPERATORS if name not in backend.operators]:
+        if missing := missing_operators(model, backend):
             raise ValueError(f"the {backend.name} backend has no {' or '.join(missing)}")
         self.batch_size, self.max_length = batch_size, max_length
         self.coverage = coverage(model, backend)
         self._model: Any = model
         capacity = math.ceil(max_length / _CAPACITY_STEP) * _CAPACITY_STEP
-        self._network = Network(model, backend, batch_size, capacity)
+        plan = read(model)
+        self._tables = rotary_tables(model, plan, max_length)
+        self._network = Network(plan, self._tables, backend, batch_size, capacity)
         self._prefill, self._step = Replayed(self._network), Replayed(self._network)
-        # A graph reads these addresses, so they must not be freed while it lives.
-        self._weights = [parameter.detach() for parameter in model.parameters()]
+        self._snapshot, self._vocabulary = snapshot(plan), len(plan.embedding)
         self._length = 0
 
     @_ordinary_tensors()
     def prefill(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
         """Start anew from [B, S] prompts, padded on the left. Return the next token's logits."""
-        self._check_weights()
         self._check_prompts(input_ids, attention_mask)
         self._network.cache.zero_()  # PyTorch reads all of it, and would meet an old NaN.
         self._network.ends.zero_()
         self._network.starts[:] = 0 if attention_mask is None else (attention_mask == 0).sum(1)
         self._length = 0
         logits = self._prefill(input_ids.long())
+        self._check_model()  # While the GPU works.
         self._length = input_ids.shape[1]
         return logits
 
@@ -76,7 +79,7 @@ class Decoder:
         if not self._length:
             raise RuntimeError("step needs a prefill before it")
         self._require_room(self._length + 1)
-        require_inside("tokens", tokens, len(self._model.model.embed_tokens.weight))
+        require_inside("tokens", tokens, self._vocabulary)
         self._length += 1
         return self._step(tokens.long()[:, None])
 
@@ -111,22 +114,24 @@ class Decoder:
         if length > self.max_length:
             raise ValueError(f"{length} positions do not fit a max_length of {self.max_length}")
 
-    def _check_weights(self) -> None:
-        now, before = (
-            [tensor.data_ptr() for tensor in tensors]
-            for tensors in (self._model.parameters(), self._weights)
-        )
-        if now != before:
-            raise RuntimeError("the model's weights were moved or replaced; build a new Decoder")
+    def _check_model(self) -> None:
+        if reason := obstacle(self._model, self.max_length):
+            raise RuntimeError(f"the decode loop can no longer run this model: {reason}")
+        plan = read(self._model)
+        if (now := snapshot(plan)) != self._snapshot:
+            what = ".".join(first_change(self._snapshot, now))
+            raise RuntimeError(f"the model's {what} was changed or moved; build a new Decoder")
+        tables = rotary_tables(self._model, plan, self.max_length)
+        if not all(torch.equal(table, self._tables[kind]) for kind, table in tables.items()):
+            raise RuntimeError("the model's rotary embedding was changed; build a new Decoder")
 
     def _check_prompts(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
         like = self._network.ends
         check_tensor("input_ids", input_ids, ndim=[2], like=like, dtypes=INDEX_DTYPES)
         check_shape("input_ids", input_ids, (self.batch_size, max(input_ids.shape[1], 1)))
         self._require_room(input_ids.shape[1])
-        vocabulary = len(self._model.model.embed_tokens.weight)
-        if ((input_ids < 0) | (input_ids >= vocabulary)).any():
-            raise IndexError(f"input_ids must be at least 0 and below {vocabulary}")
+        if ((input_ids < 0) | (input_ids >= self._vocabulary)).any():
+            raise IndexError(f"input_ids must be at least 0 and below {self._vocabulary}")
         if attention_mask is not None:
             dtypes = (*INDEX_DTYPES, torch.bool)
             check_tensor("attention_mask", attention_mask, like=like, dtypes=dtypes)

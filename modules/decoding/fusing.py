@@ -1,11 +1,17 @@
 """Linear layers that read one input, as one layer, with no second copy of their weights."""
 
-import itertools
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, UntypedStorage
+from torch.utils import dlpack
+
+from modules.decoding.plan import Linears
+
+_stacks: weakref.WeakKeyDictionary[UntypedStorage, Tensor] = weakref.WeakKeyDictionary()
+"""By the storage of their first part, so that another decoder finds them."""
 
 
 class Projection(NamedTuple):
@@ -13,33 +19,32 @@ class Projection(NamedTuple):
     bias: Tensor | None
 
 
-def fuse(*layers: nn.Linear) -> Projection:
-    """Each layer's parameters stay the same objects, and become views of the projection's."""
-    biases = [layer.bias for layer in layers if layer.bias is not None]
-    if 0 < len(biases) < len(layers):
-        raise ValueError("layers that share an input must all have a bias, or none of them")
-    return Projection(
-        _stack([layer.weight for layer in layers]), _stack(biases) if biases else None
-    )
+def fuse(layers: Linears) -> Projection:
+    """The parameters stay the same objects, and move into the projection's memory."""
+    return Projection(_stack(layers.weights), _stack(layers.biases) if layers.biases else None)
 
 
 def _stack(parameters: Sequence[Tensor]) -> Tensor:
-    first, sizes = parameters[0].detach(), list(map(len, parameters))
-    if first.is_contiguous() and all(itertools.starmap(_follows, itertools.pairwise(parameters))):
-        return first.as_strided((sum(sizes), *first.shape[1:]), first.stride())
-    del first
+    if len(parameters) == 1:
+        return parameters[0].detach()
+    stacked = _stacks.get(parameters[0].untyped_storage())
+    if stacked is not None and _holds(stacked, parameters):
+        return stacked
     stacked = torch.cat([parameter.detach() for parameter in parameters])
-    for parameter, part in zip(parameters, stacked.split(sizes), strict=True):
-        parameter.data = part
+    for parameter, part in zip(parameters, stacked.split(list(map(len, parameters))), strict=True):
+        # Through DLPack each part gets a storage of its own. accelerate and safetensors take
+        # views of one storage for tied weights, and save only the first.
+        parameter.data = dlpack.from_dlpack(dlpack.to_dlpack(part))
+    _stacks[parameters[0].untyped_storage()] = stacked
     # The freed blocks are too small for the next stack, and would add up to half the model.
     if stacked.is_cuda:
         torch.cuda.empty_cache()
     return stacked
 
 
-def _follows(before: Tensor, after: Tensor) -> bool:
-    return (
-        after.is_contiguous()
-        and after.untyped_storage().data_ptr() == before.untyped_storage().data_ptr()
-        and after.data_ptr() == before.data_ptr() + before.nbytes
+def _holds(stacked: Tensor, parameters: Sequence[Tensor]) -> bool:
+    sizes = list(map(len, parameters))
+    return sum(sizes) == len(stacked) and all(
+        one.is_contiguous() and (one.data_ptr(), one.shape) == (part.data_ptr(), part.shape)
+        for one, part in zip(parameters, stacked.split(sizes), strict=True)
     )

@@ -6,19 +6,24 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ops.shared.machine.precision import tf32_allowed
+
 
 class Replayed:
-    """A function of one tensor. On a GPU, calls with the shape of the last one replay a graph."""
+    """A function of one tensor. On a GPU, a call like the last one replays a graph."""
 
     def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
         self._function = function
         self._captured: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
+        self._conditions: tuple[object, ...] = ()
 
     def __call__(self, input: Tensor) -> Tensor:
         if not input.is_cuda:
             return self._function(input)
         with torch.cuda.device(input.device):
-            if self._captured and self._captured[1].shape == input.shape:
+            autocast = torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda")
+            conditions = input.shape, autocast, tf32_allowed()
+            if self._captured and self._conditions == conditions:
                 graph, slot, output = self._captured
                 slot.copy_(input)
                 graph.replay()
@@ -29,7 +34,7 @@ class Replayed:
             graph, slot = torch.cuda.CUDAGraph(), input.clone()
             with torch.cuda.graph(graph, stream=_capture_stream(input.device)):
                 output = self._function(slot)
-            self._captured = graph, slot, output
+            self._captured, self._conditions = (graph, slot, output), conditions
             return result
 
 

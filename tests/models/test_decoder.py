@@ -100,7 +100,9 @@ def test_fusing_keeps_one_copy_of_the_weights():
     before = storages(model)
     decoder = decoder_for(model)
     fused = storages(model)
-    assert len(fused) == len(before) - 6  # Weights and biases: three become one, and two.
+    attention = model.model.layers[0].self_attn
+    query, key = attention.q_proj.weight, attention.k_proj.weight
+    assert key.data_ptr() == query.data_ptr() + query.nbytes
     assert sum(fused.values()) == sum(before.values())
     decoder_for(model)
     assert storages(model) == fused

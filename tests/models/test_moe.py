@@ -155,8 +155,6 @@ def test_infer_generates_the_same_text_on_every_backend(capsys):
     for name in (*COMPLETE_DSLS, "torch"):
         assert cli.main([*call.split(), "--backend", name]) == 0
         record = json.loads(capsys.readouterr().out)
-        assert (record["loop"], record["coverage"]["complete"]) == ("transformers", True)
+        assert (record["loop"], record["coverage"]["complete"]) == ("decoder", True)
         texts.update(record["strings"])
     assert len(texts) == 1
-    assert cli.main([*call.split(), "--loop", "decoder"]) == 2
-    assert "it is a Qwen3MoeForCausalLM" in capsys.readouterr().err
