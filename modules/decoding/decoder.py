@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from modules.backends import as_backend
-from modules.decoding.changes import first_change, snapshot
+from modules.decoding.changes import Watch, first_change, snapshot
 from modules.decoding.graphs import Replayed
 from modules.decoding.network import Network
 from modules.decoding.plan import read, rotary_tables
@@ -56,6 +56,7 @@ class Decoder:
         self._network = Network(plan, self._tables, backend, batch_size, capacity)
         self._prefill, self._step = Replayed(self._network), Replayed(self._network)
         self._snapshot, self._vocabulary = snapshot(plan), len(plan.embedding)
+        self._plan, self._watch = plan, Watch(model)
         self._length = 0
 
     @_ordinary_tensors()
@@ -115,13 +116,14 @@ class Decoder:
             raise ValueError(f"{length} positions do not fit a max_length of {self.max_length}")
 
     def _check_model(self) -> None:
-        if reason := obstacle(self._model, self.max_length):
-            raise RuntimeError(f"the decode loop can no longer run this model: {reason}")
-        plan = read(self._model)
-        if (now := snapshot(plan)) != self._snapshot:
-            what = ".".join(first_change(self._snapshot, now))
-            raise RuntimeError(f"the model's {what} was changed or moved; build a new Decoder")
-        tables = rotary_tables(self._model, plan, self.max_length)
+        if not self._watch.quiet():
+            if reason := obstacle(self._model, self.max_length):
+                raise RuntimeError(f"the decode loop can no longer run this model: {reason}")
+            if (now := snapshot(read(self._model))) != self._snapshot:
+                what = ".".join(first_change(self._snapshot, now))
+                raise RuntimeError(f"the model's {what} was changed or moved; build a new Decoder")
+            self._watch = Watch(self._model)
+        tables = rotary_tables(self._model, self._plan, self.max_length)
         if not all(torch.equal(table, self._tables[kind]) for kind, table in tables.items()):
             raise RuntimeError("the model's rotary embedding was changed; build a new Decoder")
 

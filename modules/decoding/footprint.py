@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from modules.decoding.network import sliding_window
+from modules.decoding.plan import Experts, read
 from modules.decoding.support import obstacle
 
 
@@ -11,21 +11,24 @@ def footprint(model: Any, prompt_lengths: list[int], new_tokens: int) -> dict[st
     if obstacle(model):
         return {}
     weights = sum(parameter.nbytes for parameter in model.parameters())
-    table = model.model.embed_tokens.weight
-    looked_up = 0 if table is model.lm_head.weight else table.nbytes
+    plan, table = read(model), model.model.embed_tokens.weight
+    unread = 0 if table is model.lm_head.weight else table.nbytes
+    for mlp in (layer.mlp for layer in plan.layers):
+        if isinstance(mlp, Experts):  # At the least, since all rows may choose the same ones.
+            unread += mlp.gate_up[mlp.topk :].nbytes + mlp.down[mlp.topk :].nbytes
 
-    attentions = [layer.self_attn for layer in model.model.layers]
-    position_bytes = 2 * len(attentions[0].k_proj.weight) * table.itemsize
+    attentions = [layer.attention for layer in plan.layers]
+    position_bytes = sum(attentions[0].widths[1:]) * table.itemsize
     positions = len(prompt_lengths) * (max(prompt_lengths) + new_tokens)
     steps = range(1, max(new_tokens, 2))
     seen = sum(
         min(length + step, window or length + step)
-        for window in map(sliding_window, attentions)
+        for window in (attention.window for attention in attentions)
         for length in prompt_lengths
         for step in steps
     )
     return {
         "weight_bytes": weights,
         "cache_bytes": len(attentions) * positions * position_bytes,
-        "step_bytes": weights - looked_up + seen * position_bytes // len(steps),
+        "step_bytes": weights - unread + seen * position_bytes // len(steps),
     }

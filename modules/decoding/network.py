@@ -1,7 +1,6 @@
 """A model's forward pass over a preallocated KV cache. Nothing in it waits for the GPU."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +9,6 @@ from torch import Tensor
 from modules.decoding.fusing import Projection, fuse
 from modules.decoding.plan import MLP, Attention, Experts, Layer, Norm, Plan
 from modules.experts import mix, route
-from modules.families import family_of
 from ops import Backend
 from ops.shared.views.layout import as_rows
 
@@ -147,10 +145,6 @@ class _Output:
         scale = self._scale
         output = self._backend.addmm(self._bias, as_rows(x), self._weight.T, scale, scale)
         return output.unflatten(0, x.shape[:-1])
-
-
-def sliding_window(attention: Any) -> int | None:
-    return family_of(attention).window(attention.config, attention.layer_idx)
 
 
 def _norm(backend: Backend, norm: Norm | None, x: Tensor) -> Tensor:

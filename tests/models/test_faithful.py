@@ -100,6 +100,15 @@ def new_bias(model, patch):
     layer(model).self_attn.o_proj.bias = nn.Parameter(torch.ones(32, device=DEVICE))
 
 
+def new_layer_type(model, patch):
+    model.config.layer_types[1] = "full_attention"
+
+
+def transposed_weight(model, patch):
+    weight = layer(model).self_attn.o_proj.weight
+    weight.data = weight.data.T
+
+
 def new_frequencies(model, patch):
     model.model.rotary_emb.inv_freq.mul_(2)
 
@@ -126,6 +135,8 @@ CHANGES = {
     "more experts": ("mixtral", setting("layer.mlp.gate.top_k", 3), False, "mlp.topk"),
     "no norm": ("qwen3", setting("layer.self_attn.q_norm", nn.Identity()), False, "a Identity"),
     "a new bias": ("mistral", new_bias, False, "output.biases"),
+    "a layer type": ("qwen2", new_layer_type, False, "1.attention.window"),
+    "new strides": ("llama", transposed_weight, False, "output.weights"),
     "new frequencies": ("llama", new_frequencies, False, "rotary embedding"),
     "a parametrization": ("llama", parametrized, True, "is a ParametrizedLinear"),
     "an attention function": ("mistral", own_attention, True, "windowed, is not"),
@@ -182,6 +193,15 @@ def test_a_decoder_minds_neither_transformers_own_hooks_nor_a_swap():
     model.enable_input_require_grads()
     modules.set_backend(model.train(), "torch")
     assert_close(decoder.prefill(ids), expected)
+
+
+@pytest.mark.parametrize("family", ["gemma3_text", "phi3", "mixtral"])
+def test_a_decoder_does_not_read_an_unchanged_model_again(family, monkeypatch):
+    model, (ids, _) = tiny(family), batch((6, 6))
+    decoder = decoder_for(model)
+    expected = decoder.prefill(ids)
+    monkeypatch.delattr("modules.decoding.decoder.obstacle")
+    assert torch.equal(decoder.prefill(ids), expected)
 
 
 def test_a_decoder_refuses_noise():

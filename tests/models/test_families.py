@@ -8,7 +8,7 @@ import torch
 import modules
 import ops
 from modules import families
-from modules.decoding.network import sliding_window
+from modules.decoding.footprint import footprint
 from modules.decoding.support import missing_operators, obstacle
 from tests.models.tiny import FEATURES, OTHERS, batch, tiny
 from tests.support import BACKENDS
@@ -142,12 +142,11 @@ def test_the_small_models_make_each_peculiarity_matter(family, field, monkeypatc
         assert_close(decoded_logits(decoder_for(model), *tokens), expected)
 
 
-def test_the_windows_by_layer():
-    windows = {
-        family: [sliding_window(layer.self_attn) for layer in tiny(family).model.layers]
-        for family in ("gemma2", "smollm3", "phi3", "olmo2")
-    }
-    assert windows == {"gemma2": [3, None], "smollm3": [None, 3], "phi3": [3], "olmo2": [None]}
+def test_the_bytes_of_a_step_with_fused_projections_and_with_experts():
+    table, keys = 4 * 64 * 32, 2 * 128
+    for family, idle_experts in (("phi3", 0), ("mixtral", 2 * 4 * 3 * 32 * 24)):
+        found = footprint(tiny(family), [1], new_tokens=2)
+        assert found["step_bytes"] == found["weight_bytes"] - table - idle_experts + keys
 
 
 def test_longrope_decodes_up_to_where_it_changes():
