@@ -6,6 +6,7 @@ import torch
 
 import ops
 from ops.shared.binding.catalog import backward_parts
+from tests.operators.options import OPTIONS
 from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
@@ -103,13 +104,6 @@ TUNED_CALLS = [
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS
-OPTIONS = {
-    "cache_attention": {"softcap": 0.7},
-    "fused_add_rms_norm": {"unit_offset": True},
-    "rms_norm": {"unit_offset": True},
-    "swiglu": {"activation": "gelu_tanh"},
-    ATTENTION: {"softcap": 0.7},
-}
 PARTIAL_WRITE = [*PROJECTIONS, (7, 9), (7, 9), *[(2, 2, 20, 24)] * 2], ENDS | {"rotary_dim": 18}
 OPTION_CALLS = [
     *(

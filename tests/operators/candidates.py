@@ -16,8 +16,8 @@ from dslbench.measure.checker import backward_call
 from dslbench.results.names import BACKWARD, DIRECTIONS
 from ops.shared import tuning
 from ops.shared.machine import internals
-from tests.operators.calls import OPTION_CALLS
-from tests.support import ATTENTION, COMPLETE_DSLS
+from tests.operators.options import OPTIONS
+from tests.support import ATTENTION, CACHE_WRITE, COMPLETE_DSLS
 
 # Beside each case's paper size in float16. A tier is named where the other would add no table.
 OTHER_CALLS = {
@@ -90,25 +90,29 @@ def fused_kernels(name):
 
 
 def option_kernels(name, case):
-    """The first candidates of the calls that use an option."""
-    for call in OPTION_CALLS:
-        if call.operator == case.operator and name in COMPLETE_DSLS:
-            operator = ops.get_backend(name, call.tier).operators[call.operator]
-            arguments = [torch.ones(shape, dtype=torch.float16) for shape in call.shapes]
-            function = functools.partial(operator, **call.options)
-            run = functools.partial(function, *arguments)
-            if case.direction == BACKWARD:
-                run = backward_of(case, function, arguments)
-            with internals.compile_only() as kernels:
-                run()
-            yield from kernels
+    """The first candidates of each tier, with the operator's option."""
+    arguments = [*case.arguments(lambda *size: torch.ones(size, dtype=torch.float16), *case.full)]
+    options = OPTIONS.get(case.operator)
+    if case.operator == CACHE_WRITE:
+        arguments[3:5], options = (table[..., :24] for table in arguments[3:5]), {"rotary_dim": 48}
+    for tier in ops.TIERS:
+        function = functools.partial(
+            ops.get_backend(name, tier).operators[case.operator], **options
+        )
+        call = functools.partial(function, *arguments)
+        if case.direction == BACKWARD:
+            call = backward_of(case, function, arguments)
+        with internals.compile_only() as kernels:
+            call()
+        yield from kernels
 
 
 def compile_all(name, operator):
     if operator == "grouped_gemm_backward":
         yield from (describe(kernel, torch.float16) for kernel in fused_kernels(name))
     case = case_named(operator)
-    yield from (describe(kernel, torch.float16) for kernel in option_kernels(name, case))
+    if name in COMPLETE_DSLS and case.operator in (*OPTIONS, CACHE_WRITE):
+        yield from (describe(kernel, torch.float16) for kernel in option_kernels(name, case))
     for function, shape, dtype in calls(name, operator):
         arguments = case.arguments(lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape)
         call = functools.partial(function, *arguments)
