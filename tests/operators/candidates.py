@@ -93,6 +93,8 @@ def option_kernels(name, case):
     """The first candidates of each tier, with the operator's option."""
     arguments = [*case.arguments(lambda *size: torch.ones(size, dtype=torch.float16), *case.full)]
     options = OPTIONS.get(case.operator)
+    if case.operator == "rms_norm":  # With a weight.
+        arguments[1:] = [arguments[0].new_ones(arguments[0].shape[-1])]
     if case.operator == CACHE_WRITE:
         arguments[3:5], options = (table[..., :24] for table in arguments[3:5]), {"rotary_dim": 48}
     for tier in ops.TIERS:
