@@ -113,6 +113,8 @@ def _is_own(function: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _written_by_a_library(function: Any) -> bool:
+    if isinstance(function, functools.partial):
+        return _is_own(function.func)
     # `functools.wraps` gives a wrapper the `__module__` of what it wraps, but not the globals.
     home = getattr(function, "__globals__", {}).get("__name__", type(function).__module__)
     return home.startswith(_LIBRARIES) and _is_own(getattr(function, "__wrapped__", None))

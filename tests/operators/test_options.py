@@ -9,18 +9,20 @@ from ops.shared import discovery
 from tests.operators.calls import OPTION_CALLS
 from tests.support import (
     ATTENTION,
-    BACKENDS,
     CACHE_WRITE,
     COMPLETE_DSLS,
     DEVICE,
+    DSLS,
     check,
     check_gradients,
     integers,
     random,
 )
 
-TAKERS = [*COMPLETE_DSLS, "torch"]
-every_taker = pytest.mark.parametrize("name", TAKERS)
+# Under the interpreter, NineToothed takes seconds to make each kernel.
+every_taker = pytest.mark.parametrize(
+    "name", [pytest.param("ninetoothed", marks=pytest.mark.slow), "triton", "torch"]
+)
 PYTORCH = ops.get_backend("torch")
 
 
@@ -41,7 +43,7 @@ def test_both_passes_match_the_reference(name, call, dtype):
     verify(backend, call.operator, *call.tensors(dtype), **call.options)
 
 
-@every_taker
+@pytest.mark.parametrize("name", [*COMPLETE_DSLS, "torch"])
 def test_a_unit_offset_keeps_a_small_weight(name):
     """In bfloat16, 1 + 2⁻⁸ is 1. With the sum in float32, 1.5 rounds up."""
     x = torch.tensor([3.0, 0, 0, 0, 0, 0, 0, 0, 0], device=DEVICE).bfloat16()
@@ -50,7 +52,7 @@ def test_a_unit_offset_keeps_a_small_weight(name):
     assert backend.fused_add_rms_norm(x, 0 * x, weight, 3.0, unit_offset=True)[0][0] == 1.5 + 2**-7
 
 
-@every_taker
+@pytest.mark.parametrize("name", [*COMPLETE_DSLS, "torch"])
 def test_the_gelu_gate_far_from_zero(name):
     gate = torch.tensor([-6e4, -20, -1, 0, 1, 20, 6e4], device=DEVICE).half().requires_grad_()
     output = ops.get_backend(name).swiglu(torch.ones_like(gate), gate, activation="gelu_tanh")
@@ -115,7 +117,7 @@ def test_a_unit_offset_needs_a_weight():
 
 
 @pytest.mark.parametrize("call", [c for c in OPTION_CALLS if c.tier == "plain"], ids=str)
-@pytest.mark.parametrize("name", [name for name in BACKENDS if name not in TAKERS])
+@pytest.mark.parametrize("name", [name for name in DSLS if name not in COMPLETE_DSLS])
 def test_a_dsl_that_lacks_an_option_refuses_it(name, call):
     with pytest.raises(NotImplementedError, match=f"does not take {[*call.options][-1]}"):
         call(name, *call.tensors())
