@@ -1,11 +1,12 @@
 """Calls that between them reach every kernel, and the tier whose kernel each one reaches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 
 import ops
 from ops.shared.binding.catalog import backward_parts
+from tests.operators.options import OPTIONS
 from tests.support import ATTENTION, CACHE_WRITE, ROTARY, integers, random
 
 INDEX = {"index": integers([7 * place % 37 for place in range(45)], torch.int32)}
@@ -104,4 +105,13 @@ TUNED_CALLS = [
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS
+PARTIAL_WRITE = [*PROJECTIONS, (7, 9), (7, 9), *[(2, 2, 20, 24)] * 2], ENDS | {"rotary_dim": 18}
+OPTION_CALLS = [
+    *(
+        replace(call, options=call.options | OPTIONS[call.operator])
+        for call in CALLS
+        if call.operator in OPTIONS
+    ),
+    *(Call(tier, CACHE_WRITE, *PARTIAL_WRITE) for tier in ops.TIERS),
+]
 BACKWARD_CALLS = [call for call in CALLS if backward_parts(call.operator)]

@@ -16,7 +16,8 @@ from dslbench.measure.checker import backward_call
 from dslbench.results.names import BACKWARD, DIRECTIONS
 from ops.shared import tuning
 from ops.shared.machine import internals
-from tests.support import ATTENTION
+from tests.operators.options import OPTIONS
+from tests.support import ATTENTION, CACHE_WRITE, COMPLETE_DSLS
 
 # Beside each case's paper size in float16. A tier is named where the other would add no table.
 OTHER_CALLS = {
@@ -88,10 +89,32 @@ def fused_kernels(name):
         yield from kernels
 
 
+def option_kernels(name, case):
+    """The first candidates of each tier, with the operator's option."""
+    arguments = [*case.arguments(lambda *size: torch.ones(size, dtype=torch.float16), *case.full)]
+    options = OPTIONS.get(case.operator)
+    if case.operator == "rms_norm":  # With a weight.
+        arguments[1:] = [arguments[0].new_ones(arguments[0].shape[-1])]
+    if case.operator == CACHE_WRITE:
+        arguments[3:5], options = (table[..., :24] for table in arguments[3:5]), {"rotary_dim": 48}
+    for tier in ops.TIERS:
+        function = functools.partial(
+            ops.get_backend(name, tier).operators[case.operator], **options
+        )
+        call = functools.partial(function, *arguments)
+        if case.direction == BACKWARD:
+            call = backward_of(case, function, arguments)
+        with internals.compile_only() as kernels:
+            call()
+        yield from kernels
+
+
 def compile_all(name, operator):
     if operator == "grouped_gemm_backward":
         yield from (describe(kernel, torch.float16) for kernel in fused_kernels(name))
     case = case_named(operator)
+    if name in COMPLETE_DSLS and case.operator in (*OPTIONS, CACHE_WRITE):
+        yield from (describe(kernel, torch.float16) for kernel in option_kernels(name, case))
     for function, shape, dtype in calls(name, operator):
         arguments = case.arguments(lambda *size, dtype=dtype: torch.ones(size, dtype=dtype), *shape)
         call = functools.partial(function, *arguments)
