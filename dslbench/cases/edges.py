@@ -109,6 +109,11 @@ def _cache_write(random: Random) -> tuple[Tensor, ...]:
     return *projections, *tables, *caches, _numbers(random, 3, 9)
 
 
+def _partly_rotated(random: Random) -> tuple[Tensor, ...]:
+    arguments = _cache_write(random)
+    return *arguments[:3], *(table[..., :4] for table in arguments[3:5]), *arguments[5:]
+
+
 def _gathered(random: Random) -> tuple[Tensor, ...]:
     return random(3, 20), random(9, 20) / 3, _numbers(random, 8, 0, 8, 5, dtype=torch.int32)
 
@@ -244,4 +249,17 @@ _SPARSE = (
         "sparse_bwd_dx", lambda r: (_lopsided(r, 3, _LONG), _ones(r, _LONG, 16), [0, 1], _LONG // 2)
     ),
 )
-EDGES = (*_PRODUCTS, *_ROWS, *_ATTENTIONS, *_SPARSE)
+_OPTIONS = (
+    _both("swiglu", "a GELU gate", lambda r: (r(5, 21), 2 * r(5, 21)), activation="gelu_tanh"),
+    _both("rms_norm", "1 + weight", lambda r: (r(3, 75), r(75)), unit_offset=True),
+    _both("fused_add_rms_norm", "1 + weight", lambda r: (*r(2, 3, 75), r(75)), unit_offset=True),
+    _both("rotary_cache_write", "half of a head rotated", _partly_rotated, rotary_dim=8),
+    _both(_ATTENTION, "capped scores", _qkv(2, 20, 2, 48, 16), softcap=0.7),
+    _both(
+        "cache_attention",
+        "capped scores",
+        _extents(_qkv(4, 2, 2, 50, 24), (0, 23), (5, 40)),
+        softcap=0.7,
+    ),
+)
+EDGES = (*_PRODUCTS, *_ROWS, *_ATTENTIONS, *_SPARSE, *_OPTIONS)

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 
 from dslbench.errors import UsageError
 from dslbench.options import flags
-from dslbench.results.names import OK, UNSUPPORTED
+from dslbench.options.values import positive
+from dslbench.results.names import NO_REFERENCE, OK, UNSUPPORTED
 from ops import BASELINE
+from ops.shared.targets import TARGETS
 
 if TYPE_CHECKING:
     from dslbench.measure.trials import Trial
@@ -22,8 +24,12 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for add in (flags.add_narrowing, flags.add_outsiders, flags.add_device, flags.add_timeout):
         add(parser)
-    parser.add_argument("--sanitize", action="store_true", help="under NVIDIA's compute-sanitizer")
-    parser.set_defaults(tuning_budget=None, retune=False)
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--sanitize", action="store_true", help="under NVIDIA's compute-sanitizer")
+    either("--target", choices=TARGETS, help="only compile for such a GPU, and hold to its limits")
+    budget = "with --target, the fitting candidates to compile for a call (default: 8)"
+    parser.add_argument("--tuning-budget", type=positive, metavar="N", help=budget)
+    parser.set_defaults(retune=False)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -31,22 +37,30 @@ def main(options: argparse.Namespace) -> int:
     from dslbench.measure import devices, settings, trials, workspace
     from dslbench.run.gate import Gate, most_workers
 
-    scope = settings.choose_scope(options, devices.choose(options.device))
+    if options.target and options.device:
+        raise UsageError("--target uses no device, so it does not go with --device")
+    if options.tuning_budget and not options.target:
+        raise UsageError("--tuning-budget goes only with --target: a check runs every candidate")
+    device = "cpu" if options.target else devices.choose(options.device)
+    scope = settings.choose_scope(options, device)
     if options.sanitize and workspace.SANITIZER_VARIABLE not in os.environ:
         return _under_the_sanitizer(options.arguments, scope.interpreted)
     pairs = {
         (case.name, name): list(dict.fromkeys(by_tier.values()))
         for case in cases_of(scope.operators, scope.directions)
         for name in case.candidates or scope.backends
+        if not (options.target and name == BASELINE)
         if (by_tier := trials.subjects(case.name, name))
     }
     if not pairs:
-        raise UsageError("no backend of --backends has an operator of --ops; see `dslbench list`")
+        what = "a kernel for" if options.target else "an operator of"
+        raise UsageError(f"no backend of --backends has {what} --ops; see `dslbench list`")
     full_size = not (scope.interpreted or options.sanitize)
     # The paper sizes and their references take several times the memory of the other trials.
     workers = most_workers(devices.memory_bytes(scope.device) // (4 if full_size else 1))
     every: list[Trial] = []
-    with contextlib.closing(Gate(scope, [scope.device], options.timeout, workers)) as gate:
+    gate = Gate(scope, [device], options.timeout, workers, options.target or "")
+    with contextlib.closing(gate):
         for subject in (subject for subjects in pairs.values() for subject in subjects):
             gate.submit(subject, full_size=full_size)
         for (operator, name), subjects in pairs.items():
@@ -59,11 +73,14 @@ def main(options: argparse.Namespace) -> int:
             every += made
     if failures := len(scope.unavailable) + sum(trial.faulty for trial in every):
         print(f"{failures} failed")
+    elif unchecked := sum(trial.status == NO_REFERENCE for trial in every):
+        print(f"{unchecked} calls have no reference")
     elif not (passed := sum(trial.status == OK for trial in every)):
         print("Nothing was checked: every call is unsupported")
     else:
         declined = len(every) - passed
-        print("Every check passed" + f", and {declined} calls are unsupported" * bool(declined))
+        verdict = f"Every call fits {options.target}" if options.target else "Every check passed"
+        print(verdict + f", and {declined} calls are unsupported" * bool(declined))
         return 0
     return 1
 

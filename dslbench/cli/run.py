@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from dslbench.experiments import all_experiments, chapters, load_results
 from dslbench.options import flags
 from dslbench.options.values import positive, several
 from dslbench.results.folder import claimed
+from dslbench.results.names import NO_REFERENCE, SKIPPED
 from dslbench.results.records import passed
 from dslbench.results.store import FILE_NAME, Results
 from dslbench.run.placement import Placement, choose_placement
@@ -50,12 +52,17 @@ def main(options: argparse.Namespace) -> int:
         write_report(Paper(results), chapters(), folder, processes=os.cpu_count() or 1)
 
     failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
+    statuses = Counter(record.status for record in results.newest)
     if missing:
         runner.log(f"{missing} cases did not run. The same command with --resume runs them.")
     verdict = "Every check passed" if any(map(passed, results.newest)) else "Nothing was checked"
     verdict = f"{failures} failed" if failures else verdict
+    if unchecked := statuses[NO_REFERENCE]:
+        verdict = f"{failures} failed, and {unchecked} records have no reference"
+    if statuses[SKIPPED]:
+        runner.log("Default sizes that do not fit this device were skipped. The report lists them.")
     runner.log(f"{verdict}. Results are in {folder}")
-    return 1 if failures or missing else 0
+    return 1 if failures or unchecked or missing else 0
 
 
 def requested(options: argparse.Namespace) -> "Request":
@@ -75,5 +82,5 @@ def requested(options: argparse.Namespace) -> "Request":
     names = narrow("experiment", options.experiments or usual, known)
     # A wrong option is refused even if its experiment is not among those that run.
     every = {name: one.options.chosen(options, name, settings.quick) for name, one in known.items()}
-    experiments = {known[name]: every[name].on(scope.device) for name in names}
+    experiments = {known[name]: every[name] for name in names}
     return Request(settings, experiments, options.arguments, options.resume, options.timeout)

@@ -1,8 +1,9 @@
 """How far an output is from its reference, and how far it may be."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +17,17 @@ _PIECE = 2**26
 
 class CheckError(Exception):
     """A backend's result is wrong."""
+
+
+class InPieces(NamedTuple):
+    """A reference that is too large to hold. `piece` computes it at an index of its first axis."""
+
+    shape: torch.Size
+    device: torch.device
+    piece: Callable[[int], Tensor]
+
+
+Reference = Tensor | InPieces
 
 
 @dataclass(frozen=True)
@@ -52,7 +64,7 @@ def limits_for(dtype: torch.dtype, pytorch: Error | None = None) -> Errors:
     return Errors(max=max(largest, 2 * pytorch.max), rms=max(rms, 2 * pytorch.rms))
 
 
-def worst_error(results: Sequence[Tensor], references: Sequence[Tensor]) -> Error:
+def worst_error(results: Sequence[Tensor], references: Sequence[Reference]) -> Error:
     """The worst of each kind."""
     if len(results) != len(references):
         raise CheckError(f"there are {len(results)} results, not {len(references)}")
@@ -61,29 +73,37 @@ def worst_error(results: Sequence[Tensor], references: Sequence[Tensor]) -> Erro
     return Error(worst.max, max(error.rms for error in errors), worst.worst)
 
 
-def measure_error(output: Tensor, reference: Tensor) -> Error:
+def measure_error(output: Tensor, reference: Reference) -> Error:
     """An infinity or NaN that only one of the two has counts as an infinite error."""
     if output.shape != reference.shape:
         raise CheckError(f"output has shape {tuple(output.shape)}, not {tuple(reference.shape)}")
     if not output.numel():
         return Error(0.0, 0.0)
-    if not reference.is_floating_point():  # Indices and flags must be exact.
+    if isinstance(reference, Tensor) and not reference.is_floating_point():  # It must be exact.
         wrong = int((output != reference).sum())
         size = math.inf if wrong else 0
         return Error(size, size, f"one of {wrong} unequal elements")
-    pieces = list(zip(*(x.reshape(-1).split(_PIECE) for x in (output, reference)), strict=True))
-    root = math.sqrt(output.numel())
+    root, pieces = math.sqrt(output.numel()), _pieces(output, reference)
     floor = math.hypot(*(_norm(wide.where(_fits(wide, own), 0)) for own, wide in pieces)) / root
 
-    largest, place, norm = -1.0, 0, 0.0
-    for number, (own, wide) in enumerate(pieces):
+    largest, place, start, norm, values = -1.0, 0, 0, 0.0, ""
+    for own, wide in _pieces(output, reference):
         errors = _errors(own, wide, floor)
         norm = math.hypot(norm, _norm(errors))
         if (here := errors.max().item()) > largest:
-            largest, place = here, number * _PIECE + int(errors.argmax())
+            largest, place = here, start + (at := int(errors.argmax()))
+            values = f"{own[at].item():.6g} for {wide[at].item():.6g}"
+        start += len(own)
     index = tuple(map(int, torch.unravel_index(torch.tensor(place), output.shape)))
-    worst = f"element {index}: {output[index].item():.6g} for {reference[index].item():.6g}"
-    return Error(largest, norm / root, worst)
+    return Error(largest, norm / root, f"element {index}: {values}")
+
+
+def _pieces(output: Tensor, reference: Reference) -> Iterator[tuple[Tensor, Tensor]]:
+    if isinstance(reference, InPieces):
+        for index, own in enumerate(output):
+            yield from _pieces(own, reference.piece(index))
+    else:
+        yield from zip(*(x.reshape(-1).split(_PIECE) for x in (output, reference)), strict=True)
 
 
 def _fits(reference: Tensor, output: Tensor) -> Tensor:

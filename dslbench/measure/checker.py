@@ -13,7 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from dslbench.measure.accuracy import CheckError, Error, limits_for, reference_dtype, worst_error
+from dslbench.measure import devices
+from dslbench.measure.accuracy import (
+    CheckError,
+    Error,
+    Reference,
+    limits_for,
+    reference_dtype,
+    worst_error,
+)
 from dslbench.measure.observer import Observer
 from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.measure.workspace import Workspace
@@ -24,6 +32,7 @@ from ops.shared.views.layout import overlaps_itself
 from ops.torch import functional
 
 Function = Callable[..., Any]
+Widely = Callable[[Sequence[Any]], list[Reference]]
 
 OUTLIVES = "its work outlives the call, on another stream or thread, and so would escape the timer"
 # Far from the seeds of inputs, or a gradient would be a copy of one.
@@ -41,7 +50,8 @@ class Checker:
 
     `operator` is the name of one, or the PyTorch function itself. `others` are other values for
     the floating-point arguments, which repeated calls get in turn with `args`. By default the
-    first argument has its rows in another order.
+    first argument has its rows in another order. `widely` takes the arguments and gives the
+    expected results, where upcasting all of them at once would take too much memory.
     """
 
     def __init__(
@@ -51,13 +61,15 @@ class Checker:
         kwargs: Mapping[str, Any] | None = None,
         stacked_roundings: bool = False,
         others: Sequence[Any] = (),
+        widely: Widely | None = None,
     ) -> None:
         self.args, self.kwargs, self.dtype = args, kwargs or {}, dtype_of(args)
         self.written = [*written_names(operator).values()] if isinstance(operator, str) else []
-        self._pytorch, self._others = _pytorch(operator), others
-        self.reference, self.expected = self._wide_results(args)
+        self._pytorch, self._others, self._widely = _pytorch(operator), others, widely
+        self.expected = self._wide_results(args)
+        self.reference = self.expected[: len(self.expected) - len(self.written)]
         self.limits = limits_for(self.dtype)
-        self._output_dtypes = [self.dtype] * len(tensors_of(self.reference))
+        self._output_dtypes = [self.dtype] * len(self.reference)
         self._snapshots: list[list[Tensor]] = []
         self.pytorch_is_finite = True
         if stacked_roundings or callable(operator):
@@ -94,14 +106,14 @@ class Checker:
             spare = self.workspace()
             for tensor in _floating(tensors_of(self.bind(function, spare)())):
                 tensor.fill_(torch.nan)
-        _synchronize(self.expected[0])
+        devices.synchronize(self.expected[0].device.type)
         with contextlib.nullcontext() if compiled else observer:
             call = self.bind(function, room)
             observer.arithmetic.clear()  # A backward is timed without its forward pass.
             output = call()
         results = self.results(output, room)
         on_return = list(map(snapshot, results))
-        _synchronize(self.expected[0])
+        devices.synchronize(self.expected[0].device.type)
         try:
             room.require_unchanged(self.written)
             observer.require_intact()
@@ -147,11 +159,14 @@ class Checker:
         """Of the results for `args`, and for `changing_values`."""
         if not self._snapshots:
             (room := self.workspace()).load(self.changing_values())
-            both = self.expected, self._wide_results(room.args)[1]
+            both = self.expected, self._wide_results(room.args)
             self._snapshots += [list(map(snapshot, results)) for results in both]
         return self._snapshots
 
-    def _wide_results(self, args: Sequence[Any]) -> tuple[Any, list[Tensor]]:
+    def _wide_results(self, args: Sequence[Any]) -> list[Any]:
+        if self._widely:
+            return self._widely(args)
+
         def upcast(value: Any) -> Any:
             return value.to(reference_dtype(self.dtype)) if _floating([value]) else value
 
@@ -161,7 +176,7 @@ class Checker:
         # The fused attention kernels have faults of their own, such as NaN for a negative scale.
         with sdpa_kernel(SDPBackend.MATH):
             output = self.bind(self._pytorch, room)()
-        return output, [*tensors_of(output), *(room.args[place] for place in self.written)]
+        return [*tensors_of(output), *(room.args[place] for place in self.written)]
 
 
 class GradientChecker(Checker):
@@ -179,6 +194,7 @@ class GradientChecker(Checker):
         constant: Collection[int] = (),
         grad_outputs: Sequence[Tensor] | None = None,
         others: Sequence[Any] = (),
+        widely: Widely | None = None,
     ) -> None:
         self._count, self._constant = len(args), constant
         outputs = tensors_of(_pytorch(operator)(*args, **kwargs or {}))
@@ -187,7 +203,8 @@ class GradientChecker(Checker):
             generator = torch.Generator(outputs[0].device).manual_seed(_GRADIENT_SEED)
             blanks = map(torch.empty_like, _floating(outputs))
             grad_outputs = [blank.normal_(generator=generator) for blank in blanks]
-        super().__init__(operator, (*args, *grad_outputs), kwargs, stacked_roundings, others)
+        every = *args, *grad_outputs
+        super().__init__(operator, every, kwargs, stacked_roundings, others, widely)
 
     def bind(self, function: Function, room: Workspace) -> Callable[[], Any]:
         inputs, grad_outputs = room.args[: self._count], room.args[self._count :]
@@ -264,11 +281,6 @@ def _rolled(tensor: Tensor) -> Tensor:
 
 def _pytorch(operator: str | Function) -> Function:
     return getattr(functional, operator) if isinstance(operator, str) else operator
-
-
-def _synchronize(tensor: Tensor) -> None:
-    if tensor.is_cuda:
-        torch.cuda.synchronize()
 
 
 def _let_threads_finish(earlier: set[threading.Thread]) -> None:

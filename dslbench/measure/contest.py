@@ -91,12 +91,8 @@ class Contest(Generic[AnyContender]):
             if entrant.function is function and entrant.checker is checker:
                 self._twins.append((record, entrant.record))
                 return
-        # The checked call comes second, in other memory and on other values, so that it sees
-        # nothing of use that a tuning trial or the function itself has kept.
-        (room := checker.workspace()).load(checker.other_values())
-        first_call = checker.bind(function, room)
         with tuning.recorded() as choices:
-            seconds = timer.wall_seconds(first_call, self._settings.device)
+            seconds = self._first_call(function, checker)
         output, error, found = checker.run(function, compiled)
         record.status, record.first_call_seconds = OK, seconds
         record.error, record.limits = Errors(max=error.max, rms=error.rms), checker.limits
@@ -104,6 +100,11 @@ class Contest(Generic[AnyContender]):
         entrant = Entrant(record, function, checker, error, output if self._keep_outputs else None)
         record.pytorch_ops = [] if entrant.is_pytorch else sorted({*record.pytorch_ops, *found})
         self._entrants.append(entrant)
+
+    def _first_call(self, function: Function, checker: Checker) -> float:
+        """In other memory and on other values, so that nothing it keeps helps the checked call."""
+        (room := checker.workspace()).load(checker.other_values())
+        return timer.wall_seconds(checker.bind(function, room), self._settings.device)
 
     def each(self, action: Callable[[Entrant[AnyContender]], object]) -> None:
         for entrant in self.entrants:
@@ -128,8 +129,20 @@ class Contest(Generic[AnyContender]):
                     )
 
     def time(self, least_seconds: float = 0, copy: timer.Call | None = None) -> None:
-        """`copy` moves as many bytes as the case must, and takes its turns with the entrants."""
+        """By device time, or by elapsed time if PyTorch waits for the GPU and so has none.
+
+        `copy` moves as many bytes as the case must, and takes its turns with the entrants.
+        """
         self._time_on_the_device(least_seconds, copy)
+        if any(
+            one.record.backend == ops.BASELINE and not one.record.samples for one in self.entrants
+        ):
+            for entrant, rounds in self.rounds(timer.elapsed, self.entrants).items():
+                record, on_the_device = entrant.record, entrant.record.samples
+                record.forget_times()
+                record.samples, record.by_elapsed_time = rounds, True
+                if on_the_device:
+                    record.device_samples = on_the_device
         for record in (entrant.record for entrant in self.entrants if not entrant.record.samples):
             record.status = UNSUPPORTED
             record.reason = "it waits for the GPU, and so has no device time"
@@ -191,7 +204,7 @@ def _by_distance(*entrants: Entrant) -> list[Entrant]:
     """The further from the reference first, where the two disagree."""
     outputs = (tensors_of(entrant.output) for entrant in entrants)
     distances = [0.0, 0.0]
-    for one, other, wide in zip(*outputs, tensors_of(entrants[0].checker.reference), strict=True):
+    for one, other, wide in zip(*outputs, entrants[0].checker.reference, strict=True):
         apart = ~torch.isclose(one, other, rtol=0.01, atol=0.01)
         for place, output in enumerate((one, other)):
             distances[place] += (output[apart] - wide[apart]).abs().sum().item()

@@ -7,6 +7,7 @@ import torch
 
 from dslbench.errors import one_line
 from dslbench.measure import blame, devices, rules
+from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import FAILED, OUT_OF_MEMORY, UNSUPPORTED
 from dslbench.results.records import Record
 
@@ -17,6 +18,8 @@ def status_of(error: Exception) -> tuple[str, str]:
     """With its reason. A backend declines a call by raising `NotImplementedError`."""
     if isinstance(error, NotImplementedError):
         return UNSUPPORTED, str(error)
+    if isinstance(error, CheckError):
+        return FAILED, " ".join(str(error).split())
     starved = isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY in str(error)
     return OUT_OF_MEMORY if starved else FAILED, one_line(error)
 

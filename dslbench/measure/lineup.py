@@ -13,7 +13,7 @@ import ops
 from dslbench.cases.case import Case, Shape
 from dslbench.measure import backends, ceilings
 from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import Checker, tensors_of
+from dslbench.measure.checker import Checker
 from dslbench.measure.contest import AnyContender, Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Settings
@@ -74,7 +74,7 @@ def _try(checker: Checker, title: str, entrant: Entrant) -> None:
 
 def least_seconds(case: Case, shape: Shape, checker: Checker) -> float:
     """Of a user's operator, only the outputs are sure to be moved whole."""
-    inputs, outputs = () if case.candidates else checker.args, tensors_of(checker.reference)
+    inputs, outputs = () if case.candidates else checker.args, checker.reference
     moved = case.moved_bytes(shape, checker.dtype.itemsize, inputs, outputs)
     return ceilings.least_seconds(moved, case.flops(*shape)) if outputs[0].is_cuda else 0
 

@@ -82,8 +82,9 @@ def kept(importing: str = "") -> Iterator[None]:
         for name, value in settings.items() if changed else ():
             if value is not None:
                 _SETTINGS[name][1](value)
-    if replaced := replaced + sorted(internals.overridden_operators() - overrides):
-        raise CheckError(f"it replaces {', '.join(replaced)}, which every backend depends on")
+        # Whatever else went wrong in the block may have come of this.
+        if replaced := replaced + sorted(internals.overridden_operators() - overrides):
+            raise CheckError(f"it replaces {', '.join(replaced)}, which every backend depends on")
     if changed and not importing:
         raise CheckError(f"it changes PyTorch's settings for every backend: {', '.join(changed)}")
     if changed:

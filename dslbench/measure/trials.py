@@ -17,13 +17,14 @@ import ops
 from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import case_named
 from dslbench.cases.edges import EDGES
+from dslbench.errors import one_line
 from dslbench.measure import backends, streams, workspace
 from dslbench.measure.accuracy import Error
 from dslbench.measure.checker import Checker, Function, GradientChecker
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.series import Series
 from dslbench.measure.settings import Scope
-from dslbench.results.names import DTYPES, FORWARD, OK
+from dslbench.results.names import DTYPES, FORWARD, NO_REFERENCE, OK
 from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
@@ -72,23 +73,31 @@ def subjects(operator: str, backend: str) -> dict[str, Subject]:
     if backends.lacking(backend, [case.operator]):
         return {}
     own = {tier: Subject(operator, backend, tier) for tier in backends.tiers(backend)}
-    first = {_function(subject): subject for subject in reversed(own.values())}
-    return {tier: first[_function(subject)] for tier, subject in own.items()}
+    first = {function_of(subject): subject for subject in reversed(own.values())}
+    return {tier: first[function_of(subject)] for tier, subject in own.items()}
 
 
 def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
-    case, function, trials = case_named(subject.operator), _function(subject), list[Trial]()
+    case, function, trials = case_named(subject.operator), function_of(subject), list[Trial]()
     names = [scope.dtype] if scope.dtype else dict.fromkeys([case.dtype, *DTYPES])
     dtypes = [getattr(torch, name) for name in names]
     mine: Iterator[int] = itertools.cycle(range(share.of))
 
     def trial(title: str, make: Callable[[], Checker | None], repeat: bool = False) -> None:
-        if next(mine) == share.first and (checker := make()):
+        if next(mine) != share.first:
+            return
+        try:
+            checker = make()
+        except Exception as error:
+            trials.append(Trial(task=title, status=NO_REFERENCE, reason=one_line(error)))
+            return
+        if checker:
             trials.append(made := Trial(task=title, status=OK))
             with failing_alone(made):
-                _, error, made.pytorch_ops = checker.run(function)
+                verdict = checker.run(function)
+                made.pytorch_ops = verdict.pytorch_ops
                 if repeat:
-                    _repeat(checker, function, error, scope.interpreted)
+                    _repeat(checker, function, verdict.error, scope.interpreted)
 
     usual = functools.partial(checker_for, case, case.quick, dtypes[0], scope.device)
     with _without_a_search(scope):
@@ -153,7 +162,7 @@ def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> 
             yield f"{title}, at {case.full}", make
 
 
-def _function(subject: Subject) -> Function:
+def function_of(subject: Subject) -> Function:
     case = case_named(subject.operator)
     if case.candidates:
         return case.candidates[subject.backend]
@@ -165,7 +174,7 @@ def _repeat(checker: Checker, function: Function, error: Error, interpreted: boo
     if not (interpreted or workspace.SANITIZER_VARIABLE in os.environ):
         series.between()
         streams.kernels_of(series)
-    for _ in range(2):
+    for _ in range(4):
         series.between()
         series()
     series.finish(error)
@@ -222,4 +231,4 @@ def _sliced(tensor: Tensor, place: int) -> Tensor:
 def _without_a_search(scope: Scope) -> contextlib.AbstractContextManager[None]:
     if scope.interpreted:
         return contextlib.nullcontext()
-    return tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0])
+    return tuning.forced(tuning.likeliest)

@@ -15,6 +15,7 @@ SANITIZER_VARIABLE = "DSLBENCH_UNDER_SANITIZER"
 _BAND = 0 if SANITIZER_VARIABLE in os.environ else 4096
 # What is read from beside an input is NaN in every dtype, and unlike what is beside an output.
 BESIDE_INPUT, BESIDE_OUTPUT = 0xFF, 0xA5
+_PIECE = 2**28  # A comparison takes as many bytes again.
 
 
 class Guarded:
@@ -72,7 +73,8 @@ class Workspace:
             guarded.require_intact(f"argument {name}")
             if _layout(self._copies[name]) != self._layouts[name]:
                 raise CheckError(f"it changes the sizes, strides or storage of argument {name}")
-            if name not in written and not torch.equal(guarded.bytes, bytes_of(original)):
+            pieces = (whole.split(_PIECE) for whole in (guarded.bytes, bytes_of(original)))
+            if name not in written and not all(map(torch.equal, *pieces)):
                 raise CheckError(f"argument {name} was overwritten")
 
 

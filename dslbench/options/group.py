@@ -36,7 +36,7 @@ class Options:
     def chosen(cls, given: argparse.Namespace, experiment: str = "", quick: bool = False) -> Self:
         values = {}
         for field in dataclasses.fields(cls):
-            value = getattr(given, cls._name(experiment, field.name))
+            value = getattr(given, cls._name(experiment, field.name), None)
             if value is None:
                 value = field.metadata["quick"] if quick else field.default
             elif isinstance(value, list):
@@ -48,8 +48,8 @@ class Options:
     def _name(cls, experiment: str, field: str) -> str:
         return f"{experiment}_{field}" if cls.PREFIXED else field
 
-    def on(self, device: str) -> Self:
-        """With the defaults that depend on the device."""
+    def on(self, device: str, memory_bytes: float, dtype: str | None) -> Self:
+        """With the defaults that depend on the device, and on what fits it."""
         return self
 
     def stored(self, experiment: str) -> dict[str, Any]:

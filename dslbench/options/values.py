@@ -10,11 +10,11 @@ def _wrong(text: str, allowed: str) -> Exception:
     return argparse.ArgumentTypeError(f"must be {allowed}, not {text!r}")
 
 
-def count(text: str, least: int = 0) -> int:
+def count(text: str, least: int = 0, most: int = 2**63 - 1) -> int:
     if not text.isdecimal() or int(text) < least:
         raise _wrong(text, f"a whole number from {least} up")
-    if int(text) >= 2**63:
-        raise _wrong(text, "below 2**63")
+    if int(text) > most:
+        raise _wrong(text, "below 2**63" if most == 2**63 - 1 else f"at most {most:,}")
     return int(text)
 
 

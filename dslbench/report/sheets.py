@@ -38,7 +38,7 @@ def all_times(paper: Paper) -> pd.DataFrame:
     long = frame.convert_dtypes().melt(identity, clocks, "quantity", ignore_index=False)
     long.loc[long.status != "ok", "value"] = None
     main = long.quantity == "seconds"
-    long.loc[main, "quantity"] = [record.QUANTITY for record in records]
+    long.loc[main, "quantity"] = [record.quantity for record in records]
     long = long[long.value.notna() | (main & (long.status != "ok"))].sort_index(kind="stable")
     return long.assign(quantity=long.quantity.str.removesuffix("_seconds"), unit="s")
 

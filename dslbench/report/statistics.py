@@ -24,6 +24,7 @@ class Ratio:
     paired: bool
     borrowed: bool = False
     """Whether a side hands arithmetic to PyTorch."""
+    by_elapsed_time: bool = False
 
     @functools.cached_property
     def interval(self) -> tuple[float, float]:
@@ -42,9 +43,13 @@ def compare(numerator: Timed | None, denominator: Timed | None) -> Ratio | None:
     """Paired by round if the two took turns in one run. Otherwise their rounds are unrelated."""
     if not (passed(numerator) and passed(denominator)):
         return None
+    if (elapsed := numerator.by_elapsed_time) != denominator.by_elapsed_time:
+        return None
     ratio = ratio_of(numerator.rounds, denominator.rounds, numerator.run == denominator.run)
-    borrowed = numerator.pytorch_ops or denominator.pytorch_ops
-    return dataclasses.replace(ratio, borrowed=True) if borrowed else ratio
+    borrowed = bool(numerator.pytorch_ops or denominator.pytorch_ops)
+    if borrowed or elapsed:
+        return dataclasses.replace(ratio, borrowed=borrowed, by_elapsed_time=elapsed)
+    return ratio
 
 
 @functools.cache
@@ -68,6 +73,7 @@ def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
         np.mean([ratio.draws for ratio in ratios], axis=0),
         paired=all(ratio.paired for ratio in ratios),
         borrowed=any(ratio.borrowed for ratio in ratios),
+        by_elapsed_time=any(ratio.by_elapsed_time for ratio in ratios),
     )
 
 

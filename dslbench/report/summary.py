@@ -16,17 +16,22 @@ from dslbench.results.store import Results
 from ops import BASELINE
 
 _MOST_NAMED = 24
+_BRIEF = (
+    "Without a GPU, the backends that come with dslbench pass a shorter list of trials before they "
+    "are timed: one call on sliced tensors. Any other passes all, as in dslbench check."
+)
 _METHOD = (
     "Tiers. An operator's plain kernel is the same algorithm in every DSL. A tuned path uses "
     "whatever its DSL can do, and leaves other inputs to the plain kernel. All DSLs share one "
     "tuner, one budget of candidates and one timer. No DSL's own search is run.",
-    "Checks. Each case is held against PyTorch in a wider dtype, on outputs that were filled with "
-    "NaN, and its inputs must stay unchanged. A backend that fails has no time in any table.",
+    "Checks. A backend is timed only if it passes the trials of dslbench check, and the case "
+    "itself, against PyTorch in a wider dtype and between guard bands. The timed calls get "
+    "changing inputs, and are checked too. A backend that fails has no time in any table.",
     "Times. On a GPU, device time is taken by CUDA events, with a cold L2 cache, and with calls "
     "queued behind a delay so that the host is no part of it. The backends take turns, in a new "
-    "order each round. A time is the median of the rounds' medians. Ratios are paired by round, "
-    "and their intervals come from a bootstrap over rounds. Generation and training go by the wall "
-    "clock.",
+    "order each round. A time is the median of the rounds' medians. Ratios are paired by round. "
+    "Their intervals are the sign test's over rounds, or Student's with fewer than six. Generation "
+    "and training go by the wall clock.",
     "Code. An operator's size is its kernel, which is the device code, plus its launch, which is "
     "its host code, with every helper that they reach. A backend's runtime is counted once, apart. "
     "Tokens are each language's own, less comments, layout and the host code's type hints. "
@@ -55,7 +60,8 @@ def _notes(results: Results) -> list[str]:
     statuses = Counter(record.status for record in results.records.values())
     counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
     notes = [f"Measured on {results.where}. Records: {counts or 'none'}."]
-    notes += [INTERPRETER_NOTE] * results.interpreted
+    notes += [INTERPRETER_NOTE, _BRIEF] * results.interpreted
+    notes += dict.fromkeys(text for run in results.runs for text in run.environment.caveats())
     warnings = dict.fromkeys(text for run in results.runs for text in run.warnings)
     notes += [f"A run warned: {text} Its times may be too long." for text in warnings]
     return [*notes, *unavailable(results)]

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from dslbench.report.text import BORROWED, UNPAIRED, Emphasis, Number, Text, has
+from dslbench.report.text import BORROWED, ELAPSED, UNPAIRED, Emphasis, Number, Text, has
 from dslbench.results.names import OK
 from dslbench.results.records import AnyRecord, Timed
 
@@ -14,6 +14,7 @@ INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed 
 _MARKS = {
     UNPAIRED: "Measured in separate runs, and so not paired by round.",
     BORROWED: "The backend hands some of the arithmetic to PyTorch.",
+    ELAPSED: "By the wall clock, with the host's time: in this case PyTorch waits for the GPU.",
 }
 _LONGEST_NAME = 120
 
@@ -59,11 +60,13 @@ def cell(record: AnyRecord | None, show: Callable[[AnyRecord], Text]) -> Text:
         return None
     if record.status != OK:
         return Emphasis(record.status)
-    return (
-        (show(record), BORROWED)
-        if isinstance(record, Timed) and record.pytorch_ops
-        else show(record)
-    )
+    if isinstance(record, Timed) and (record.pytorch_ops or record.by_elapsed_time):
+        return (
+            show(record),
+            [BORROWED] * bool(record.pytorch_ops),
+            [ELAPSED] * record.by_elapsed_time,
+        )
+    return show(record)
 
 
 def microseconds(record: Timed) -> Number:

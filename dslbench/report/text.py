@@ -47,6 +47,7 @@ Text = str | int | Number | Ratio | Bold | Emphasis | Formula | Sequence["Text"]
 
 UNPAIRED = Formula(r"$^{\dagger}$", "<sup>†</sup>")
 BORROWED = Formula(r"$^{\ddagger}$", "<sup>‡</sup>")
+ELAPSED = Formula(r"$^{\S}$", "<sup>§</sup>")
 
 
 def raised(mark: str | int) -> Formula:
@@ -61,13 +62,17 @@ def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
     if ratio is None:
         return None
     value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
-    marks = "" if ratio.paired else UNPAIRED, BORROWED if ratio.borrowed else ""
-    return "≈" * ratio.tie, value, marks, " [", low, ", ", high, "]"
+    return "≈" * ratio.tie, value, _marks(ratio), " [", low, ", ", high, "]"
+
+
+def _marks(ratio: Ratio) -> list[Formula]:
+    marks = {UNPAIRED: not ratio.paired, BORROWED: ratio.borrowed, ELAPSED: ratio.by_elapsed_time}
+    return [mark for mark, holds in marks.items() if holds]
 
 
 def has(mark: Formula, text: Text) -> bool:
     if isinstance(text, Ratio):
-        return not text.paired if mark is UNPAIRED else text.borrowed
+        return mark in _marks(text)
     if isinstance(text, Sequence) and not isinstance(text, str):
         return any(has(mark, piece) for piece in text)
     return text is mark

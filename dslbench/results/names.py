@@ -13,6 +13,10 @@ RESERVED = {STOCK: "Stock model", DENSE: "Dense", FLASH: "FlashAttention-2", LOO
 """The names that no backend may have, with their labels."""
 
 OK, FAILED, OUT_OF_MEMORY, UNSUPPORTED = "ok", "failed", "out of memory", "unsupported"
+SKIPPED = "skipped"
+"""A default size that the device has no room for."""
+NO_REFERENCE = "no reference"
+"""What went wrong did so in no backend's turn."""
 FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
 DTYPES = ("float16", "bfloat16", "float32")
 PAPER = "paper"

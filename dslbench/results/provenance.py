@@ -50,6 +50,18 @@ class Environment(Model):
         }
         return {name: str(value) for name, value in found.items() if value}
 
+    def caveats(self) -> list[str]:
+        """What makes this GPU's figures doubtful."""
+        gpu = self.gpu or {}
+        if gpu.get("rocm"):
+            return ["dslbench is untried on ROCm. Its timer and tables were made for NVIDIA GPUs."]
+        if (capability := gpu.get("capability", [8, 0])) < [8, 0]:
+            return [
+                f"This GPU has capability {capability[0]}.{capability[1]}. Below 8.0 Triton uses "
+                "no tensor cores, so the DSLs that are built on it lose to PyTorch on products."
+            ]
+        return []
+
     def differences(self, later: "Environment") -> list[str]:
         """In what bears on a time. A commit alone changes no code, and an idle clock may drop."""
         ignored = dict.fromkeys((_COMMIT, _OF_THE_GPU["clocks.mem"]), "")

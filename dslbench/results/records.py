@@ -112,6 +112,10 @@ class Timed(Record):
     samples: Rounds = ONCE_PASSED
     elapsed_samples: Rounds = Field(default=[])
     copy_samples: Rounds = Field(default=[])
+    by_elapsed_time: bool = False
+    """Whether `samples` are by the wall clock, since PyTorch has no device time in this case."""
+    device_samples: Rounds = Field(default=[])
+    """Its own device times then, if it has any."""
     pytorch_ops: list[str] = Field(default=[])
     """The arithmetic that the backend hands to PyTorch."""
 
@@ -124,15 +128,21 @@ class Timed(Record):
         """The median of the rounds' medians."""
         return statistics.median(self.rounds)
 
+    @property
+    def quantity(self) -> str:
+        return "elapsed" if self.by_elapsed_time else self.QUANTITY
+
     def forget_times(self) -> None:
-        for name in ("samples", "elapsed_samples", "copy_samples", "host_seconds"):
-            if name in self.model_fields_set:
-                setattr(self, name, type(self).model_fields[name].default)
-                self.model_fields_set.remove(name)
+        for name in [
+            one for one in self.model_fields_set if one.endswith(("samples", "host_seconds"))
+        ]:
+            setattr(self, name, type(self).model_fields[name].default)
+            self.model_fields_set.remove(name)
 
     def clocks(self) -> dict[str, Rounds]:
         """The samples that count, by the column of their median."""
         found = {"": self.samples, "elapsed_": self.elapsed_samples, "copy_": self.copy_samples}
+        found["device_"] = self.device_samples
         return {f"{kind}seconds": own for kind, own in found.items() if own and passed(self)}
 
     def columns(self) -> dict[str, Any]:

@@ -56,6 +56,8 @@ def _gpu() -> dict[str, Any]:
     return {
         "uuid": str(properties.uuid),
         "cuda": torch.version.cuda,
+        "rocm": torch.version.hip,
+        "capability": list(torch.cuda.get_device_capability()),
         "multiprocessors": properties.multi_processor_count,
         **query(str(properties.uuid), *_GPU_FIELDS),
     }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import ops
-from dslbench.measure import trials
+from dslbench.measure import limits, trials
 from dslbench.measure.job import Job
 from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
@@ -21,10 +21,14 @@ _BYTES_FOR_A_WORKER = 3 * 2**30
 
 
 class Gate:
-    def __init__(self, scope: Scope, devices: Sequence[str], timeout: int, workers: int) -> None:
+    def __init__(
+        self, scope: Scope, devices: Sequence[str], timeout: int, workers: int, target: str = ""
+    ) -> None:
+        """With a `target`, the trials only compile."""
         self._scope, self._threads = scope, ThreadPoolExecutor(workers)
+        self._try_all = limits.try_all if target else trials.try_all
         places = itertools.islice(itertools.cycle(devices), workers)
-        self._workers = [Worker(scope, device, timeout) for device in places]
+        self._workers = [Worker(scope, device, timeout, target) for device in places]
         # The last to finish is the next to start, so few trials start few processes.
         self._free: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self._workers:
@@ -63,7 +67,7 @@ class Gate:
     def _try(self, subject: Subject, share: Share) -> list[Trial]:
         worker = self._free.get()
         try:
-            return worker.call(trials.try_all, self._scope, subject, share)
+            return worker.call(self._try_all, self._scope, subject, share)
         except FaultError as fault:
             return [
                 Trial(task=fault.culprit or "all checks", status=fault.status, reason=fault.reason)

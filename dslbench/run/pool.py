@@ -11,6 +11,7 @@ from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
 from dslbench.measure.job import Job
 from dslbench.measure.settings import Scope
+from dslbench.results.names import FAILED, NO_REFERENCE
 from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run import environment
@@ -18,6 +19,7 @@ from dslbench.run.gate import Gate, most_workers, needed
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
 from ops.shared import discovery
+from ops.shared.targets import USUAL_TARGET
 
 
 class Outcome(NamedTuple):
@@ -111,7 +113,7 @@ class _Seat:
         return found
 
     def run(self, job: Job, entries: list[Record]) -> Outcome:
-        self._prepare_for(all_experiments()[job.experiment])
+        self._prepare_for(job)
         refused = [entry for entry in entries if entry.faulty]
         measured = self._measure(job, [entry for entry in entries if not entry.faulty])
         records = [record.but(device=self.worker.device) for record in refused + measured]
@@ -125,17 +127,22 @@ class _Seat:
                 return lost + self.worker.call(_completed, job.measure, entries)
             except FaultError as fault:
                 blamed = [entry for entry in entries if entry.planned_key == fault.culprit]
-                lost += [e.but(status=fault.status, reason=fault.reason) for e in blamed or entries]
-                entries = [entry for entry in entries if blamed and entry not in blamed]
+                if not blamed:
+                    status = NO_REFERENCE if fault.status == FAILED else fault.status
+                    reason = f"in no backend's turn: {fault.reason}"
+                    return lost + [entry.but(status=status, reason=reason) for entry in entries]
+                lost += [entry.but(status=fault.status, reason=fault.reason) for entry in blamed]
+                entries = [entry for entry in entries if entry not in blamed]
         return lost
 
-    def _prepare_for(self, experiment: Experiment) -> None:
+    def _prepare_for(self, job: Job) -> None:
+        experiment = all_experiments()[job.experiment]
         previous, self._experiment = self._experiment or experiment, experiment
         if self.worker.device == "cpu":
-            if experiment.compiles != self.worker.compiling:
+            if (target := USUAL_TARGET * experiment.compiles) != self.worker.target:
                 self.worker.stop()
-                self.worker.compiling = experiment.compiles
-        elif previous != experiment and previous.leaves_traces:
+                self.worker.target = target
+        elif job.needs_a_fresh_process or (previous != experiment and previous.leaves_traces):
             self.worker.stop()
 
 

@@ -1,9 +1,11 @@
 """A run: the experiments' jobs on a pool of devices, each saved as it ends."""
 
+import argparse
 import contextlib
 import dataclasses
 import datetime
 import json
+import math
 import statistics
 import sys
 from collections import Counter
@@ -13,12 +15,12 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dslbench.errors import UsageError
-from dslbench.experiments import Experiment
+from dslbench.experiments import Experiment, all_experiments
 from dslbench.measure.job import Job
 from dslbench.measure.settings import Settings
 from dslbench.options.group import Options
 from dslbench.report.recipe import write_recipe
-from dslbench.results.names import OUT_OF_MEMORY
+from dslbench.results.names import OUT_OF_MEMORY, SKIPPED
 from dslbench.results.provenance import Environment, Run
 from dslbench.results.records import passed
 from dslbench.results.store import Results
@@ -39,20 +41,39 @@ class Request:
     """The command line's."""
     resume: bool
     timeout: int
+    memory_bytes: float = math.inf
+    """The device's, once that is known."""
+
+    @property
+    def options(self) -> dict[Experiment, Options]:
+        device = self.settings.device, self.memory_bytes, self.settings.dtype
+        return {one: options.on(*device) for one, options in self.experiments.items()}
 
     def plan(self) -> list[Job]:
         """All at once, so that a wrong call shows before any long work."""
-        plans = (one.run.plan(self.settings, options) for one, options in self.experiments.items())
+        plans = (one.run.plan(self.settings, options) for one, options in self.options.items())
         jobs = [job for plan in plans for job in plan if job.entries]
         keys = Counter(entry.planned_key for job in jobs for entry in job.entries)
         if twice := [key for key, count in keys.items() if count > 1]:
             raise UsageError(f"two records would share the key {twice[0]}: their KEY lacks a field")
         return jobs
 
+    def is_a_default(self, job: Job) -> bool:
+        """Whether its experiment has a job of this size when no option is given."""
+        experiment = all_experiments()[job.experiment]
+        usual = experiment.options.chosen(argparse.Namespace(), quick=self.settings.quick)
+        if self.settings.operator_files or self.experiments[experiment] == usual:
+            return not self.settings.operator_files
+        try:
+            jobs = dataclasses.replace(self, experiments={experiment: usual}).plan()
+        except UsageError:
+            return False
+        return any((one.name, one.least_bytes) == (job.name, job.least_bytes) for one in jobs)
+
     def begun(self, environment: Environment) -> Run:
         settings = dataclasses.asdict(self.settings)
         settings["experiments"] = [experiment.name for experiment in self.experiments]
-        for experiment, options in self.experiments.items():
+        for experiment, options in self.options.items():
             settings |= options.stored(experiment.name)
         return Run(
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -67,12 +88,19 @@ def run(request: Request, placement: Placement, results: Results, folder: Path) 
     """Add to `results`, and save them in `folder`. Return how many cases did not run."""
     jobs = request.plan()
     with contextlib.closing(_pool(request, placement, folder)) as pool:
-        _begin(results, request.begun(pool.describe()), request.resume)
+        environment, assumed = pool.describe(), request.options
+        request = dataclasses.replace(request, memory_bytes=environment.memory_bytes)
+        if request.options != assumed:
+            log("The usual defaults do not fit this device, so smaller ones stand in.")
+            jobs = request.plan()
+        _begin(results, request.begun(environment), request.resume)
         results.save(folder)
         write_recipe(results, folder)
         if request.settings.interpreted:
             log("Under Triton's interpreter: checks are real, times say nothing of speed.")
-        _Recorder(results, folder).run(_missing(jobs, results), pool)
+        for caveat in environment.caveats():
+            log(f"warning: {caveat}")
+        _Recorder(request, results, folder).run(_missing(jobs, results), pool)
     return len(_missing(jobs, results))
 
 
@@ -99,8 +127,8 @@ def _missing(jobs: list[Job], results: Results) -> list[Job]:
 
 
 class _Recorder:
-    def __init__(self, results: Results, folder: Path) -> None:
-        self._results, self._folder = results, folder
+    def __init__(self, request: Request, results: Results, folder: Path) -> None:
+        self._request, self._results, self._folder = request, results, folder
         self._said: set[str] = set()
 
     def run(self, jobs: list[Job], pool: Pool) -> None:
@@ -108,7 +136,7 @@ class _Recorder:
         weights = _weights(pending)
         with tqdm(total=sum(weights.values()), bar_format=_BAR, disable=not pending) as bar:
             for job, outcome in pool.run(list(pending), len(self._results.runs) - 1):
-                self._record(outcome)
+                self._record(job, outcome)
                 pending.remove(job)
                 bar.set_postfix_str(pending[0].title if pending else "", refresh=False)
                 bar.update(weights[job])
@@ -121,10 +149,15 @@ class _Recorder:
             f"{memory / 2**30:,.1f}, so it was not started"
         )
         refused = [entry.but(status=OUT_OF_MEMORY, reason=reason) for entry in job.entries]
-        self._record(Outcome(refused, []))
+        self._record(job, Outcome(refused, []))
         return True
 
-    def _record(self, outcome: Outcome) -> None:
+    def _record(self, job: Job, outcome: Outcome) -> None:
+        starved = [record for record in outcome.records if record.status == OUT_OF_MEMORY]
+        # Where one backend fits and another does not, it is not the size that is at fault.
+        if starved and not any(map(passed, outcome.records)) and self._request.is_a_default(job):
+            for record in starved:
+                record.status = SKIPPED
         known = self._results.runs[-1].warnings
         for warning in outcome.warnings:
             if warning not in known:

@@ -9,16 +9,19 @@ from multiprocessing.connection import Connection
 from tqdm import tqdm
 
 from dslbench.measure import blame
+from ops.shared.targets import TARGET_VARIABLE
 
 
-def serve(connection: Connection, device: str, compiling: bool) -> None:
+def serve(connection: Connection, device: str, target: str) -> None:
     # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(ending, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
     os.dup2(2, 1)  # Whatever a library prints is a log.
-    os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not compiling))
+    os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not target))
+    if target:
+        os.environ |= {TARGET_VARIABLE: target, "CUDA_VISIBLE_DEVICES": ""}
 
     from dslbench.measure import backends, devices, settings
     from dslbench.measure.faults import status_of

@@ -22,9 +22,10 @@ from dslbench.results.folder import write_whole
 from dslbench.results.provenance import Environment
 from dslbench.run.placement import Placement
 from dslbench.run.pool import LocalPool, Outcome, Outcomes
+from dslbench.run.watch import output_of
 
 CLUSTER = "slurm"
-_POLL_SECONDS = 2
+_POLL_SECONDS, _QUEUE_SECONDS = 2, 30
 
 
 class ClusterPool:
@@ -36,17 +37,21 @@ class ClusterPool:
         self._scope, self._placement, self._timeout = scope, placement, timeout
         self._folder = folder.absolute() / "slurm"
         self._tasks: list[Any] = []
+        self._asked = time.monotonic()
         self._environment: Environment | None = None
         try:
             self._executor = submitit.AutoExecutor(self._folder / "logs", cluster=CLUSTER)
         except RuntimeError as error:
             raise UsageError(f"--slurm-partition: {error}") from error
+        options = {name.replace("_", "-"): value for name, value in placement.slurm_options}
+        # Since Slurm 22.05, `srun` does not take this over from `sbatch`.
+        cores = options.get("cpus-per-task")
         self._executor.update_parameters(
             name="dslbench",
             timeout_min=placement.slurm_minutes,
             slurm_partition=placement.slurm_partition,
-            slurm_additional_parameters=({} if scope.interpreted else {"gres": "gpu:1"})
-            | dict(placement.slurm_options),
+            slurm_additional_parameters=({} if scope.interpreted else {"gres": "gpu:1"}) | options,
+            slurm_srun_args=[f"--cpus-per-task={cores}"] if cores else [],
         )
         # A task inherits the environment, and a checkout need not be installed.
         paths = str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")
@@ -55,8 +60,10 @@ class ClusterPool:
     def describe(self) -> Environment:
         task = self._submit(_describe, self._scope, self._timeout)
         print(f"Waiting for Slurm job {task.job_id}, which describes a node", file=sys.stderr)
-        if error := task.exception():
-            raise UsageError(self._failure(task, error))
+        while not self._all_ended([task]):
+            time.sleep(_POLL_SECONDS)
+        if failure := _failure(task):
+            raise UsageError(failure)
         self._environment = found = task.result()
         return found
 
@@ -70,13 +77,12 @@ class ClusterPool:
         count = min(self._placement.slurm_jobs, len(waiting))
         shares = (dict(list(waiting.items())[place::count]) for place in range(count))
         tasks = [self._submit(_work, *shared, share) for share in shares]
-        while waiting and not all(task.done() for task in tasks):
+        while waiting and not self._all_ended(tasks):
             time.sleep(_POLL_SECONDS)
             yield from _collect(waiting)
         yield from _collect(waiting)
-        for task in tasks if waiting else ():
-            if error := task.exception():
-                print(self._failure(task, error), file=sys.stderr)
+        for failure in filter(None, map(_failure, tasks if waiting else ())):
+            print(failure, file=sys.stderr)
         self._tasks.clear()  # They end by themselves.
 
     def close(self) -> None:
@@ -93,10 +99,24 @@ class ClusterPool:
             raise UsageError(f"Slurm refused the job: {error}") from error
         return self._tasks[-1]
 
-    def _failure(self, task: Any, error: Exception) -> str:
+    def _all_ended(self, tasks: Sequence[Any]) -> bool:
+        """submitit would wait for ever for a preempted job, or for any dead one without `sacct`."""
+        running = {task.job_id for task in tasks if not task.done()}
+        if running and CLUSTER == "slurm" and time.monotonic() - self._asked > _QUEUE_SECONDS:
+            self._asked = time.monotonic()
+            queue = output_of("squeue", "--me", "--all", "--noheader", "--format=%i")
+            return queue is not None and running.isdisjoint(queue.split())
+        return not running
+
+
+def _failure(task: Any) -> str | None:
+    cause = "it left the queue with no result, as after a preemption or at its time limit"
+    if task.done():
+        if not (error := task.exception()):
+            return None
         lines = str(error).splitlines()
-        cause = next((line for line in reversed(lines) if "Error: " in line), "it ended early")
-        return f"Slurm job {task.job_id} failed ({cause.strip()}); see {task.paths.stderr}"
+        cause = next((line.strip() for line in reversed(lines) if "Error: " in line), cause)
+    return f"Slurm job {task.job_id} failed ({cause}); see {task.paths.stderr}"
 
 
 def _file_name(job: Job) -> str:

@@ -29,10 +29,9 @@ class FaultError(Exception):
 class Worker:
     """Starts on first use, and again once it has died or been stopped."""
 
-    def __init__(self, scope: Scope, device: str, timeout: int) -> None:
-        self.device = device
-        self.compiling = False
-        """Whether it starts without the interpreter even on the CPU."""
+    def __init__(self, scope: Scope, device: str, timeout: int, target: str = "") -> None:
+        self.device, self.target = device, target
+        """With a target it sees no GPU, and compiles for that one instead of interpreting."""
         self._scope, self._timeout = scope, timeout
         # Starting, downloading and making the inputs are no backend's doing.
         self._between_turns = max(timeout, DEFAULT_TIMEOUT)
@@ -92,7 +91,7 @@ class Worker:
                 return self._running
             spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
             ours, theirs = spawn.Pipe()
-            process = spawn.Process(target=serve, args=(theirs, self.device, self.compiling))
+            process = spawn.Process(target=serve, args=(theirs, self.device, self.target))
             process.start()
             ours.send(self._scope)
             theirs.close()

@@ -6,6 +6,11 @@ from modules.decoding.plan import Experts, read
 from modules.decoding.support import obstacle
 
 
+def cached_features(model: Any) -> int:
+    """The keys and values of one position, in all layers."""
+    return sum(sum(layer.attention.widths[1:]) for layer in read(model).layers)
+
+
 def footprint(model: Any, prompt_lengths: list[int], new_tokens: int) -> dict[str, int]:
     """`step_bytes` is the mean over the steps after the prefill, each of which reads once."""
     if obstacle(model):
@@ -29,6 +34,6 @@ def footprint(model: Any, prompt_lengths: list[int], new_tokens: int) -> dict[st
     )
     return {
         "weight_bytes": weights,
-        "cache_bytes": len(attentions) * positions * position_bytes,
+        "cache_bytes": positions * cached_features(model) * table.itemsize,
         "step_bytes": weights - unread + seen * position_bytes // len(steps),
     }

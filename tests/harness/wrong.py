@@ -208,12 +208,12 @@ def on_a_stream_that_starts_early(input, mat2):
 
 @suspect("silu", "writes past the end of its output")
 def one_element_too_many(input):
-    return silu_in_triton(input, after=1)
+    return silu_in_triton(input, after=min(input.numel(), 1))
 
 
 @suspect("silu", "writes before the start of its output")
 def one_element_too_early(input):
-    return silu_in_triton(input, before=1)
+    return silu_in_triton(input, before=min(input.numel(), 1))
 
 
 @suspect("silu", "writes past the end of argument 0")
@@ -314,8 +314,9 @@ def no_weight(input, weight=None, eps=None):
 
 
 @suspect("gather_matmul_col", "gelu")
-def no_gelu(*args, activation=None):
-    return right.gather_matmul_col(*args, activation=None if activation == "gelu" else activation)
+def no_gelu(input, weight, index, bias=None, activation=None):
+    activation = None if activation == "gelu" else activation
+    return right.gather_matmul_col(input, weight, index, bias, activation)
 
 
 @suspect("softmax", "another dimension")

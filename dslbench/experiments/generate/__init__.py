@@ -7,9 +7,16 @@ from pydantic import Field
 
 from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
+from dslbench.options.values import count
 from dslbench.results.records import ONCE_PASSED, Errors, Model, Timed
 
 DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")
+# In 16 bits: the weights, the reference's wide copy of the largest, the cache and CUDA's own.
+_ROOM_FOR_8B = 20 * 2**30
+
+
+def new_tokens(text: str) -> int:
+    return count(text, least=1, most=10**9)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,19 +26,23 @@ class ModelOptions(Options):
     model: str = option(
         None,
         "a Hugging Face id, a local folder, random:tiny (the default without a GPU), "
-        "random:llama-8b (the default with one) or random:tiny-moe",
+        "random:llama-8b (the default with one), random:llama-1b (where that does not fit) or "
+        "random:tiny-moe",
         metavar="MODEL",
     )
     loop: str | None = option(None, "default: decoder, where the model allows", choices=LOOPS)
 
-    def on(self, device: str) -> Self:
-        usual = "random:tiny" if device == "cpu" else "random:llama-8b"
+    def on(self, device: str, memory_bytes: float, dtype: str | None) -> Self:
+        fits = memory_bytes >= _ROOM_FOR_8B * (2 if dtype == "float32" else 1)
+        usual = "random:tiny" if device == "cpu" else f"random:llama-{8 if fits else 1}b"
         return dataclasses.replace(self, model=usual) if self.model is None else self
 
 
 @dataclasses.dataclass(frozen=True)
 class GenerateOptions(ModelOptions):
-    max_new_tokens: tuple[int, ...] = option((128, 512, 2048), "lengths", quick=(2,), sort=False)
+    max_new_tokens: tuple[int, ...] = option(
+        (128, 512, 2048), "lengths", quick=(2,), sort=False, type=new_tokens, metavar="N"
+    )
 
 
 class Agreement(Model):
@@ -81,6 +92,8 @@ class GenerateRecord(Timed):
     weight_bytes: int | None = None
     cache_bytes: int | None = None
     step_bytes: int | None = None
+    share_on_backend: float | None = None
+    """Of the device time of a model that is only partly swapped."""
     logits: Agreement = ONCE_PASSED
 
     @property

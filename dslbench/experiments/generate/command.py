@@ -6,7 +6,13 @@ import os
 import sys
 
 from dslbench.errors import UsageError
-from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateRecord, ModelOptions
+from dslbench.experiments.generate import (
+    DECODER,
+    TRANSFORMERS,
+    GenerateRecord,
+    ModelOptions,
+    new_tokens,
+)
 from dslbench.options import flags
 from dslbench.options.values import count, positive
 from ops import available_backends
@@ -16,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, backends = parser.add_argument, ", ".join(available_backends())
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
     add("--backend", default="ninetoothed", help=f"{backends} (default: %(default)s)")
-    add("--max-new-tokens", type=positive, default=64, metavar="N", help="default: 64")
+    add("--max-new-tokens", type=new_tokens, default=64, metavar="N", help="default: 64")
     add("--num-warmup-iterations", type=count, default=0, metavar="N", help="default: 0")
     add("--num-profiling-iterations", type=positive, default=1, metavar="N", help="default: 1")
     flags.add_outsiders(parser, operators=False)
@@ -45,16 +51,24 @@ def _generated(options: argparse.Namespace, backend: str, device: str) -> Genera
     # Importing transformers takes seconds, which a wrong call should not wait for.
     from dslbench.experiments.generate import loops, models
     from dslbench.experiments.generate.generator import Generator
-    from dslbench.measure import backends
-    from modules.decoding.support import OPERATORS
+    from dslbench.measure import devices
 
-    name = ModelOptions.chosen(options).on(device).model
+    memory = devices.memory_bytes(device)
+    name = ModelOptions.chosen(options).on(device, memory, options.dtype).model
     loops.refuse_early(name, options.loop)
     record = models.blank_record(name, options.dtype, device, options.max_new_tokens)
+    positions = len(options.prompts) * options.max_new_tokens
+    needed = models.least_bytes(models.skeleton(name), record.dtype, options.loop, positions)
+    if needed > memory:
+        raise UsageError(
+            f"{name} with --max-new-tokens {options.max_new_tokens} needs at least "
+            f"{needed / 2**30:,.1f} GiB, and the device has {memory / 2**30:,.1f}"
+        )
     loaded = models.load_model(name, record.dtype, device, options.seed)
     generator = Generator(loaded, options.prompts, options.max_new_tokens, stop_at_end_of_text=True)
-    record.backend, record.loop = backend, loops.choose_loop(loaded.model, options.loop, backend)
-    if record.loop == DECODER and (reason := backends.lacking(backend, OPERATORS)):
+    where = backend, generator.positions
+    record.backend, record.loop = backend, loops.choose_loop(loaded.model, options.loop, *where)
+    if record.loop == DECODER and (reason := loops.decoder_refusal(loaded.model, *where)):
         raise UsageError(f"{reason}; try --loop {TRANSFORMERS}")
     loop = generator.start_for(record)
     print(loop.coverage, file=sys.stderr)

@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 import torch
 
+import ops
 from dslbench.errors import UsageError
 from dslbench.experiments.generate import DECODER, Coverage, GenerateRecord
 from dslbench.experiments.generate.logits import MOST_CACHED_STEPS
 from dslbench.experiments.generate.loops import DecodeLoop, TransformersLoop
 from dslbench.experiments.generate.models import LanguageModel
-from dslbench.measure import ceilings, devices
+from dslbench.measure import ceilings, devices, streams
 from modules.decoding.footprint import footprint
 
 Loop = DecodeLoop | TransformersLoop
+
+_PROFILED_TOKENS = 16
 
 
 class Outcome(NamedTuple):
@@ -39,6 +42,11 @@ class Generator:
         ends = loaded.model.generation_config.eos_token_id if stop_at_end_of_text else None
         self._ends = [ends] if isinstance(ends, int) else list(ends or [])
 
+    @property
+    def positions(self) -> int:
+        """Of each row of the decode loop's cache."""
+        return self._ids.shape[1] + max(self._new_tokens, MOST_CACHED_STEPS)
+
     def start_for(self, record: GenerateRecord) -> Loop:
         """Start the record's loop, and note how long that took and what it swapped."""
         started, loop = time.perf_counter(), self.start(record.loop, record.backend)
@@ -55,13 +63,11 @@ class Generator:
         if self._device != "cpu":
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
-        model, (batch, length) = self._loaded.model, self._ids.shape
         ready: Loop
         if loop == DECODER:
-            room = max(self._new_tokens, MOST_CACHED_STEPS)
-            ready = DecodeLoop(model, backend, batch, length + room)
+            ready = DecodeLoop(self._loaded.model, backend, len(self._ids), self.positions)
         else:
-            ready = TransformersLoop(model, backend)
+            ready = TransformersLoop(self._loaded.model, backend)
         self.warm_up(ready, 2)
         return ready
 
@@ -76,6 +82,14 @@ class Generator:
             return outcome
         prefill = self._timed(loop, 1, ends=[]).seconds
         return Outcome(*outcome[:2], prefill, torch.cuda.max_memory_reserved())
+
+    def share_on(self, backend: str) -> float | None:
+        """Of the device time in transformers' loop, through the prefill and the first steps."""
+        own = ops.get_backend(backend)
+        operators = {name: streams.bracketed(one) for name, one in own.operators.items()}
+        loop = TransformersLoop(self._loaded.model, ops.Backend(backend, "", own.tier, operators))
+        length = min(self._new_tokens, _PROFILED_TOKENS)
+        return streams.bracketed_share(lambda: loop.generate(self._ids, self._mask, length, []))
 
     def summarize(self, outcomes: Sequence[Outcome], record: GenerateRecord) -> None:
         """Token counts are for one sequence: the longest."""

@@ -25,6 +25,8 @@ class LogitCheck:
         self._tokens: list[Tensor] = []
         with _upcast(stock, reference_dtype(stock.dtype)):
             self._reference = self._logits(stock)
+        if self._reference.isnan().any():
+            raise ValueError("the stock model's logits are NaN in the reference's dtype")
         self._stock = self._logits(stock)
 
     def run(self, model: Any) -> Agreement:
@@ -72,21 +74,28 @@ class LogitCheck:
 
 
 @contextlib.contextmanager
-def _upcast(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+def _upcast(model: Any, dtype: torch.dtype) -> Iterator[None]:
     """Widen each module's weights only while it runs, so that the model need not fit twice."""
     narrow: dict[nn.Parameter, Tensor] = {}
 
-    def widen(module: nn.Module, *_: object) -> None:
+    def widen(module: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        # Eager attention takes its softmax in float32, where float64's least is infinite.
+        if isinstance(mask := kwargs.get("attention_mask"), Tensor) and mask.is_floating_point():
+            kwargs["attention_mask"] = mask.clamp(min=torch.finfo(torch.float32).min / 2)
         for parameter in module.parameters(recurse=False):
             if parameter.is_floating_point():
                 narrow[parameter], parameter.data = parameter.data, parameter.data.to(dtype)
+        return args, kwargs
 
     def put_back(module: nn.Module, *_: object) -> None:
         for parameter in module.parameters(recurse=False):
             parameter.data = narrow.pop(parameter, parameter.data)
 
     with contextlib.ExitStack() as hooks:
+        # The grouped product, which experts use by default, has no float64.
+        hooks.callback(model.set_experts_implementation, model.get_experts_implementation())
+        model.set_experts_implementation("eager")
         for module in model.modules():
-            hooks.enter_context(module.register_forward_pre_hook(widen))
+            hooks.enter_context(module.register_forward_pre_hook(widen, with_kwargs=True))
             hooks.enter_context(module.register_forward_hook(put_back, always_call=True))
         yield

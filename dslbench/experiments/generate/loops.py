@@ -12,21 +12,26 @@ from dslbench.errors import UsageError
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, Agreement
 from dslbench.experiments.generate.logits import LogitCheck
 from dslbench.experiments.generate.models import check_model, skeleton
-from dslbench.measure.backends import lacking
 from dslbench.results.names import STOCK
-from modules.decoding.support import OPERATORS, obstacle
-from ops import BASELINE
+from modules.decoding.support import missing_operators, obstacle
+from ops import BASELINE, Backend, get_backend
 
 
-def choose_loop(model: Any, asked: str | None, backend: str = BASELINE) -> str:
+def choose_loop(model: Any, asked: str | None, backend: str = BASELINE, length: int = 1) -> str:
     """Unless a loop is asked for, the decode loop for every model and backend that it can run."""
-    reason = obstacle(model)
-    if asked == DECODER and reason:
+    if asked == DECODER and (reason := obstacle(model, length)):
         raise UsageError(f"--loop {DECODER} cannot run this model: {reason}")
-    if not asked and (reason := reason or lacking(backend, OPERATORS)):
+    if not asked and (reason := decoder_refusal(model, backend, length)):
         print(f"Using transformers' loop: the decode loop cannot, as {reason}", file=sys.stderr)
         return TRANSFORMERS
     return asked or DECODER
+
+
+def decoder_refusal(model: Any, backend: str, length: int) -> str | None:
+    if reason := obstacle(model, length):
+        return reason
+    missing = missing_operators(model, get_backend(backend))
+    return f"{backend} has no {' or '.join(missing)}" if missing else None
 
 
 def refuse_early(model: str, loop: str | None) -> None:
@@ -51,7 +56,7 @@ class DecodeLoop:
 class TransformersLoop:
     """It switches the model to `backend`, so only the newest one is of any use."""
 
-    def __init__(self, model: Any, backend: str) -> None:
+    def __init__(self, model: Any, backend: str | Backend) -> None:
         self._model = model
         modules.restore(model)
         self.coverage = None if backend == STOCK else modules.set_backend(model, backend)

@@ -15,9 +15,11 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import cached_file
 
 from dslbench.errors import UsageError, one_line, require_known
-from dslbench.experiments.generate import GenerateRecord
+from dslbench.experiments.generate import TRANSFORMERS, GenerateRecord
 from dslbench.measure import ceilings
 from dslbench.measure.hub import quiet_hub
+from modules.decoding.footprint import cached_features
+from modules.decoding.support import obstacle
 
 _TINY = {
     "hidden_size": 64,
@@ -29,6 +31,15 @@ _TINY = {
     # Peaked attention. With flat attention, a model passes its check without positions.
     "initializer_range": 0.2,
 }
+_LLAMA_3 = {
+    "model_type": "llama",
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "vocab_size": 128256,
+    "max_position_embeddings": 8192,
+    "rms_norm_eps": 1e-5,
+    "rope_parameters": {"rope_type": "default", "rope_theta": 500000.0},
+}
 RANDOM_MODELS: dict[str, dict[str, Any]] = {
     "random:tiny": {"model_type": "llama", **_TINY},
     "random:tiny-moe": {
@@ -39,17 +50,18 @@ RANDOM_MODELS: dict[str, dict[str, Any]] = {
         "num_experts_per_tok": 2,
         "norm_topk_prob": True,
     },
+    "random:llama-1b": {
+        **_LLAMA_3,
+        "hidden_size": 2048,
+        "intermediate_size": 8192,
+        "num_hidden_layers": 16,
+        "tie_word_embeddings": True,
+    },
     "random:llama-8b": {
-        "model_type": "llama",
+        **_LLAMA_3,
         "hidden_size": 4096,
         "intermediate_size": 14336,
         "num_hidden_layers": 32,
-        "num_attention_heads": 32,
-        "num_key_value_heads": 8,
-        "vocab_size": 128256,
-        "max_position_embeddings": 8192,
-        "rms_norm_eps": 1e-5,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 500000.0},
     },
 }
 
@@ -123,6 +135,12 @@ def skeleton(name: str) -> Any:
         return AutoModelForCausalLM.from_config(_config(name), trust_remote_code=False)
 
 
+def least_bytes(model: Any, dtype: str, loop: str | None, positions: int) -> int:
+    """A skeleton's weights, and the cache that the decode loop sets aside for all `positions`."""
+    cached = 0 if loop == TRANSFORMERS or obstacle(model) else positions * cached_features(model)
+    return (model.num_parameters() + cached) * getattr(torch, dtype).itemsize
+
+
 def _config(name: str) -> Any:
     if is_random(name):
         require_known("model", [name], RANDOM_MODELS)
@@ -145,8 +163,11 @@ def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
         return LanguageModel(model.eval(), _WordHasher(config.vocab_size), revision=None)
     with _loading(name):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        # transformers' default attention drops the cap that such a model was trained with.
+        capped = getattr(_config(name), "attn_logit_softcapping", None)
+        how = {"attn_implementation": "eager"} if capped else {}
         model, found = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, trust_remote_code=False, output_loading_info=True
+            name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **how
         )
         if missing := sorted(found["missing_keys"]):  # transformers would make them up.
             raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")

@@ -100,6 +100,11 @@ def _throughput(run: ModelRun) -> Table:
         [label, *(cell(one, _speed) for one in run.each_length(name)), *_agreement(run, name)]
         for name, label in run.labels.items()
     ]
+    if any(record.share_on_backend is not None for record in run.checked.values()):
+        headers.append("Device time on the backend")
+        for row, name in zip(rows, run.labels, strict=True):
+            share = getattr(run.checked.get(name), "share_on_backend", None)
+            row.append(None if share is None else Number(share, ".0%"))
     notes = [
         f"Greedy generation ({run.setting}).",
         INTERPRETER_NOTE if run.interpreted else "Medians for one sequence, prefill included.",

@@ -4,15 +4,19 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from dslbench.cases.catalog import all_cases, tried
 from dslbench.errors import UsageError
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateOptions, GenerateRecord
 from dslbench.experiments.generate.generator import Generator, Outcome
 from dslbench.experiments.generate.logits import MOST_CACHED_STEPS, LogitCheck
-from dslbench.experiments.generate.loops import choose_loop, refuse_early
-from dslbench.experiments.generate.models import LanguageModel, blank_record, load_model, skeleton
+from dslbench.experiments.generate.loops import choose_loop, decoder_refusal, refuse_early
+from dslbench.experiments.generate.models import (
+    LanguageModel,
+    blank_record,
+    least_bytes,
+    load_model,
+    skeleton,
+)
 from dslbench.measure import backends, timer
 from dslbench.measure.contest import long_turns
 from dslbench.measure.faults import failing_alone
@@ -20,6 +24,8 @@ from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once
 from dslbench.measure.settings import Settings
 from dslbench.results.names import OK, STOCK, UNSUPPORTED
+from dslbench.results.records import passed
+from modules import experts
 from modules.decoding.support import OPERATORS
 
 _WARM_UP_TOKENS = 128
@@ -39,22 +45,25 @@ _TOKENS = (2, 32, 100, 496, 2000)
 def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
     refuse_early(options.model, options.loop)
     model, jobs = skeleton(options.model), []
-    parameters, operators = model.num_parameters(), tried(_operators(model, options.loop))
+    operators, names = tried(_operators(model)), backends.compared(settings.backends)
+    in_part = options.loop == TRANSFORMERS or any(decoder_refusal(model, one, 1) for one in names)
     for length in options.max_new_tokens:
         record = blank_record(options.model, settings.dtype, settings.device, length)
-        loops = dict.fromkeys(backends.compared(settings.backends), options.loop or DECODER)
+        loops = dict.fromkeys(names, options.loop or DECODER)
         loops |= {STOCK: TRANSFORMERS} if length == min(options.max_new_tokens) else {}
         entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
         measure = functools.partial(_measure, settings, options.loop)
-        weights = parameters * getattr(torch, record.dtype).itemsize
+        needed = least_bytes(model, record.dtype, options.loop, len(PROMPTS) * length)
         cost = length * len(entries)
-        jobs.append(Job(f"{length} tokens", entries, measure, cost, weights, operators))
+        jobs.append(Job(f"{length} tokens", entries, measure, cost, needed, operators, in_part))
     return jobs
 
 
-def _operators(model: Any, loop: str | None) -> set[str]:
-    """Those that either loop may call. A backend that lacks some has the other loop."""
-    return {*OPERATORS, "rotary_position_embedding", "scaled_dot_product_attention"}
+def _operators(model: Any) -> set[str]:
+    """Those that either loop may call, since each backend's loop is chosen late."""
+    routed = any(parameter.ndim == 3 for parameter in model.parameters())
+    swapped = "add", "rotary_position_embedding", "scaled_dot_product_attention"
+    return {*OPERATORS, *swapped, *experts.OPERATORS * routed}
 
 
 def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:
@@ -69,7 +78,10 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
     for record in records:
         with failing_alone(record):
             if record.backend != STOCK:
-                record.loop = choose_loop(loaded.model, asked, record.backend)
+                where = record.backend, generator.positions
+                record.loop = choose_loop(loaded.model, asked, *where)
+                if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):
+                    raise NotImplementedError(reason)
             _check(generator, check, record)
 
     def generate(record: GenerateRecord) -> Outcome:
@@ -78,6 +90,11 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
 
     for record, outcomes in long_turns(records, generate, 1 if settings.interpreted else 3):
         generator.summarize(outcomes, record)
+    # Last, since the profiler stays attached.
+    for record in () if settings.interpreted else filter(passed, records):
+        if record.coverage and not record.coverage.complete:
+            with failing_alone(record):
+                record.share_on_backend = generator.share_on(record.backend)
 
 
 @functools.lru_cache(maxsize=1)
@@ -88,8 +105,6 @@ def _load(settings: Settings, name: str, dtype: str) -> tuple[LanguageModel, Log
 
 
 def _check(generator: Generator, check: LogitCheck, record: GenerateRecord) -> None:
-    if record.loop == DECODER:
-        backends.require(record.backend, OPERATORS)
     loop = generator.start_for(record)
     if loop.coverage and not loop.coverage.swapped:
         raise NotImplementedError(f"{record.backend} can run no layer of this model")

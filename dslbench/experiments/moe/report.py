@@ -25,6 +25,7 @@ Point = tuple[str, str, str]
 Columns = list[tuple[Text, Row]]
 """Each with its header, and a cell for each point."""
 
+_WAITS = "waits"
 _POINT_TITLES = ("Part", "Rows", "Routing")
 _PARTS_NOTE = (
     "Forward, dX and dW are the first product's, on sorted rows or with both permutations fused. "
@@ -41,7 +42,7 @@ class Clock(Board[MoeRecord]):
         def clocked(record: MoeRecord) -> MoeRecord:
             if elapsed:
                 return record.but(samples=record.elapsed_samples)
-            return record.but(status="waits") if passed(record) and not record.samples else record
+            return record.but(status=_WAITS) if passed(record) and not record.samples else record
 
         frame = frame.assign(record=frame.record.map(clocked))
         super().__init__(paper, frame, "part", "layout", "routing")
@@ -67,7 +68,7 @@ class Report(Chapter):
         return [table for run in self.runs for table in _tables(*run)]
 
     def macros(self) -> Macros:
-        for run, _ in self.runs:
+        for run in itertools.starmap(_shared_clock, self.runs):
             setting = f"{run.first.task} {unusual(run.first.dtype, 'bfloat16')}"
             for (part, _, routing), task in run.tasks.items():
                 for name in run.compared if part.startswith("block") and routing == EVEN else ():
@@ -89,7 +90,7 @@ class Report(Chapter):
                     yield [one.task, one.tokens, one.dtype, *point, *column, one.status, *times]
 
     def duels(self) -> Duels:
-        for run, _ in self.runs:
+        for run in itertools.starmap(_shared_clock, self.runs):
             for point, task in run.tasks.items():
                 yield from task.duels_by_tier(", ".join([run.name, *words(point)]))
 
@@ -98,11 +99,19 @@ def words(point: Point) -> Point:
     return {"dx": "dX", "dw": "dW"}.get(point[0], point[0].replace("_", " ")), *point[1:]
 
 
+def _shared_clock(device: Clock, elapsed: Clock) -> Clock:
+    """Where PyTorch's grouped product waits for the GPU, only the elapsed time has a baseline."""
+    baselines = (task.of(device.baseline) for task in device.tasks.values())
+    return elapsed if any(one and one.status == _WAITS for one in baselines) else device
+
+
 def _charts(device: Clock, elapsed: Clock) -> Iterator[bars.Chart]:
     rows = [", ".join(words(point)) for point in device.tasks]
     yield bars.times_chart(elapsed, "moe", "Mixture of experts", "Elapsed", rows)
-    if series := [bars.speedups(device, name) for name in device.compared]:
-        yield bars.speedups_chart(device, "moe", rows, series)
+    run = _shared_clock(device, elapsed)
+    if series := [bars.speedups(run, name) for name in run.compared]:
+        chart = bars.speedups_chart(run, "moe", rows, series)
+        yield chart if run is device else chart._replace(title=f"{chart.title}, by elapsed time")
 
 
 def _tables(device: Clock, elapsed: Clock) -> Iterator[Table]:
@@ -125,6 +134,10 @@ def _tables(device: Clock, elapsed: Clock) -> Iterator[Table]:
     dsls = (name for name in elapsed.rivals if name != BASELINE)
     columns += [((title, elapsed.labels[name]), elapsed.speedups(name, LOOP)) for name in dsls]
     yield _table(elapsed, "elapsed", note, columns)
+    if elapsed.compared and _shared_clock(device, elapsed) is elapsed:
+        note = f"By the wall clock, since {elapsed.side(elapsed.baseline)} waits for the GPU."
+        columns = [(("Speed-up", elapsed.labels[n]), elapsed.speedups(n)) for n in elapsed.compared]
+        yield _table(elapsed, "speedups", f"{note} {RATIO_NOTE}", columns)
 
     note = f"What the permutations and skewed routing cost in device time. {RATIO_NOTE}"
     fusing = _costs(device, "Fused ÷ sorted", lambda point: (point[0], SORTED, point[2]))

@@ -10,6 +10,7 @@ import torch
 import ops
 from dslbench.cases.catalog import tried
 from dslbench.experiments.moe import EVEN, PARTS, ROUTINGS, Block, MoeOptions, MoeRecord, workloads
+from dslbench.experiments.moe.reference import looping
 from dslbench.measure import backends, timer
 from dslbench.measure.ceilings import least_seconds
 from dslbench.measure.contest import Contest
@@ -37,12 +38,21 @@ def _job(settings: Settings, block: Block, tokens: int, part: str) -> Job:
         for layout, routing in itertools.product(workloads.layouts(part), ROUTINGS)
         for entry in line_up(record(layout=layout, routing=routing), settings, yardsticks=[LOOP])
     ]
-    # All weights in 16 bits, and the first product's weights and results in the reference's 32.
-    weights = block.experts * block.hidden * block.intermediate
-    needed = 2 * 3 * weights + 4 * 2 * (weights + tokens * block.topk * block.intermediate)
+    needed = _least_bytes(block, tokens, part, getattr(torch, entries[0].dtype).itemsize)
     measure = functools.partial(_measure, settings, block)
     rows = tried(workloads.operators(part), workloads.direction(part))
     return Job(f"{block} {tokens} {part}", entries, measure, least_bytes=needed, operators=rows)
+
+
+def _least_bytes(block: Block, tokens: int, part: str, itemsize: int) -> int:
+    """The block's weights, a contender's copy of those that it reads, and what a call makes.
+
+    Two calls' gradients are alive at once, so that the later one cannot change the earlier.
+    """
+    matrices = block.experts * block.hidden * block.intermediate * itemsize
+    read = 3 if part in workloads.BLOCK_PARTS else 2
+    copies = 3 if part in (workloads.DW, workloads.BLOCK_BACKWARD) else 1
+    return (3 + copies * read) * matrices + 4 * 2 * tokens * block.topk * block.intermediate
 
 
 def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None:
@@ -55,14 +65,15 @@ def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None
                 with failing_alone(record):
                     found = record.pytorch_ops
                     contest.enter(record, on(_backend(record)), checker)
-                    record.pytorch_ops = found  # Every backend's block routes in PyTorch.
+                    if part == workloads.BLOCK_BACKWARD:  # The router's is PyTorch's for all.
+                        record.pytorch_ops = found
         flops = 4 * tokens * block.topk * block.hidden * block.intermediate  # Of the first product.
         contest.time_with_host(0 if settings.interpreted else least_seconds(0, flops))
 
 
 def _backend(record: MoeRecord) -> ops.Backend:
     if record.backend == LOOP:
-        return workloads.looping()
+        return looping()
     return backends.require(record.backend, workloads.operators(record.part))
 
 

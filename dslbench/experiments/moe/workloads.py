@@ -1,26 +1,26 @@
 """The block and the three kernels of its first product, each as a call that can be checked."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from dslbench.experiments.moe import FUSED, LAYOUTS, PARTS, SKEWED, Block
+from dslbench.experiments.moe.reference import On, looping, widely
 from dslbench.experiments.moe.routing import choose_experts, steer
 from dslbench.measure.checker import Checker, GradientChecker
-from dslbench.results.names import BACKWARD, FORWARD, LOOP
+from dslbench.results.names import BACKWARD, FORWARD
 from modules import experts
 from ops import Backend
-from ops.torch import functional, grouped
 
 PRODUCT, DX, DW, BLOCK_FORWARD, BLOCK_BACKWARD = PARTS
-_BLOCK_PARTS = BLOCK_FORWARD, BLOCK_BACKWARD
+BLOCK_PARTS = BLOCK_FORWARD, BLOCK_BACKWARD
 
 
 class Workload(NamedTuple):
-    on: Callable[[Backend], Callable[..., Tensor]]
+    on: On
     checker: Checker
 
 
@@ -29,24 +29,11 @@ def direction(part: str) -> str:
 
 
 def layouts(part: str) -> tuple[str, ...]:
-    return (FUSED,) if part in _BLOCK_PARTS else LAYOUTS
+    return (FUSED,) if part in BLOCK_PARTS else LAYOUTS
 
 
 def operators(part: str) -> tuple[str, ...]:
-    return experts.OPERATORS if part in _BLOCK_PARTS else ("grouped_gemm",)
-
-
-@functools.cache
-def looping() -> Backend:
-    """PyTorch with one product for each expert. It is the reference too."""
-    loop = functools.partial(functional.grouped_gemm, product=grouped.loop)
-    functions: dict[str, Callable[..., Tensor]] = {
-        "linear": torch.nn.functional.linear,
-        "softmax": functional.softmax,
-        "grouped_gemm": loop,
-        "swiglu": functional.swiglu,
-    }
-    return Backend(LOOP, "Loop", "plain", functions)
+    return experts.OPERATORS if part in BLOCK_PARTS else ("grouped_gemm",)
 
 
 class Workloads:
@@ -61,7 +48,7 @@ class Workloads:
     def make(self, part: str, tokens: int, layout: str, routing: str) -> Workload:
         torch.manual_seed(self._seed)
         crowded = tokens * self._block.topk // 2 if routing == SKEWED else 0
-        if part in _BLOCK_PARTS:  # A router sends a token to an expert only once.
+        if part in BLOCK_PARTS:  # A router sends a token to an expert only once.
             return self._whole(part, self._choose(tokens, min(crowded, tokens)))
         return self._product(part, self._choose(tokens, crowded), layout == FUSED)
 
@@ -70,13 +57,12 @@ class Workloads:
         x = self._random(len(chosen) if fused else chosen.numel(), self._block.hidden)
         args = x, self._gate_up, group_sizes, order if fused else None
         flags = {"topk": self._block.topk, "permute_x": fused, "permute_y": fused}
-        reference = looping().grouped_gemm
-        if part == PRODUCT:
-            checker = Checker(reference, args, flags)
-        else:
-            summed = fused and part == DX  # A token's gradient adds up its rounded rows.
-            checker = GradientChecker(reference, args, flags, summed, [1 if part == DX else 0])
-        return Workload(lambda backend: backend.grouped_gemm, checker)
+
+        def on(backend: Backend) -> Callable[..., Tensor]:
+            return functools.partial(backend.grouped_gemm, **flags)
+
+        summed = fused and part == DX  # A token's gradient adds up its rounded rows.
+        return _workload(on, args, {PRODUCT: (), DX: (0,), DW: (1,)}[part], summed)
 
     def _whole(self, part: str, chosen: Tensor) -> Workload:
         def on(backend: Backend) -> Callable[..., Tensor]:
@@ -84,8 +70,7 @@ class Workloads:
 
         x = self._random(len(chosen), self._block.hidden)
         args = x, steer(x, chosen, self._block.experts), self._gate_up, self._down
-        kind = Checker if part == BLOCK_FORWARD else GradientChecker
-        return Workload(on, kind(on(looping()), args, stacked_roundings=True))
+        return _workload(on, args, range(len(args) * (part == BLOCK_BACKWARD)), stacked=True)
 
     def _choose(self, tokens: int, crowded: int) -> Tensor:
         return choose_experts(self._block, tokens, crowded).to(self._device)
@@ -95,6 +80,15 @@ class Workloads:
 
     def _random(self, *shape: int) -> Tensor:
         return torch.randn(shape, dtype=self._dtype, device=self._device)
+
+
+def _workload(on: On, args: Sequence[Any], wanted: Sequence[int], stacked: bool) -> Workload:
+    """`wanted` are the places of the arguments that get a gradient."""
+    narrow, wide = on(looping()), functools.partial(widely, on, wanted)
+    if not wanted:
+        return Workload(on, Checker(narrow, args, None, stacked, widely=wide))
+    constant = [place for place in range(len(args)) if place not in wanted]
+    return Workload(on, GradientChecker(narrow, args, None, stacked, constant, widely=wide))
 
 
 def _block(backend: Backend, block: Block, x: Tensor, router: Tensor, *weights: Tensor) -> Tensor:

@@ -105,13 +105,13 @@ class Report(Chapter):
 
 
 def _charts(suite: Suite) -> Iterator[bars.Chart]:
-    yield bars.times_chart(suite, "operator", "Operator times", "Device", suite.operators)
+    yield bars.times_chart(suite, "operator", "Operator times", "Device", suite.in_a_figure)
     series = []
     for name, tier in itertools.product(suite.compared, TIERS):
-        label = f"{suite.labels[name]}, {'against ' * (name == BASELINE)}{tier}"
+        label = f"{suite.marked(name)}, {'against ' * (name == BASELINE)}{tier}"
         series.append(bars.speedups(suite, name, tier)._replace(label=label))
     if series:
-        yield bars.speedups_chart(suite, "operator", suite.operators, series)
+        yield bars.speedups_chart(suite, "operator", suite.in_a_figure, series)
 
 
 def _macros(suite: Suite, tier: str, name: str, sizes: Sizes) -> Macros:

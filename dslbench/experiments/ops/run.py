@@ -14,7 +14,6 @@ from dslbench.errors import UsageError
 from dslbench.experiments.ops import Ceilings, OperatorRecord, SizeOptions
 from dslbench.measure import streams, timer
 from dslbench.measure.ceilings import bandwidth, copy_of, peak_flops
-from dslbench.measure.checker import tensors_of
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
@@ -55,7 +54,7 @@ def _measure(settings: Settings, size: str, shape: Shape, records: list[Operator
         dense = not (case.sparse or case.candidates)
         contest.cross_check(binding=dense and dtype == torch.float16 and records[0].size == PAPER)
         flops = case.flops(*shape)
-        moved = case.moved_bytes(shape, dtype.itemsize, checker.args, tensors_of(checker.reference))
+        moved = case.moved_bytes(shape, dtype.itemsize, checker.args, checker.reference)
         for entrant in contest.rivals:
             entrant.record.flops, entrant.record.bytes = flops, moved
         if settings.interpreted:

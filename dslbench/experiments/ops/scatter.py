@@ -77,7 +77,7 @@ def _size_against_speed(
 ) -> Figure:
     figure = style.figure(4.8)
     axes = figure.subplots()
-    names = {name: label for suite in suites for name, label in suite.labels.items()}
+    names = {name: suite.marked(name) for suite in reversed(suites) for name in suite.labels}
     for dsl in names:
         plain, tuned = (points.get((dsl, tier), {}) for tier in TIERS)
         for name in filter(tuned.__contains__, plain):

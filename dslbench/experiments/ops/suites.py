@@ -47,6 +47,10 @@ class Suite(Board[OperatorRecord]):
         self.setting = f"{self.direction}, " * backward
         self.setting += f"{self.dtype}, {self.size} sizes, {self.where}"
         self.operators = [task.first.operator for task in self.tasks.values()]
+        self.in_a_figure = [
+            name + ", by elapsed time" * any(one.by_elapsed_time for one in task.rivals)
+            for name, task in zip(self.operators, self.tasks.values(), strict=True)
+        ]
 
     @property
     def tiers(self) -> list[str]:

@@ -40,7 +40,7 @@ class Sweep(Board[SweepRecord]):
 
     def title(self, column: Column) -> str:
         backend, variant = column
-        return self.labels[backend] + f" {variant}" * (backend == BASELINE)
+        return self.marked(backend) + f" {variant}" * (backend == BASELINE)
 
     def mean(self, name: str) -> Ratio | None:
         """None unless every shape has a speed-up: the others alone might flatter."""

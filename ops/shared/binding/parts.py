@@ -7,13 +7,16 @@ Each goes by the name of its launch's module, such as `ops.triton.tuned.mm`.
 import functools
 import importlib.util
 import pkgutil
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from torch import Tensor
+from triton.runtime.errors import OutOfResources
 
 from ops.shared import Launch, gradients, operators
+from ops.shared.tuning import NoFitError
 
 Part = Callable[..., Any]
 
@@ -24,6 +27,10 @@ REFUSAL = "refusal"
 
 class MissingGradientError(NotImplementedError):
     """The backend has no kernel for a gradient that is wanted."""
+
+
+class NoFitWarning(RuntimeWarning):
+    """A tuned path needs more than this GPU has."""
 
 
 @functools.cache
@@ -87,7 +94,12 @@ def _launch(part: str) -> Launch:
     tuned = _defining(part, "accepts", "launch")
 
     def launch(*arguments: object) -> None:
-        (tuned if tuned.accepts(*arguments) else plain).launch(*arguments)
+        if tuned.accepts(*arguments):
+            try:
+                return tuned.launch(*arguments)
+            except (NoFitError, OutOfResources) as error:
+                warnings.warn(f"{part} gives way to the plain kernel: {error}", NoFitWarning, 1)
+        return plain.launch(*arguments)
 
     return launch
 

@@ -1,4 +1,4 @@
-"""The GPU in use. The CPU counts as an H100, so that the same paths run on both."""
+"""The GPU in use. The CPU counts as one, by default an H100, so that the same paths run on both."""
 
 import functools
 import threading
@@ -7,18 +7,22 @@ from typing import Any
 
 import torch
 
+from ops.shared.targets import absent_gpu
+
 _thread = threading.local()
 
 
 @functools.cache
 def capability(device: torch.device) -> tuple[int, int]:
-    return torch.cuda.get_device_capability(device) if device.type == "cuda" else (9, 0)
+    if device.type != "cuda":
+        return absent_gpu().capability
+    return torch.cuda.get_device_capability(device)
 
 
 @functools.cache
 def multiprocessors(device: torch.device) -> int:
     if device.type != "cuda":
-        return 132
+        return absent_gpu().multiprocessors
     return torch.cuda.get_device_properties(device).multi_processor_count
 
 

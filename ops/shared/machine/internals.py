@@ -27,6 +27,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
 from triton.runtime import interpreter, jit
+from triton.runtime.errors import OutOfResources
+
+from ops.shared.targets import absent_gpu
 
 DELAY_KERNEL = "spin_kernel"
 """What `delay_device` launches."""
@@ -211,6 +214,36 @@ def compile_only() -> Iterator[list[Any]]:
 
 
 @contextlib.contextmanager
+def held_to_limits() -> Iterator[list[Any]]:
+    """Turn launches into compilations, which fail as loading them on the absent GPU would.
+
+    Triton makes these comparisons only as it loads a kernel. Yields the kernels that fit.
+    """
+    run = triton.JITFunction.run
+    kernels: list[Any] = []
+
+    def compile_instead(self: Any, *args: Any, warmup: bool, **kwargs: Any) -> Any:
+        kernel = run(self, *args, warmup=True, **kwargs)
+        for needed, limit, name in (
+            (kernel.metadata.shared, absent_gpu().shared_bytes, "shared memory"),
+            (getattr(kernel.metadata, "tmem_size", 0) or 0, 512, "tensor memory"),
+            (32 * kernel.metadata.num_warps, 1024, "threads"),
+        ):
+            if needed > limit:
+                raise OutOfResources(needed, limit, name)
+        kernels.append(kernel)
+        return kernel
+
+    triton.JITFunction.run = compile_instead
+    token = compiling.set(True)
+    try:
+        yield kernels
+    finally:
+        compiling.reset(token)
+        triton.JITFunction.run = run
+
+
+@contextlib.contextmanager
 def launched_kernels() -> Iterator[list[Any]]:
     """Collect the compiled kernel of each launch. Triton's public hooks give only its name."""
     run = triton.JITFunction.run
@@ -255,7 +288,7 @@ def interpreting() -> bool:
 def prepare_triton() -> None:
     """Make Triton work on this machine. Call it before any kernel is defined."""
     if not torch.cuda.is_available():
-        triton.runtime.driver.set_active(_AbsentH100())
+        triton.runtime.driver.set_active(_AbsentGpu())
     if interpreting():
         triton.knobs.runtime.interpret = True
         _mend_calls()
@@ -264,11 +297,11 @@ def prepare_triton() -> None:
         _mend_libdevice()
 
 
-class _AbsentH100:
+class _AbsentGpu:
     """A stand-in driver: NineToothed asks one for limits, and the compiler for its target."""
 
     @property
-    def utils(self) -> "_AbsentH100":
+    def utils(self) -> "_AbsentGpu":
         return self
 
     def get_current_device(self) -> int:
@@ -278,10 +311,12 @@ class _AbsentH100:
         return 0
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", 90, 32)
+        major, minor = absent_gpu().capability
+        return GPUTarget("cuda", 10 * major + minor, 32)
 
     def get_device_properties(self, device: int) -> dict[str, int]:
-        return {"max_shared_mem": 232448, "max_num_regs": 65536, "multiprocessor_count": 132}
+        _, shared, count = absent_gpu()
+        return {"max_shared_mem": shared, "max_num_regs": 65536, "multiprocessor_count": count}
 
 
 def _mend_calls() -> None:

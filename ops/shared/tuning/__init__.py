@@ -4,6 +4,7 @@ from ops.shared.tuning.tuner import (
     BUDGET_VARIABLE,
     DEFAULT_BUDGET,
     RETUNE_VARIABLE,
+    NoFitError,
     Sizes,
     Space,
     Tuner,
@@ -11,6 +12,7 @@ from ops.shared.tuning.tuner import (
     budget,
     each_candidate,
     forced,
+    likeliest,
     recorded,
     retuning,
 )
@@ -19,6 +21,7 @@ __all__ = [
     "BUDGET_VARIABLE",
     "DEFAULT_BUDGET",
     "RETUNE_VARIABLE",
+    "NoFitError",
     "Sizes",
     "Space",
     "Tuner",
@@ -26,6 +29,7 @@ __all__ = [
     "budget",
     "each_candidate",
     "forced",
+    "likeliest",
     "recorded",
     "retuning",
 ]

@@ -44,7 +44,7 @@ class Choice:
 class Entry:
     """The place in the cache of one search."""
 
-    def __init__(self, bucket: Bucket, candidates: list[Config]) -> None:
+    def __init__(self, bucket: Bucket, candidates: list[Config], budget: int) -> None:
         self._bucket = bucket
         self._candidates = candidates
         self._identity = {
@@ -52,7 +52,7 @@ class Entry:
             "source": _source_digest(bucket.kernel),
             "gpu": torch.cuda.get_device_name(),
             "triton": triton.__version__,
-            "candidates": candidates,
+            "candidates": candidates[:budget],
         }
         digest = hashlib.sha256(json.dumps(self._identity).encode()).hexdigest()
         self.path = cache_folder() / "tuning" / f"{bucket.kernel}-{digest[:16]}.json"

@@ -31,6 +31,10 @@ _chooser: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
 _log: ContextVar[list[Choice] | None] = ContextVar("log", default=None)
 
 
+class NoFitError(RuntimeError):
+    """Every candidate needs more than this GPU has."""
+
+
 @dataclass(frozen=True)
 class Space:
     """A kernel's tuning table. A block `BLOCK_X` shrinks to fit the size `X`."""
@@ -59,19 +63,18 @@ class Tuner:
 
     def __call__(self, *arguments: Any, **config: Any) -> None:
         """A tuned path that builds on this launch gives the configuration itself."""
-        if not config and (chooser := _chooser.get()):
-            config = chooser(self, arguments)
-        if not config and internals.compiling.get():  # Inside another launch's search.
-            config = self.candidates(arguments)[0]
         if config:
             self.launch(*arguments, **config)
             return
+        chooser = _chooser.get() or Tuner._best
+        if chooser is Tuner._best and internals.compiling.get():  # Inside another launch's search.
+            chooser = likeliest
         try:
-            self.launch(*arguments, **self._best(arguments))
+            self.launch(*arguments, **chooser(self, arguments))
         except OutOfResources:
             # Aligned sizes get pipelined loads, and so need more shared memory than the odd sizes
             # in their bucket. Launch the first candidate that fits.
-            next(self._runnable(self.candidates(arguments), arguments))
+            self.fitting(arguments, 1)
 
     def candidates(self, arguments: tuple[Any, ...]) -> list[Config]:
         sizes = self._buckets(arguments)
@@ -80,6 +83,27 @@ class Tuner:
             for config in self.space.candidates(sizes, arguments[0].dtype)
         ]
         return [config for place, config in enumerate(fitted) if config not in fitted[:place]]
+
+    def fitting(self, arguments: tuple[Any, ...], count: int) -> list[Config]:
+        """Launch the candidates in their order, until `count` have fitted this GPU."""
+        fitted: list[Config] = []
+        waiting, refusal = self.candidates(arguments), ""
+        while batch := waiting[: count - len(fitted)]:
+            del waiting[: len(batch)]
+            if len(batch) > 1 and not internals.compiling.get():
+                with internals.compile_only():
+                    for config in batch:
+                        self.launch(*arguments, **config)
+            for config in batch:
+                try:
+                    self.launch(*arguments, **config)
+                    fitted.append(config)
+                except OutOfResources as error:
+                    refusal = f"{error.name} of {error.required}, with a limit of {error.limit}"
+        if not fitted:
+            kernel = self.launch.__module__
+            raise NoFitError(f"no configuration of {kernel} fits this GPU: {refusal}")
+        return fitted
 
     def expected(self, arguments: tuple[Any, ...], gpu: str) -> Config:
         """What a GPU of this name would launch with no search: its winner, or the likeliest."""
@@ -101,17 +125,16 @@ class Tuner:
             return self.space.fit(self.space.interpreted, sizes)
         key = (arguments[0].device, *sizes.values(), *map(_kind, arguments))
         if (choice := self._choices.get(key)) is None:
-            candidates = self.candidates(arguments)[: budget()]
-            bucket = self._bucket(arguments)
-            entry = cache.Entry(bucket, candidates)
+            candidates, bucket = self.candidates(arguments), self._bucket(arguments)
+            entry = cache.Entry(bucket, candidates, budget())
             if not retuning():
                 kind = arguments[0].dtype, torch.cuda.get_device_name()
-                choice = entry.load() or self._shipped(bucket, candidates, *kind)
+                choice = entry.load() or self._shipped(bucket, candidates[: budget()], *kind)
             if choice is None:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
-                    return next(self._runnable(candidates, arguments))
+                    return self.fitting(arguments, 1)[0]
                 with recorded():  # The choices of the launches inside a trial are not this call's.
-                    choice = entry.store(*self._search(candidates, arguments))
+                    choice = entry.store(*self._search(arguments))
             self._choices[key] = choice
         if (log := _log.get()) is not None:
             log.append(choice)
@@ -130,15 +153,10 @@ class Tuner:
                     return dataclasses.replace(winner, config=config)
         return None
 
-    def _search(
-        self, candidates: list[Config], arguments: tuple[Any, ...]
-    ) -> tuple[list[tuple[Config, float]], float]:
-        """The time of each candidate that fits this GPU, and the seconds that the search took."""
+    def _search(self, arguments: tuple[Any, ...]) -> tuple[list[tuple[Config, float]], float]:
+        """The time of each candidate, and the seconds that the search took."""
         started = time.perf_counter()
-        with internals.compile_only():
-            for config in candidates:
-                self.launch(*arguments, **config)
-        runnable = list(self._runnable(candidates, arguments))
+        runnable = self.fitting(arguments, budget())
         calls = {
             place: functools.partial(self.launch, *arguments, **config)
             for place, config in enumerate(runnable)
@@ -147,19 +165,9 @@ class Tuner:
         times = [statistics.median(map(statistics.median, rounds)) for rounds in samples.values()]
         return list(zip(runnable, times, strict=True)), time.perf_counter() - started
 
-    def _runnable(self, candidates: list[Config], arguments: tuple[Any, ...]) -> Iterator[Config]:
-        refusals = []
-        for config in candidates:
-            try:
-                self.launch(*arguments, **config)
-            except OutOfResources as refusal:
-                refusals.append(refusal)
-            else:
-                yield config
-        if len(refusals) == len(candidates):
-            raise RuntimeError(
-                f"no configuration of {self.launch.__module__} fits this GPU: {refusals[-1]}"
-            )
+
+def likeliest(tuner: Tuner, arguments: tuple[Any, ...]) -> Config:
+    return tuner.candidates(arguments)[0]
 
 
 def autotune(space: Space) -> Callable[[Launch], Tuner]:
@@ -168,7 +176,7 @@ def autotune(space: Space) -> Callable[[Launch], Tuner]:
 
 
 def budget() -> int:
-    """How many candidates a kernel may try."""
+    """How many candidates a kernel may try. Only those that fit the GPU count."""
     value = os.environ.get(BUDGET_VARIABLE, str(DEFAULT_BUDGET))
     if not value.isdecimal() or int(value) < 1:
         raise ValueError(f"{BUDGET_VARIABLE} must be a positive integer, not {value!r}")

@@ -1,0 +1,62 @@
+"""Trials without the GPU that they are for: each call is compiled, and held against its limits."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dslbench.cases.buckets import BUCKETS
+from dslbench.cases.case import Case, Shape
+from dslbench.cases.catalog import all_cases, case_named
+from dslbench.measure.checker import backward_call
+from dslbench.measure.faults import failing_alone
+from dslbench.measure.settings import Scope
+from dslbench.measure.trials import Share, Subject, Trial, function_of
+from dslbench.results.names import FORWARD, OK, SIZES
+from ops.shared import tuning
+from ops.shared.binding.parts import NoFitWarning
+from ops.shared.machine import internals
+
+
+def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
+    """As many candidates as a search would run. A tuned path that none fits is unsupported."""
+    function, trials = function_of(subject), []
+    for case, shape, dtype in _calls(subject.operator, scope.dtype):
+        trials.append(trial := Trial(task=f"{shape} in {dtype}", status=OK))
+        arguments = case.arguments(functools.partial(_blank, getattr(torch, dtype)), *shape)
+        with failing_alone(trial), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", NoFitWarning)
+            if not _compile(case, function, arguments):
+                raise NotImplementedError("it launches no Triton kernel, and only those are read")
+            for warning in (one for one in caught if one.category is NoFitWarning):
+                raise NotImplementedError(str(warning.message))
+    return trials
+
+
+def _calls(name: str, dtype: str | None) -> Iterator[tuple[Case, Shape, str]]:
+    """The 16-bit types take the same room, so one stands for both."""
+    usual = case_named(name)
+    for shape in (usual.full, *BUCKETS.get(name, ())):
+        for one in dict.fromkeys([dtype] if dtype else [usual.dtype, "float32"]):
+            yield usual, shape, one
+    for size in SIZES[1:]:
+        if case := all_cases(size, usual.direction).get(usual.operator):
+            yield case, case.full, dtype or case.dtype
+
+
+def _blank(dtype: torch.dtype, *size: int) -> Tensor:
+    """No kernel reads it, so a large one takes no memory. Numbers and indices come of the rest."""
+    return (torch.empty if len(size) > 1 else torch.ones)(size, dtype=dtype)
+
+
+def _compile(case: Case, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+    searching = tuning.forced(lambda tuner, given: tuner.fitting(given, tuning.budget())[0])
+    with searching, internals.held_to_limits() as kernels:
+        if case.direction == FORWARD:
+            function(*arguments, **case.options)
+        else:
+            backward_call(function, arguments, case.options, case.constant)()
+    return kernels
