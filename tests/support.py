@@ -114,3 +114,15 @@ def dslbench(*arguments, cwd, path=ROOT, prelude="", **how):
     paths = filter(None, (str(ROOT), str(path), os.environ.get("PYTHONPATH")))
     environment = {"PYTHONPATH": os.pathsep.join(paths), "HF_HUB_OFFLINE": "1"}
     return python("-P", "-c", program, *arguments, cwd=cwd, **environment, **how)
+
+
+class Operators(internals.AfterEachOperator):
+    """Collects PyTorch's operators, each with its result."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def seen(self, operator, args, result):
+        self.calls.append((operator, result))
+        return result

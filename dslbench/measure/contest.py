@@ -91,8 +91,8 @@ class Contest(Generic[AnyContender]):
             if entrant.function is function and entrant.checker is checker:
                 self._twins.append((record, entrant.record))
                 return
-        with tuning.recorded() as choices:
-            seconds = self._first_call(function, checker)
+        with tuning.recorded() as choices:  # A rehearsal may have taken a part of the time.
+            seconds = (record.first_call_seconds or 0) + self._first_call(function, checker)
         output, error, found = checker.run(function, compiled)
         record.status, record.first_call_seconds = OK, seconds
         record.error, record.limits = Errors(max=error.max, rms=error.rms), checker.limits

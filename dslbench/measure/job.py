@@ -22,6 +22,8 @@ class Job(Generic[AnyRecord]):
     """Of the device's memory. A job that cannot fit is not started."""
     operators: Sequence[str] = ()
     """Those that it times. A backend whose trials of one fail takes no part."""
+    rehearse: Callable[[list[AnyRecord]], None] | None = None
+    """Compiles for the entries, in a worker that would otherwise wait for the trials."""
     needs_a_fresh_process: bool = False
     """On a GPU, where the job before it may have left the profiler attached."""
 

@@ -11,11 +11,10 @@ from torch import Tensor
 from dslbench.cases.buckets import BUCKETS
 from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import all_cases, case_named
-from dslbench.measure.checker import backward_call
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Scope
-from dslbench.measure.trials import Share, Subject, Trial, function_of
-from dslbench.results.names import FORWARD, OK, SIZES
+from dslbench.measure.trials import Share, Subject, Trial, function_of, unchecked_call
+from dslbench.results.names import OK, SIZES
 from ops.shared import tuning
 from ops.shared.binding.parts import NoFitWarning
 from ops.shared.machine import internals
@@ -55,8 +54,5 @@ def _blank(dtype: torch.dtype, *size: int) -> Tensor:
 def _compile(case: Case, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
     searching = tuning.forced(lambda tuner, given: tuner.fitting(given, tuning.budget())[0])
     with searching, internals.held_to_limits() as kernels:
-        if case.direction == FORWARD:
-            function(*arguments, **case.options)
-        else:
-            backward_call(function, arguments, case.options, case.constant)()
+        unchecked_call(case, function, arguments)()
     return kernels

@@ -1,6 +1,7 @@
 """Who takes part in a case, and with which function."""
 
 import functools
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +18,11 @@ from dslbench.measure.checker import Checker
 from dslbench.measure.contest import AnyContender, Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Settings
-from dslbench.measure.trials import checker_for, extreme_values
+from dslbench.measure.trials import checker_for, extreme_values, unchecked_call
 from dslbench.results.names import DENSE, FLASH, LOOP
+from dslbench.results.records import Contender
+from ops.shared import tuning
+from ops.shared.machine import internals
 from ops.shared.machine.hardware import capability
 
 
@@ -70,6 +74,30 @@ def _try(checker: Checker, title: str, entrant: Entrant) -> None:
             checker.run(entrant.function)
     except CheckError as error:
         raise CheckError(f"{title}: {error}") from error
+
+
+def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
+    """Compile each DSL's likely kernels. The seconds that this takes count as its first call's."""
+    arguments = case.inputs(shape, getattr(torch, records[0].dtype), "cuda")
+    functions = {  # Of two tiers with one function, the first enters.
+        ops.get_backend(record.backend, record.variant).operators[case.operator]: record
+        for record in reversed(records)
+        if record.variant in ops.TIERS and _has_kernels(record.backend, case)
+    }
+    expected = functools.partial(tuning.Tuner.expected, gpu=torch.cuda.get_device_name())
+    for function, record in functions.items():
+        with failing_alone(record.but()), tuning.forced(expected):
+            with internals.compile_only():  # A backward's forward pass is in none of its times.
+                call = unchecked_call(case, function, arguments)
+            started = time.perf_counter()
+            with internals.compile_only():
+                call()
+            record.first_call_seconds = time.perf_counter() - started
+
+
+def _has_kernels(name: str, case: Case) -> bool:
+    lacks = case.candidates or backends.lacking(name, [case.operator])
+    return not (lacks or backends.is_function(name, case.operator))
 
 
 def least_seconds(case: Case, shape: Shape, checker: Checker) -> float:

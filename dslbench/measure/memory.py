@@ -13,25 +13,29 @@ from ops.shared.machine.internals import AfterEachOperator
 from ops.torch import functional
 
 
+class _Largest(AfterEachOperator):
+    bytes = 0
+
+    def seen(self, operator: Any, args: tuple[Any, ...], result: Any) -> Any:
+        if isinstance(result, Tensor) and not operator.is_view:
+            self.bytes = max(self.bytes, result.nbytes)
+        return result
+
+
 def least_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
     """The inputs, their upcast copies, and the largest tensor that the reference makes."""
     dtype = getattr(torch, dtype_name)
     wide = reference_dtype(dtype)
-    inputs, made = [], [0]
+    inputs, largest = [], _Largest()
 
     def stand_in(*size: int) -> Tensor:
         inputs.append(torch.Size(size).numel() * (dtype.itemsize + wide.itemsize))
         return torch.empty(size, dtype=wide, device="meta")
 
-    def note(operator: Any, args: Any, result: Any) -> Any:
-        if isinstance(result, Tensor) and not operator.is_view:
-            made.append(result.nbytes)
-        return result
-
     # Whatever reads a tensor's values stops here, and what came before it stands.
     with contextlib.suppress(Exception), torch.device("meta"):
         arguments = case.arguments(stand_in, *shape)
         reference = case.reference or getattr(functional, case.operator)
-        with sdpa_kernel(SDPBackend.MATH), AfterEachOperator(note):
+        with sdpa_kernel(SDPBackend.MATH), largest:
             reference(*arguments, **case.options)
-    return sum(inputs) + max(made)
+    return sum(inputs) + largest.bytes

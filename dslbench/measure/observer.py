@@ -27,7 +27,7 @@ _TORCH, _TRITON, _SHARED, _MODULES = (
 
 class Observer(AfterEachOperator):
     def __init__(self) -> None:
-        super().__init__(self._seen)
+        super().__init__()
         self.arithmetic: set[str] = set()
         """PyTorch's operators that the backend's own code called."""
         self._allocations: list[Guarded] = []
@@ -36,7 +36,7 @@ class Observer(AfterEachOperator):
         for allocation in self._allocations:
             allocation.require_intact("its output, or of a buffer of its own")
 
-    def _seen(self, operator: Any, args: tuple[Any, ...], result: Any) -> Any:
+    def seen(self, operator: Any, args: tuple[Any, ...], result: Any) -> Any:
         first = result[0] if isinstance(result, tuple | list) and result else result
         if type(first) is not Tensor or first.is_meta:  # A number, or a compiler's stand-in.
             return result

@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,7 +20,7 @@ from dslbench.cases.edges import EDGES
 from dslbench.errors import one_line
 from dslbench.measure import backends, streams, workspace
 from dslbench.measure.accuracy import Error
-from dslbench.measure.checker import Checker, Function, GradientChecker
+from dslbench.measure.checker import Checker, Function, GradientChecker, backward_call
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.series import Series
 from dslbench.measure.settings import Scope
@@ -122,6 +122,12 @@ def checker_for(
     if case.direction == FORWARD:
         return Checker(operator, inputs, case.options, stacked, others)
     return GradientChecker(operator, inputs, case.options, stacked, case.constant, others=others)
+
+
+def unchecked_call(case: Case, function: Function, arguments: Sequence[Any]) -> Callable[[], Any]:
+    if case.direction == FORWARD:
+        return functools.partial(function, *arguments, **case.options)
+    return backward_call(function, arguments, case.options, case.constant)
 
 
 def extreme_values(case: Case, shape: Shape, dtypes: list[torch.dtype], device: str) -> Calls:

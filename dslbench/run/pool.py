@@ -1,5 +1,7 @@
 """Run jobs on this machine's devices. A job, with all its backends, stays on one."""
 
+import contextlib
+import gc
 import queue
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -52,12 +54,13 @@ class LocalPool:
     def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
         """Each job of the folder's `run`, as it ends."""
         gate = self._open_gate(jobs)
+        rehearsed = {} if self._scope.interpreted else self._wait_for(gate, jobs)
         free: queue.SimpleQueue[_Seat] = queue.SimpleQueue()
         for seat in self._seats:
             free.put(seat)
 
         def on_a_free_seat(job: Job) -> tuple[Job, Outcome]:
-            entries = [gate.judge(job, entry) for entry in job.entries]
+            entries = [gate.judge(job, entry) for entry in rehearsed.get(job, job.entries)]
             seat = free.get()
             try:
                 return job, seat.run(job, entries)
@@ -68,7 +71,6 @@ class LocalPool:
             yield future.result()
 
     def _open_gate(self, jobs: Sequence[Job]) -> Gate:
-        """On a GPU the trials end before any job starts. The interpreter's times can bear them."""
         on_cpu, seats = self._scope.interpreted, len(self._seats)
         workers = max(most_workers(self._memory_bytes) - seats * on_cpu, 1)
         if self._exclusive:  # Such a GPU takes one process at a time.
@@ -78,12 +80,26 @@ class LocalPool:
         self._gate = gate = Gate(self._scope, self._devices, self._timeout, workers)
         for subject in (one for job in jobs for entry in job.entries for one in needed(job, entry)):
             gate.submit(subject, brief=on_cpu and discovery.is_ours(subject.backend))
-        if not on_cpu:
-            shares = [share for own in gate.shares.values() for share in own]
-            for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
-                pass
-            gate.close()
         return gate
+
+    def _wait_for(self, gate: Gate, jobs: Sequence[Job]) -> dict[Job, list[Record]]:
+        """A GPU's times cannot bear the trials beside them. Meanwhile, rehearse the jobs."""
+        shares = [share for own in gate.shares.values() for share in own]
+        rehearsed: dict[Job, list[Record]] = {}
+
+        def rehearse() -> None:
+            for job in () if self._exclusive else jobs:
+                if job.rehearse and not all(share.done() for share in shares):
+                    with contextlib.suppress(FaultError):  # The job itself will meet it again.
+                        worker = self._seats[0].worker
+                        rehearsed[job] = worker.call(_completed, job.rehearse, job.entries)
+
+        rehearsal = self._threads.submit(rehearse)
+        for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
+            pass
+        gate.close()
+        rehearsal.result()
+        return rehearsed
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -147,5 +163,6 @@ class _Seat:
 
 
 def _completed(measure: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
+    gc.collect()  # An earlier job's errors hold its tensors in circles.
     measure(entries)
     return entries

@@ -1,5 +1,6 @@
 """A worker's own side. Triton reads its mode on import, so all that needs it is imported late."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -35,6 +36,7 @@ def serve(connection: Connection, device: str, target: str) -> None:
     settings.bring(scope.added_backends, scope.operator_files)
     for name in scope.backends:
         backends.problem(name)  # This imports it under the rules.
+    gc.freeze()  # Or each collection would walk all of torch.
     blame.listen(lambda key: connection.send(("turn", key)))
     while True:
         try:

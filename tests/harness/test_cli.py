@@ -9,6 +9,7 @@ import transformers
 from dslbench.cli import main
 from dslbench.experiments import load_results
 from tests.harness.samples import gpu_results
+from tests.models.tiny import tiny
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def refusal(capsys, *arguments):
         ("run --device cuda:99", "device 'cuda:99'; choose from"),
         (
             "run --model random:huge",
-            "'random:huge'; choose from random:tiny, random:tiny-moe, random:llama-8b",
+            "'random:huge'; choose from random:tiny, random:tiny-moe, random:llama-1b",
         ),
         ("run --model ./no/such/folder", "cannot load model './no/such/folder'"),
         ("run --model .", "cannot load model '.'"),
@@ -56,6 +57,18 @@ def refusal(capsys, *arguments):
         ("infer --prompts x --backend cuda", "backend 'cuda'; choose from"),
         ("infer --prompts x --device mps", "device 'mps'; choose from"),
         ("infer --prompts x --model random:", "choose from random:tiny"),
+        ("infer --prompts x --max-new-tokens 1000000000000", "must be at most 1,000,000,000"),
+        (
+            "infer --prompts a b c --model random:tiny --max-new-tokens 999999999",
+            "needs at least 1,",
+        ),
+        ("check --device cpu --sanitize", "--sanitize needs a GPU"),
+        ("check --target sm_70", "sm_89"),
+        ("check --target sm_89 --sanitize", "not allowed with"),
+        ("check --target sm_89 --device cpu", "--target uses no device"),
+        ("check --target sm_89 --backends torch", "no backend of --backends has a kernel for"),
+        ("check --tuning-budget 2", "only with --target"),
+        ("check --backends liger --ops mm", "no backend of --backends has an operator of"),
         ("code --ops fft", "operator 'fft'"),
         ("code --backends torch", "only a DSL"),
         ("report nowhere", "cannot read nowhere/results.json"),
@@ -157,3 +170,12 @@ def test_a_loop_that_cannot_run_the_model_is_refused_before_its_weights_are_read
 def test_a_wrong_retune_variable(capsys, monkeypatch):
     monkeypatch.setenv("DSLBENCH_RETUNE", "yes")
     assert "DSLBENCH_RETUNE must be 0 or 1" in refusal(capsys, "run")
+
+
+def test_a_checkpoint_that_lacks_weights_is_refused(capsys, tmp_path):
+    model = tiny("llama")
+    some = {name: one for name, one in model.state_dict().items() if "up_proj" not in name}
+    model.save_pretrained(tmp_path / "model", state_dict=some)
+    transformers.ByT5Tokenizer().save_pretrained(tmp_path / "model")
+    assert main(["infer", "--prompts", "x", "--model", "model", "--backend", "torch"]) == 2
+    assert "its files lack 2 of its weights, such as model.layers.0" in capsys.readouterr().err

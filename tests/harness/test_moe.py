@@ -1,5 +1,6 @@
 """The `moe` experiment's options, inputs, timing and report."""
 
+import copy
 import csv
 import dataclasses
 import itertools
@@ -12,14 +13,11 @@ from dslbench import cli
 from dslbench.experiments import load_results
 from dslbench.experiments.moe import PARTS, MoeRecord, block, workloads
 from dslbench.experiments.moe.routing import choose_experts, steer
-from dslbench.measure import timer
-from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import Checker
-from dslbench.measure.contest import Contest
-from dslbench.results.records import Contender, Errors
+from dslbench.measure.accuracy import CheckError, InPieces, measure_error
+from dslbench.measure.snapshots import snapshot
+from dslbench.results.records import Errors
 from dslbench.results.store import Results
-from ops.shared.tuning.timer import WaitingError
-from tests.harness.reading import needs_latex, typeset, write_report
+from tests.harness.reading import needs_latex, row, typeset, write_report
 from tests.harness.samples import RUN
 from tests.support import DEVICE, random
 
@@ -97,33 +95,18 @@ def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part
         checker.run(on(ops.Backend("", "", "", pytorch.operators | {"grouped_gemm": swapping})))
 
 
-@pytest.mark.parametrize(
-    ("backend", "queued"),
-    [("b", 0), ("b", 1), ("loop", timer.SAMPLES)],
-    ids=["at once", "once the queue is full", "the loop"],
-)
-def test_a_call_that_waits_for_the_gpu_loses_only_its_device_time(
-    backend, queued, on_a_gpu, monkeypatch
-):
-    def device_times(call, samples):
-        if call.func is torch.neg and samples > queued:
-            raise WaitingError
-        return [1.0] * samples
-
-    monkeypatch.setattr(timer, "device_times", device_times)
-    monkeypatch.setattr(timer, "wall_seconds", lambda call, device: 2.0)
-    monkeypatch.setattr(timer, "l2_flusher", lambda: list)
-    contest = Contest(on_a_gpu("--rounds", "5").settings)
-    quick, waiting = (Contender(experiment="", dtype="", backend=name) for name in ("a", backend))
-    for record, function in (quick, torch.abs), (waiting, torch.neg):
-        contest.enter(record, function, Checker(function, [random(3)]))
-
-    contest.time_with_host()
-    assert quick.samples == [[1.0] * timer.SAMPLES] * 5
-    assert quick.elapsed_samples == waiting.elapsed_samples != quick.samples
-    assert (waiting.status, waiting.samples) == ("ok", None)
-    contest.time()
-    assert (quick.status, waiting.status) == ("ok", "unsupported")
+@pytest.mark.parametrize("part", PARTS)
+def test_the_reference_in_pieces_is_the_whole_one(part, monkeypatch):
+    monkeypatch.setattr("dslbench.measure.snapshots._MOST_ELEMENTS", 100)
+    shape = dataclasses.replace(QWEN, hidden=32, intermediate=16, experts=5, topk=2)
+    _, checker = workloads.Workloads(shape, torch.float32, DEVICE, 0).make(part, 8, "fused", "even")
+    whole = copy.copy(checker)
+    whole._widely = None
+    for ours, theirs in zip(checker.expected, whole._wide_results(checker.args), strict=True):
+        assert isinstance(ours, InPieces) == (theirs.ndim == 3)
+        assert measure_error(theirs, ours).max < 1e-12
+        assert not snapshot(ours).requires_grad  # A graph would keep every piece alive.
+        torch.testing.assert_close(snapshot(ours), snapshot(theirs))
 
 
 @pytest.fixture
@@ -177,7 +160,9 @@ def test_the_tables_hold_times_speedups_and_costs(results, tmp_path, no_pdf):
     assert len(list(tmp_path.glob("moe_*_qwen3_1024_bfloat16.pdf"))) == 2
 
 
-def test_a_pytorch_that_waits_or_fails_gives_no_speedup(results, tmp_path, text_only):
+def test_a_pytorch_that_waits_or_fails_gives_no_speedup_by_device_time(
+    results, tmp_path, text_only
+):
     for record in results.of(MoeRecord):
         if record.variant == "eager" and record.part == "dx":
             record.samples = []
@@ -186,6 +171,8 @@ def test_a_pytorch_that_waits_or_fails_gives_no_speedup(results, tmp_path, text_
     latex = write_report(results, tmp_path)
     assert r"dX & sorted & even & 500.0 & 200.0 & \emph{waits} & 800.0 & -- & -- \\" in latex
     assert r"dW & sorted & even & 500.0 & 200.0 & 400.0 & \emph{failed} & -- & -- \\" in latex
+    assert row(latex, "moe-speedups", "dX & sorted & even")[-1] == "1.67 [1.67, 1.67]"
+    assert "{1.69}" in (tmp_path / "numbers.tex").read_text()  # 540 µs over 320, for the block.
 
 
 @needs_latex

@@ -190,6 +190,7 @@ LOOKUP = Operator(
             checker.run(lambda index, table: None)
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("name", ["helion", "liger"])
 def test_an_extra_uses_only_what_outsiders_get(name):
     folder = ROOT / "ops" / name

@@ -119,16 +119,68 @@ def test_a_partly_swapped_model_never_carries_a_bare_name(report):
     assert "stay stock PyTorch: Attn." in latex
 
 
-def test_the_interval_covers_the_true_ratio_about_95_times_in_100():
-    generator = np.random.default_rng(0)
+@pytest.mark.parametrize("rounds", [2, 3, 5, 6, 12])
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("outliers", [0, 0.1])
+def test_the_interval_covers_the_true_ratio_95_times_in_100(rounds, paired, outliers):
+    generator, trials = np.random.default_rng(0), 500
 
     def noisy(seconds):
-        return tuple(seconds * generator.lognormal(0, 0.05, 12))
+        stalls = 1 + 0.5 * (generator.random(rounds) < outliers)
+        return tuple(seconds * generator.lognormal(0, 0.05, rounds) * stalls)
 
-    ratios = [ratio_of(noisy(3), noisy(2), paired=True) for _ in range(200)]
-    assert 180 <= sum(low <= 1.5 <= high for low, high in (r.interval for r in ratios)) < 200
-    low, high = geometric_mean(ratios).interval
-    assert 1.49 < low < high < 1.51
+    def coverage(ratios):
+        return np.mean([low <= 1.5 <= high for low, high in (one.interval for one in ratios)])
+
+    ratios = [ratio_of(noisy(3), noisy(2), paired) for _ in range(trials)]
+    means = [geometric_mean(ratios[start : start + 5]) for start in range(0, trials, 5)]
+    # Two standard errors of the simulation itself.
+    assert coverage(ratios) >= 0.93
+    assert coverage(means) >= 0.91
+    if rounds == 12:
+        assert np.median([high / low for low, high in (one.interval for one in ratios)]) < 1.2
+
+
+def test_what_is_left_to_pytorch_is_marked_and_never_bold(report):
+    results = gpu_results()
+    results.add([operator_record("mm", "triton", "tuned", 50, pytorch_ops=["mm"])])
+    latex = report(results)
+    assert row(latex, "times", "mm")[4:6] == [r"50.0$^{\ddagger}$", r"\textbf{100.0}"]
+    for start in ("mm", "Geometric mean, 2 core"):
+        assert r"\ddagger" in row(latex, "ratios-tuned", start)[1]
+
+
+def test_elapsed_times_are_marked_and_meet_no_device_time(report, tmp_path):
+    results = gpu_results()
+    for record in results.records.values():
+        if getattr(record, "operator", "") == "silu" and record.backend != "ninetoothed":
+            record.by_elapsed_time = True
+    latex = report(results)
+    assert row(latex, "ratios-tuned", "silu")[:2] == ["--", r"4.00$^{\S}$ [4.00, 4.00]"]
+    assert "PyTorch waits for the GPU" in latex
+    assert ",elapsed,1e-05," in (tmp_path / "times.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("gpu", "caveat"),
+    [
+        ({"capability": [7, 5]}, "capability 7.5. Below 8.0 Triton uses no tensor cores"),
+        ({"capability": [9, 4], "rocm": "7.1"}, "untried on ROCm"),
+        ({"capability": [10, 0], "rocm": None}, ""),
+    ],
+)
+def test_a_doubtful_gpu_is_named(gpu, caveat, report):
+    results = gpu_results()
+    results.runs[0] = RUN.but(environment=RUN.environment.but(gpu=gpu))
+    assert len(results.environment.caveats()) == bool(caveat)
+    assert caveat in report(results)
+
+
+def test_a_partly_swapped_model_has_its_share_of_the_device_time(report):
+    results = gpu_results()
+    assert "Device time on the backend" not in report(results)
+    results.add([generation_record("triton", 2, complete=False).but(share_on_backend=0.62)])
+    assert row(report(results), "generation-some", "Triton (partial)")[-1] == r"62\%"
 
 
 @needs_latex

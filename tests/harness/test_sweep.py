@@ -158,7 +158,7 @@ def with_backward(spoil):
 )
 def test_the_check_of_a_backward_can_fail(spoil, message):
     checker = GradientChecker("fused_add_rms_norm", [random(4, 8), random(4, 8), random(8)])
-    results, _ = checker.run(with_backward(torch.clone))
+    results = checker.run(with_backward(torch.clone)).output
     assert [len(result) for result in results] == [4, 4, 4, 4, 8]
     with pytest.raises(CheckError, match=message):
         checker.run(with_backward(spoil))
@@ -166,7 +166,7 @@ def test_the_check_of_a_backward_can_fail(spoil, message):
 
 def test_the_timed_call_is_the_backward_alone():
     checker, forwards = GradientChecker("silu", [random(8)]), []
-    call = checker.bind(lambda x: forwards.append(x) or ops.torch.silu(x), checker.args, {})
+    call = checker.bind(lambda x: forwards.append(x) or ops.torch.silu(x), checker.workspace())
     assert torch.equal(call()[1], call()[1])
     assert len(forwards) == 1
 

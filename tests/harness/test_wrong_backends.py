@@ -10,7 +10,7 @@ from dslbench.results.names import BACKWARD, split_name
 from tests.harness.wrong import SUSPECTS
 from tests.support import DEVICE, dslbench
 
-pytestmark = pytest.mark.xdist_group("suspects")
+pytestmark = [pytest.mark.thorough, pytest.mark.xdist_group("suspects")]
 
 
 class Outcome(NamedTuple):
@@ -86,3 +86,8 @@ def test_pytorch_is_blamed_for_none_of_it(outcomes):
 def test_a_flag_that_is_set_on_import_is_undone_with_a_warning(outcomes):
     warning = "sets_a_flag_on_import backend changes PyTorch's settings on import, which is undone"
     assert f"{warning}: cudnn.benchmark" in outcomes["forward"].stderr
+
+
+def test_the_report_marks_what_is_left_to_pytorch(outcomes):
+    report = outcomes["forward"].report
+    assert "<sup>‡</sup>The backend hands some of the arithmetic to PyTorch." in report

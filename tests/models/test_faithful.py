@@ -392,7 +392,7 @@ def test_projections_that_share_a_weight_are_refused():
         decoder_for(model)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.* runs on PyTorch")
 def test_continuous_batching_gives_the_stock_tokens():
     pytest.importorskip("psutil")

@@ -21,7 +21,7 @@ QUICK = {"gemma2", "phi3", "mixtral"}
 every_pair = pytest.mark.parametrize(
     ("family", "name"),
     [
-        pytest.param(family, name, marks=[] if quick else [pytest.mark.slow])
+        pytest.param(family, name, marks=[] if quick else [pytest.mark.thorough])
         for family in OTHERS
         for name in ("ninetoothed", "triton", "torch")
         for quick in [name == "torch" or (name == "triton" and family in QUICK)]
@@ -89,7 +89,7 @@ def test_the_decode_loop_gives_the_stock_logits(family, name):
         assert_close(decoded_logits(decoder, *tokens), expected)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @every_pair
 def test_in_bfloat16_both_ways_are_as_exact_as_the_stock_model(family, name):
     # With every expert chosen, no rounding can choose another.
@@ -106,7 +106,7 @@ def test_in_bfloat16_both_ways_are_as_exact_as_the_stock_model(family, name):
         assert (logits - exact).norm() <= 2 * (stock - exact).norm()
 
 
-@pytest.mark.parametrize("name", [pytest.param("triton", marks=pytest.mark.slow), "torch"])
+@pytest.mark.parametrize("name", [pytest.param("triton", marks=pytest.mark.thorough), "torch"])
 @pytest.mark.parametrize("family", ["gemma2", "phi3", "mixtral"])
 def test_it_trains_as_the_stock_model_does(family, name):
     model, (ids, _) = tiny(family), batch((5, 5))
@@ -185,7 +185,7 @@ def old_backend():
 
 @pytest.mark.parametrize(
     "backend",
-    [old_backend(), *[pytest.param("helion", marks=pytest.mark.slow)] * ("helion" in BACKENDS)],
+    [old_backend(), *[pytest.param("helion", marks=pytest.mark.thorough)] * ("helion" in BACKENDS)],
     ids=lambda backend: getattr(backend, "name", backend),
 )
 def test_a_backend_without_the_options_leaves_those_layers(backend):
@@ -210,7 +210,7 @@ def test_what_each_family_needs_beyond_llama():
     }
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("family", ["gemma2", "phi3", "olmo2", "mixtral"])
 def test_it_compiles_as_one_graph(family):
     model, tokens = tiny(family), prompts()

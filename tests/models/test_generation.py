@@ -1,5 +1,6 @@
 import pytest
 
+import ops
 from dslbench.errors import UsageError
 from dslbench.experiments.generate import LOOPS
 from dslbench.experiments.generate.generator import Generator
@@ -110,3 +111,14 @@ def test_learned_positions_cannot_be_outrun(loaded):
     gpt2 = LanguageModel(tiny("gpt2"), loaded.tokenizer, None)
     with pytest.raises(UsageError, match="need 66 positions, of 64"):
         Generator(gpt2, ["one two"], 64, stop_at_end_of_text=False)
+
+
+@pytest.mark.gpu
+def test_the_share_of_the_device_time_grows_with_what_a_backend_has(loaded, monkeypatch):
+    def share(*names):
+        operators = {name: pytorch.operators[name] for name in names}
+        monkeypatch.setattr(ops, "get_backend", lambda name: ops.Backend(name, "", "", operators))
+        return Generator(loaded, PROMPTS, 4, stop_at_end_of_text=False).share_on("some")
+
+    pytorch = ops.get_backend("torch")
+    assert 0 == share() < share("linear") < share(*pytorch.operators) < 1

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import transformers
 
 import modules
 import ops
@@ -9,6 +10,7 @@ from dslbench.experiments.generate.logits import LogitCheck
 from dslbench.experiments.generate.models import load_model
 from dslbench.experiments.generate.run import PROMPTS
 from dslbench.measure.accuracy import CheckError
+from tests.models.tiny import SHAPE
 from tests.support import ATTENTION, DEVICE, ROTARY
 
 PYTORCH = ops.get_backend("torch")
@@ -111,3 +113,27 @@ def test_a_cache_position_off_by_one_fails(model_and_check):
     model.register_forward_pre_hook(shift_cached_steps, with_kwargs=True)
     with pytest.raises(CheckError):
         check.run(model)
+
+
+def test_a_norm_that_ignores_its_weight_fails(model_and_check):
+    def unweighted(input, weight, eps):
+        return PYTORCH.rms_norm(input, None, eps)
+
+    model, check = model_and_check
+    modules.set_backend(
+        model, ops.Backend("", "", "", PYTORCH.operators | {"rms_norm": unweighted})
+    )
+    with pytest.raises(CheckError, match="worst is element"):
+        check.run(model)
+
+
+@pytest.mark.parametrize("family", ["qwen3_moe", "mixtral", "gpt_oss", "gemma2"])
+def test_a_stock_model_passes_against_itself_in_float64(family):
+    settings = SHAPE | {"head_dim": 8, "num_local_experts": 4, "num_experts_per_tok": 2}
+    config = transformers.AutoConfig.for_model(family, **settings, moe_intermediate_size=16)
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    before = model.to(DEVICE).eval().get_experts_implementation()
+    ids = torch.randint(64, (2, 6), device=DEVICE)
+    mask = torch.tensor([[1] * 6, [0, 0, 1, 1, 1, 1]], device=DEVICE)
+    assert 0 < LogitCheck(model, ids, mask, cached_steps=2).run(model).error.max < 2e-4
+    assert model.get_experts_implementation() == before

@@ -5,7 +5,6 @@ import torch
 
 import ops
 from dslbench.measure.checker import tensors_of
-from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import BACKWARD_CALLS, CALLS, PLAIN_CALLS
 from tests.support import (
     ATTENTION,
@@ -14,6 +13,7 @@ from tests.support import (
     DSLS,
     DTYPES,
     ROTARY,
+    Operators,
     check_gradients,
     dsl_of,
     python,
@@ -86,15 +86,15 @@ def test_runs_twice_on_a_retained_graph_and_for_any_one_input(name, call):
 @every_call
 @every_dsl
 def test_pytorch_only_allocates_and_views(name, call, launches):
-    tensors, seen = call.tensors(), []
+    tensors = call.tensors()
     leaves = learning(call, tensors)
     outputs = tensors_of(call(name, *tensors))
     grads = [torch.randn_like(output) for output in outputs]
     torch.autograd.grad(outputs, leaves, grads, retain_graph=True)  # Helion traces the first.
     launches.clear()
-    with AfterEachOperator(lambda operator, _: seen.append(operator)):
+    with Operators() as seen:
         torch.autograd.grad(outputs, leaves, grads)
-    others = {operator.overloadpacket.__name__ for operator in seen if not operator.is_view}
+    others = {one.overloadpacket.__name__ for one, _ in seen.calls if not one.is_view}
     zero = {"new_zeros"} if call.operator == "addmm" else set()  # The addend of a scaled product.
     assert others <= {"new_empty", "empty_like"} | zero
     assert launches

@@ -8,8 +8,7 @@ import torch
 import ops
 from dslbench.measure.checker import tensors_of
 from ops.shared import tuning
-from ops.shared.machine.internals import AfterEachOperator
-from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, check_gradients, random
+from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, Operators, check, check_gradients, random
 
 pytestmark = pytest.mark.needs("{}_backward")
 
@@ -192,11 +191,9 @@ def test_a_query_that_sees_no_key(name, hidden):
 @pytest.mark.needs(f"{ATTENTION}_backward")
 def test_attentions_memory_is_linear_in_the_length(dsl, launches):
     def allocated(length):
-        sizes, tensors = [], [random(1, 2, length, 16) for _ in range(3)]
-        with AfterEachOperator(
-            lambda operator, result: operator.is_view or sizes.append(result.nbytes)
-        ):
+        tensors = [random(1, 2, length, 16) for _ in range(3)]
+        with Operators() as seen:
             gradients(dsl.scaled_dot_product_attention, *tensors, is_causal=True)
-        return sum(sizes)
+        return sum(result.nbytes for operator, result in seen.calls if not operator.is_view)
 
     assert allocated(512) == 4 * allocated(128)

@@ -11,13 +11,13 @@ import torch
 import ops
 from dslbench.cases.catalog import all_cases
 from ops.shared import tuning
-from ops.shared.machine.internals import AfterEachOperator
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import (
     BACKENDS,
     DSLS,
     DTYPES,
     ROOT,
+    Operators,
     check,
     dsl_of,
     lacks,
@@ -105,13 +105,13 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
 @every_call
 @every_dsl
 def test_pytorch_only_allocates_views_and_routes(name, call, launches):
-    seen = []
+    seen = Operators()
     transposed = [random(*shape[::-1]).permute(*range(len(shape))[::-1]) for shape in call.shapes]
     for tensors in (call.tensors(), transposed):
         call(name, *tensors)  # Helion traces PyTorch's operators to build a kernel.
-        with AfterEachOperator(lambda func, _: seen.append(func)):
+        with seen:
             call(name, *tensors)
-    others = {func.overloadpacket.__name__ for func in seen if not func.is_view}
+    others = {func.overloadpacket.__name__ for func, _ in seen.calls if not func.is_view}
     expected = {
         "plain-sparse_bwd_dbias": [{"new_zeros"}],
         "plain-sparse_bwd_dw": [{"new_empty", "zero_"}],

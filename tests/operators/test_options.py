@@ -21,7 +21,7 @@ from tests.support import (
 
 # Under the interpreter, NineToothed takes seconds to make each kernel.
 every_taker = pytest.mark.parametrize(
-    "name", [pytest.param("ninetoothed", marks=pytest.mark.slow), "triton", "torch"]
+    "name", [pytest.param("ninetoothed", marks=pytest.mark.thorough), "triton", "torch"]
 )
 PYTORCH = ops.get_backend("torch")
 
@@ -34,7 +34,10 @@ def float32(*shape):
 @every_taker
 @pytest.mark.parametrize(
     "dtype",
-    [torch.bfloat16, *(pytest.param(d, marks=pytest.mark.slow) for d in (torch.half, torch.float))],
+    [
+        torch.bfloat16,
+        *(pytest.param(d, marks=pytest.mark.thorough) for d in (torch.half, torch.float)),
+    ],
     ids=str,
 )
 def test_both_passes_match_the_reference(name, call, dtype):
@@ -162,7 +165,7 @@ def test_a_plug_in_meets_only_what_it_declares(label, file, source, takes, tmp_p
             norm(x, x, 2.0, unit_offset=True)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("call", [c for c in OPTION_CALLS if c.tier == "plain"], ids=str)
 def test_an_option_reaches_the_kernel_through_the_compiler(call):
     torch.compiler.reset()

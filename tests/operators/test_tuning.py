@@ -91,6 +91,30 @@ def test_the_budget_limits_the_candidates(gpu, monkeypatch):
         gpu.choice()
 
 
+def test_only_candidates_that_fit_count_towards_the_budget(gpu, monkeypatch):
+    monkeypatch.setenv(tuning.BUDGET_VARIABLE, "2")
+    blocks = 4096, 2048, 16, 1024, 32, 64
+    found = [gpu.choice(blocks=blocks) for _ in range(2)]
+    assert [(one.config["BLOCK_X"], one.origin) for one in found] == [(32, "search"), (32, "cache")]
+    assert gpu.timed == {16, 32}
+
+
+def test_a_forced_candidate_that_does_not_fit_gives_way(gpu):
+    with tuning.forced(tuning.likeliest):
+        gpu.tuner()(torch.empty(100))
+    assert (gpu.launched, gpu.timed) == ([16], set())
+
+
+def test_a_tuned_path_that_nothing_fits_leaves_the_call_to_the_plain_kernel(monkeypatch):
+    def too_large(*arguments, **config):
+        raise OutOfResources(2**20, 2**16, "shared memory")
+
+    triton = ops.get_backend("triton")
+    monkeypatch.setattr("ops.triton.tuned.mm.multiply_thin.launch", too_large)
+    with pytest.warns(RuntimeWarning, match="gives way to the plain kernel.*limit of 65536"):
+        check(triton, "mm", random(3, 20), random(20, 7))
+
+
 @pytest.mark.parametrize("damage", ["", "[]", '{"schema_version": 1, "trials": [[{}, 0]]}'])
 def test_a_damaged_cache_costs_one_search(gpu, tmp_path, damage):
     gpu.choice()

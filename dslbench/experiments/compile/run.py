@@ -14,13 +14,13 @@ from dslbench.cases.case import Case
 from dslbench.cases.catalog import case_named, cases_of
 from dslbench.experiments.compile import CompileRecord, Kernel
 from dslbench.measure import backends
-from dslbench.measure.checker import backward_call
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
+from dslbench.measure.trials import unchecked_call
 from dslbench.options.group import Options
-from dslbench.results.names import FORWARD, OK
+from dslbench.results.names import OK
 from ops.shared import tuning
 from ops.shared.machine import internals
 
@@ -46,7 +46,7 @@ def _measure(settings: Settings, records: list[CompileRecord]) -> None:
         with failing_alone(record):
             backend = backends.require(record.backend, [case.operator], record.variant)
             function = backend.operators[case.operator]
-            kernels = kernels_of(functools.partial(_call, case, function, arguments))
+            kernels = kernels_of(functools.partial(unchecked_call, case, function, arguments))
             if None in kernels:
                 raise RuntimeError("a kernel does not compile")
             if not kernels:
@@ -54,12 +54,6 @@ def _measure(settings: Settings, records: list[CompileRecord]) -> None:
             distinct = {kernel.hash: kernel for kernel in kernels}.values()
             record.compiled = [Kernel(**internals.resources(kernel)) for kernel in distinct]
             record.status, record.target = OK, f"sm_{kernels[0].metadata.target.arch}"
-
-
-def _call(case: Case, function: Callable[..., Any], arguments: tuple) -> Callable[[], object]:
-    if case.direction == FORWARD:
-        return functools.partial(function, *arguments, **case.options)
-    return backward_call(function, arguments, case.options, case.constant)
 
 
 def _launched(prepare: Callable[[], Callable[[], object]]) -> list[Any]:

@@ -55,7 +55,8 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
         measure = functools.partial(_measure, settings, options.loop)
         needed = least_bytes(model, record.dtype, options.loop, len(PROMPTS) * length)
         cost = length * len(entries)
-        jobs.append(Job(f"{length} tokens", entries, measure, cost, needed, operators, in_part))
+        job = f"{length} tokens", entries, measure, cost, needed, operators
+        jobs.append(Job(*job, needs_a_fresh_process=in_part))
     return jobs
 
 

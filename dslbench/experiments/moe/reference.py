@@ -57,5 +57,5 @@ def widely(on: On, wanted: Sequence[int], args: Sequence[Any]) -> list[Reference
 
 
 def _of_weight(weight: Tensor, groups: Sequence[Tensor], grad_output: Tensor) -> InPieces:
-    grads = grad_output.split([len(group) for group in groups])
+    grads = grad_output.detach().split([len(group) for group in groups])
     return InPieces(weight.shape, weight.device, lambda expert: grads[expert].T @ groups[expert])

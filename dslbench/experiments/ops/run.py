@@ -16,7 +16,7 @@ from dslbench.measure import streams, timer
 from dslbench.measure.ceilings import bandwidth, copy_of, peak_flops
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
+from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up, rehearse
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
 from dslbench.results.names import BACKWARD, DENSE, DIRECTIONS, FLASH, PAPER, SIZES
@@ -43,8 +43,12 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
         yardsticks.append(FLASH)
     entries = line_up(record, settings, ["tuned", "plain"], yardsticks, case)
     measure = functools.partial(_measure, settings, case.size, shape)
-    needed = least_bytes(case, shape, dtype)
-    return Job(case.name, entries, measure, least_bytes=needed, operators=[case.name])
+    needed, ahead = least_bytes(case, shape, dtype), functools.partial(_rehearse, case.size, shape)
+    return Job(case.name, entries, measure, 1, needed, [case.name], rehearse=ahead)
+
+
+def _rehearse(size: str, shape: Shape, records: list[OperatorRecord]) -> None:
+    rehearse(case_named(records[0].operator, size), shape, records)
 
 
 def _measure(settings: Settings, size: str, shape: Shape, records: list[OperatorRecord]) -> None:

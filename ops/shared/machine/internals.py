@@ -122,15 +122,16 @@ def keep_compiled_graphs() -> None:
 
 
 class AfterEachOperator(TorchDispatchMode):
-    """Passes each operator, its arguments and its result to `callback`, which returns a result.
+    """Passes each operator, its arguments and its result to `seen`, which returns a result.
 
     The public `TorchFunctionMode` sees nothing of a backward pass. A mode is blind to other
     threads and to the inside of a custom operator, so this one follows into both.
     """
 
-    def __init__(self, callback: Callable[[Any, Any, Any], Any]) -> None:
-        super().__init__()
-        self._callback, self._active = callback, False
+    _active = False
+
+    def seen(self, operator: Any, args: tuple[Any, ...], result: Any) -> Any:
+        raise NotImplementedError
 
     def __enter__(self) -> Any:
         self._active, self._profile = True, threading.getprofile()
@@ -158,7 +159,7 @@ class AfterEachOperator(TorchDispatchMode):
             finally:
                 torch._C._pop_torch_dispatch_stack(None)
         result = func(*args, **(kwargs or {}))
-        return self._callback(func, args, result) if self._active else result
+        return self.seen(func, args, result) if self._active else result
 
 
 def overridden_operators() -> set[str]:
