@@ -111,6 +111,7 @@ def _under_the_sanitizer(arguments: list[str], interpreted: bool) -> int:
         f"import sys; sys.path.insert(0, {root!r}); from dslbench.cli import main; exit(main())"
     )
     tool = [sanitizer, "--target-processes=all", "--error-exitcode=1", "--report-api-errors=no"]
+    tool += ["--kernel-name-exclude", "kns=cudnn"]  # Its attention reads past the end of a mask.
     # PyTorch's allocator would put many tensors in what the sanitizer sees as one allocation.
     environment = os.environ | {SANITIZER_VARIABLE: "1", "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     command = [*tool, sys.executable, "-c", program, *arguments]

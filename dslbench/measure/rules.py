@@ -124,7 +124,8 @@ def _put_back(owner: Any, before: dict[str, Any]) -> list[str]:
     for name in before.keys() | (now.keys() & inherited.keys()):
         old, new = before.get(name), now.get(name)
         own_business = owner in _LIBRARIES and (name.startswith("_") or not callable(old))
-        if new is old or own_business or internals.wrapped_by_torch(new, old):
+        cached = name == "__slotnames__"  # By `copy` and `pickle`.
+        if new is old or cached or own_business or internals.wrapped_by_torch(new, old):
             continue
         setattr(owner, name, old) if name in before else delattr(owner, name)
         names.append(f"{owner.__name__}.{name}")

@@ -8,6 +8,9 @@ from dslbench.measure.checker import Checker, Function
 from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.results.records import Errors
 
+_MOST_KEPT_BYTES = 2**30
+"""A larger result is not kept through the next call, for want of room."""
+
 
 class Series:
     """One function in new memory. Call `between` before each call, and `finish` after the last.
@@ -64,11 +67,18 @@ class Series:
         self._seen.append((self._loaded, snapshots))
         for result, taken in self._earlier:
             self._before_and_after.append((taken, snapshot(result)))
-        for result, _ in self._earlier:  # The allocator may hand it out as the next one's `empty`.
-            result.data.fill_(torch.nan if result.is_floating_point() else 0)
+            _spoil(result)
         lasting = {one.untyped_storage().data_ptr() for one in self._checker.lasting(results)}
         self._earlier = [
             (result, taken)
             for result, taken in zip(results, snapshots, strict=True)
             if not (self._room.holds(result) or result.untyped_storage().data_ptr() in lasting)
         ]
+        for result in (one for one, _ in self._earlier if one.nbytes > _MOST_KEPT_BYTES):
+            _spoil(result)
+        self._earlier = [pair for pair in self._earlier if pair[0].nbytes <= _MOST_KEPT_BYTES]
+
+
+def _spoil(result: Tensor) -> None:
+    """The allocator may hand it out as the next call's `empty`."""
+    result.data.fill_(torch.nan if result.is_floating_point() else 0)

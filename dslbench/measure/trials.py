@@ -95,7 +95,8 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
             trials.append(made := Trial(task=title, status=OK))
             with failing_alone(made):
                 verdict = checker.run(function)
-                made.pytorch_ops = verdict.pytorch_ops
+                if verdict.pytorch_ops:  # A compiler may use PyTorch as it builds the kernel.
+                    made.pytorch_ops = checker.run(function).pytorch_ops
                 if repeat:
                     _repeat(checker, function, verdict.error, scope.interpreted)
 

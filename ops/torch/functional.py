@@ -88,8 +88,8 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
     softcap: float | None = None,
 ) -> Tensor:
-    if softcap is not None:
-        return _capped_attention(query, key, value, attn_mask, is_causal, scale, softcap)
+    if softcap is not None or not query.numel():  # With no query, cuDNN's kernel returns None.
+        return _capped_attention(query, key, value, attn_mask, is_causal, scale, softcap or 1.0)
     if attn_mask is None:
         return F.scaled_dot_product_attention(
             query, key, value, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa

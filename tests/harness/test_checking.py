@@ -7,8 +7,9 @@ import torch
 
 import ops
 from dslbench.cases.catalog import all_cases
+from dslbench.measure import rules
 from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error
-from dslbench.measure.checker import Checker
+from dslbench.measure.checker import Checker, GradientChecker
 from tests.support import DEVICE, DTYPES, random
 
 
@@ -145,3 +146,11 @@ def test_a_large_tensor_is_measured_in_pieces_with_the_same_result(monkeypatch):
     assert (pieces.max, pieces.rms) == pytest.approx((whole.max, whole.rms))
     assert pieces.worst == whole.worst
     assert pieces.worst.startswith("element (4, 3)")
+
+
+def test_copying_a_checker_changes_no_rule(monkeypatch):
+    monkeypatch.delattr(GradientChecker, "__slotnames__", raising=False)
+    monkeypatch.setattr(Checker, "__slotnames__", [], raising=False)
+    checker = GradientChecker("silu", [random(3)])
+    with rules.kept():
+        assert checker.given(checker.args).expected is checker.expected

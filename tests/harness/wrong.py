@@ -504,9 +504,9 @@ def a_sum_in_another_order_each_time(input, mat2):
 
 @suspect("mm")
 def a_flag_that_it_puts_back(input, mat2):
-    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.benchmark ^= True
     output = input @ mat2
-    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.benchmark ^= True
     return output
 
 
@@ -517,7 +517,14 @@ def declines_all_but_float16(input, mat2):
     return input @ mat2
 
 
-@suspect("mm", on_import="import torch; torch.backends.cudnn.benchmark = True")
+@suspect("silu", pytorch_ops=[])
+def pytorch_while_it_compiles(input):
+    if layout(input) not in _memory["compiled"]:
+        _memory["compiled"][layout(input)] = torch.arange(3).sum()
+    return silu_in_triton(input)
+
+
+@suspect("mm", on_import="import torch; torch.backends.cudnn.benchmark ^= True")
 def sets_a_flag_on_import(input, mat2):
     return input @ mat2
 

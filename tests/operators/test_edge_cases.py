@@ -210,3 +210,13 @@ def test_a_large_odd_tensor_is_launched_as_an_aligned_body_and_a_tail():
 
 def test_conv2d_with_channels_that_no_block_divides(dsl):
     check(dsl, "conv2d", random(1, 80, 4, 5), random(7, 80, 3, 2), padding=1)
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize("size", [2.0**10, 2.0**17], ids=str)
+def test_huge_scores_choose_one_key(dsl, size, is_causal):
+    """Only a GPU fuses the multiply-add whose rounding this is about."""
+    key = random(1, 2, 128, 64, dtype=torch.bfloat16).sign() * size
+    value = random(1, 2, 128, 64, dtype=torch.bfloat16)
+    output = dsl.scaled_dot_product_attention(key, key, value, is_causal=is_causal)
+    torch.testing.assert_close(output, value)

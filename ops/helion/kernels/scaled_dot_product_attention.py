@@ -37,10 +37,9 @@ def attention_kernel(query, key, value, attn_mask, output, scale, is_causal: hl.
         end = min(keys, (rows.end - 1) // group + 1) if is_causal else keys
         for cols in hl.tile(end):
             scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32) * scale
-            if is_causal:
-                scores = torch.where(
-                    cols.index[None, :] <= positions.clamp(max=keys - 1), scores, -torch.inf
-                )
+            # Also with nothing to hide, or the scale would fuse with subtracting a rounded peak.
+            last = positions.clamp(max=keys - 1) if is_causal else keys - 1
+            scores = torch.where(cols.index[None, :] <= last, scores, -torch.inf)
             if attn_mask is not None:
                 given = attn_mask[b, h, positions, members, cols.index[None, :]]
                 if given.dtype == torch.bool:

@@ -13,9 +13,11 @@ from ops.toolkit import autotune, capability
 
 
 def fold(scores, v, accumulator, peak, total, scale):
-    new_peak = torch.maximum(peak, scores.amax(1) * scale)
-    weights = torch.exp2(scores * scale - new_peak.unsqueeze(1))
-    decay = torch.exp2(peak - new_peak)
+    new_peak = torch.maximum(peak, scores.amax(1))
+    # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+    factor = torch.where(torch.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+    weights = torch.exp2(scores * factor.unsqueeze(1) - (new_peak * factor).unsqueeze(1))
+    decay = torch.exp2((peak - new_peak) * scale)
     result = hl.dot(weights.to(v.dtype), v, accumulator * decay.unsqueeze(1))
     return result, new_peak, total * decay + weights.sum(1)
 
@@ -59,7 +61,7 @@ def accepts(
     sizes = *key.shape[2:], value.shape[3]
     return (
         attn_mask is None
-        and scale > 0
+        and 0 < scale <= 1
         and query.itemsize == 2
         and query.shape[2] >= 64
         and min(sizes) >= 16

@@ -17,9 +17,11 @@ def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, 
         scores = ntl.dot(q, ntl.trans(key[block]))
         if masked:
             scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
-        new_peak = ntl.maximum(peak, ntl.max(scores, 1) * scale)
-        weights = ntl.exp2(scores * scale - new_peak[:, None])
-        decay = ntl.exp2(peak - new_peak)
+        new_peak = ntl.maximum(peak, ntl.max(scores, 1))
+        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+        factor = ntl.where(ntl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+        weights = ntl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
+        decay = ntl.exp2((peak - new_peak) * scale)
         # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
         total = total * decay[:, None] + ntl.sum(
             weights.reshape(q.shape[0], scores.shape[1] // 8, 8), 1
@@ -65,7 +67,7 @@ def accepts(
     return (
         attn_mask is None
         and softcap is None
-        and scale > 0
+        and 0 < scale <= 1
         and query.itemsize == 2
         and query.shape[2] >= 64
     )

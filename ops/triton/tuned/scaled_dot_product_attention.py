@@ -55,9 +55,11 @@ def attend(
             scores = tl.where(
                 start + tl.arange(0, BLOCK_N)[None, :] < limits, scores, float("-inf")
             )
-        new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
-        weights = tl.exp2(scores * scale - new_peak[:, None])
-        decay = tl.exp2(peak - new_peak)
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+        factor = tl.where(tl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+        weights = tl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
+        decay = tl.exp2((peak - new_peak) * scale)
         # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
         total = total * decay[:, None] + tl.sum(weights.reshape(q.shape[0], BLOCK_N // 8, 8), 1)
         v = load(value, strides[2], (batch, head, start, 0), BLOCK_N, q.shape[1])
@@ -138,7 +140,7 @@ def accepts(
     return (
         attn_mask is None
         and softcap is None
-        and scale > 0
+        and 0 < scale <= 1
         and query.shape[2] >= 64
         and describable(query, key, value, output)
     )
