@@ -154,8 +154,10 @@ class _Recorder:
 
     def _record(self, job: Job, outcome: Outcome) -> None:
         starved = [record for record in outcome.records if record.status == OUT_OF_MEMORY]
-        # Where one backend fits and another does not, it is not the size that is at fault.
-        if starved and not any(map(passed, outcome.records)) and self._request.is_a_default(job):
+        # Where there is ample room and another backend fits, it is not the size that is at fault.
+        ample = 3 * job.least_bytes < self._results.environment.memory_bytes
+        greedy = ample and any(map(passed, outcome.records))
+        if starved and not greedy and self._request.is_a_default(job):
             for record in starved:
                 record.status = SKIPPED
         known = self._results.runs[-1].warnings

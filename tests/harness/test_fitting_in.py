@@ -38,9 +38,10 @@ def run_with(on_a_gpu, monkeypatch, tmp_path, text_only):
     return run_with
 
 
-def test_every_default_fits_24_gb(on_a_gpu):
-    jobs = on_a_gpu("--backends", "torch").plan()
-    assert max(job.least_bytes for job in jobs) < 16 * GIB
+def test_of_the_defaults_only_the_widest_training_needs_more_than_24_gb(run_with):
+    status, records = run_with(24 * 10**9, "--backends ninetoothed triton helion torch")
+    skipped = [record for record in records if record.status == "skipped"]
+    assert (status, {(one.experiment, one.d_model) for one in skipped}) == (0, {("train", 2048)})
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_check_finds_what_only_an_edge_case_shows_and_outlives_a_crash(write, tm
     assert "in torch.float16: its process exited with status 9" in crashed
     failed = {line.split(": ")[1] for line in rest.splitlines() if "  failed: " in line}
     assert failed >= {"transposed tensors", "sliced tensors", "infinities and extremes"}
-    assert not [title for title in failed if "torch.float" in title]
+    assert not [title for title in failed if title.startswith("(")]  # The usual values pass.
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_a_users_text_stays_text_in_markdown_and_csv(report, tmp_path):
 
 
 def test_one_table_of_values_in_latex_and_in_markdown():
-    cells = ["a_b", Bold(Number(1, ".1f")), ratio_of((1.0,), (1.0,), paired=False), None]
+    cells = ["a_b", Bold(Number(1, ".1f")), ratio_of((1.0, 1.0), (1.0, 1.0), paired=False), None]
     table = Table("t", "95%", ["x", ("µs", "y"), ("", ("d", raised(2))), "z"], [[cells]])
     assert markdown.grid(table).splitlines()[2:] == [
         "| x | µs<br>y | d<sup>2</sup> | z |",

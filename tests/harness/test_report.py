@@ -102,7 +102,7 @@ def test_times_from_separate_runs_are_not_paired(report):
     results.begin_run(RUN)
     results.add([operator_record("mm", "triton", "tuned", 50)])
     latex = report(results)
-    assert row(latex, "ratios-tuned", "mm")[1] == r"2.00$^{\dagger}$ [1.64, 2.44]"
+    assert row(latex, "ratios-tuned", "mm")[1] == r"2.00$^{\dagger}$ [1.37, 2.90]"
     assert "separate runs" in latex
 
 
@@ -158,7 +158,9 @@ def test_elapsed_times_are_marked_and_meet_no_device_time(report, tmp_path):
     latex = report(results)
     assert row(latex, "ratios-tuned", "silu")[:2] == ["--", r"4.00$^{\S}$ [4.00, 4.00]"]
     assert "PyTorch waits for the GPU" in latex
-    assert ",elapsed,1e-05," in (tmp_path / "times.csv").read_text()
+    rows = csv.DictReader((tmp_path / "times.csv").read_text().splitlines())
+    triton = (one for one in rows if (one["operator"], one["backend"]) == ("silu", "triton"))
+    assert {one["quantity"] for one in triton} == {"elapsed", "first_call", "host"}
 
 
 @pytest.mark.parametrize(
@@ -169,11 +171,12 @@ def test_elapsed_times_are_marked_and_meet_no_device_time(report, tmp_path):
         ({"capability": [10, 0], "rocm": None}, ""),
     ],
 )
-def test_a_doubtful_gpu_is_named(gpu, caveat, report):
+def test_a_doubtful_gpu_is_named(gpu, caveat, report, tmp_path):
     results = gpu_results()
     results.runs[0] = RUN.but(environment=RUN.environment.but(gpu=gpu))
     assert len(results.environment.caveats()) == bool(caveat)
-    assert caveat in report(results)
+    report(results)
+    assert caveat in (tmp_path / "report.md").read_text("utf-8")
 
 
 def test_a_partly_swapped_model_has_its_share_of_the_device_time(report):

@@ -124,7 +124,7 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
     assert before["add", "torch", "eager"] == before["softmax", "torch", "eager"] == "ok"
     assert before["silu_backward", "novel", "tuned"] == "unsupported"
     assert (
-        r"silu & Novel (\emph{no kernel}) & "
+        r"silu & Novel (\emph{uses PyTorch}) & "
         in (project / "results/code_evaluation.tex").read_text()
     )
 

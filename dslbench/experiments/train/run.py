@@ -48,7 +48,7 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
             [backends.entry(record(d_model=width), mode) for mode in modes],
             functools.partial(_measure, settings, options, corpus),
             cost=width**2,
-            least_bytes=_least_bytes(options, width, vocabulary),
+            least_bytes=_least_bytes(options, width, vocabulary, len(modes)),
             operators=_operators(options),
         )
         for width in options.d_model
@@ -59,10 +59,10 @@ def _operators(options: TrainOptions) -> list[str]:
     return [name for name in PARTS if options.sparse_dx or name != "sparse_bwd_dx"]
 
 
-def _least_bytes(options: TrainOptions, width: int, vocabulary: int) -> int:
-    """One model's weights with their gradients and AdamW's two moments, or a step's logits."""
+def _least_bytes(options: TrainOptions, width: int, vocabulary: int, models: int) -> int:
+    """Every model's weights and AdamW's two moments, and one step's gradients and logits."""
     parameters = options.layers * (4 + 2 * options.expansion) * width**2 + vocabulary * width
-    return max(16 * parameters, 4 * options.batch * options.context * vocabulary)
+    return (12 * models + 4) * parameters + 4 * options.batch * options.context * vocabulary
 
 
 def _measure(
