@@ -1,9 +1,13 @@
-"""A user's file of operators whose candidates misbehave. Each call is logged with its process."""
+"""A user's file of operators whose candidates pass their trials, and misbehave afterwards.
+
+Each such call is logged with its process.
+"""
 
 import ctypes
 import itertools
 import os
 import time
+import traceback
 from pathlib import Path
 
 import torch
@@ -15,9 +19,10 @@ _calls = itertools.count()
 
 def logged(name, candidate, fault):
     def function(x):
-        with Path("calls.log").open("a") as log:
-            print(name, candidate, os.getpid(), file=log)
-        fault(x)
+        if not any(frame.name == "try_all" for frame in traceback.extract_stack()):
+            with Path("calls.log").open("a") as log:
+                print(name, candidate, os.getpid(), file=log)
+            fault(x)
         return x + x
 
     return function

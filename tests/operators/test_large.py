@@ -1,10 +1,12 @@
 """Offsets and sizes past 32 bits."""
 
+import types
+
 import pytest
 import torch
 
 import ops
-from dslbench.measure.checker import Checker, GradientChecker
+from dslbench.measure.checker import Checker, GradientChecker, tensors_of
 from ops.shared import tuning
 from ops.shared.binding.catalog import written_names
 from tests.operators.calls import BACKWARD_CALLS, CALLS
@@ -39,7 +41,7 @@ def test_offsets_past_int32(name, call, vast):
     expected = Checker(call.operator, tensors, call.options).reference
     spread = spread_over(vast, tensors)
     limits = {"rtol": 1e-2, "atol": 1e-2, "check_dtype": False}
-    torch.testing.assert_close(call(name, *spread), expected, **limits)
+    torch.testing.assert_close(tensors_of(call(name, *spread)), expected, **limits)
     for place in written_names(call.operator).values():
         call(ops.BASELINE, *tensors)
         torch.testing.assert_close(spread[place], tensors[place], **limits)
@@ -53,7 +55,8 @@ def test_gradients_with_offsets_past_int32(name, call, vast):
     constant = CONSTANT.get(call.operator, ())
     checker = GradientChecker(call.operator, call.tensors(), call.options, constant=constant)
     operator = ops.get_backend(name, call.tier).operators[call.operator]
-    found = checker.bind(operator, spread_over(vast, checker.args), call.options)()
+    room = types.SimpleNamespace(args=spread_over(vast, checker.args), kwargs=call.options)
+    found = checker.bind(operator, room)()
     torch.testing.assert_close(found, checker.reference, rtol=1e-2, atol=1e-2, check_dtype=False)
 
 
