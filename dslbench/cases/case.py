@@ -32,6 +32,8 @@ class Case:
     """The places of the floating-point arguments that get no gradient."""
     size: str = PAPER
     """The set of sizes that `full` belongs to. Every operator has a case at the paper sizes."""
+    call: str = ""
+    """Whose call it is, in a set of sizes that has several cases of one operator."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The operator's keyword arguments."""
     dtype: str = "float16"
@@ -70,7 +72,7 @@ class Case:
         """A name such as `mm((4096, 4096), (4096, 4096))`."""
         inputs = self.arguments(lambda *size: torch.zeros(()).expand(size), *shape)
         shapes = (str(tuple(input.shape)) for input in inputs if isinstance(input, Tensor))
-        return f"{self.name}({', '.join(shapes)})"
+        return f"{self.name}({', '.join(shapes)})" + f" of {self.call}" * bool(self.call)
 
     def moved_bytes(self, shape: Shape, itemsize: int, inputs: Iterable, outputs: Iterable) -> int:
         """Each input read once, and each output written once, in the case's dtype."""

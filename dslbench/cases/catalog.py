@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from dslbench import cases
 from dslbench.cases.case import Case
-from dslbench.results.names import DIRECTIONS, FORWARD, PAPER, split_name
+from dslbench.results.names import DIRECTIONS, FORWARD, PAPER, split_name, with_call
 from ops.shared.binding.catalog import module_of
 
 OUTSIDE: list[Case] = []
@@ -15,11 +15,12 @@ OUTSIDE: list[Case] = []
 
 
 def all_cases(size: str = PAPER, direction: str = FORWARD) -> dict[str, Case]:
-    """By operator."""
+    """By operator, which in the models' sizes is followed by whose call it is."""
     files = pkgutil.iter_modules(cases.__path__, f"{cases.__name__}.")
     listed = (getattr(importlib.import_module(file.name), "CASES", ()) for file in files)
     every = sorted(itertools.chain(*listed, OUTSIDE), key=lambda case: case.operator)
-    return {one.operator: one for one in every if (one.size, one.direction) == (size, direction)}
+    chosen = (one for one in every if (one.size, one.direction) == (size, direction))
+    return {with_call(one.operator, one.call): one for one in chosen}
 
 
 def cases_of(operators: Sequence[str], directions: Sequence[str], size: str = PAPER) -> list[Case]:
@@ -27,9 +28,9 @@ def cases_of(operators: Sequence[str], directions: Sequence[str], size: str = PA
     return [case for case in every if case.operator in operators]
 
 
-def case_named(name: str, size: str = PAPER) -> Case:
+def case_named(name: str, size: str = PAPER, call: str = "") -> Case:
     operator, direction = split_name(name)
-    return all_cases(size, direction)[operator]
+    return all_cases(size, direction)[with_call(operator, call)]
 
 
 def tried(operators: Iterable[str], direction: str = FORWARD) -> list[str]:

@@ -20,12 +20,12 @@ def _llm(size: str, operator: str, *shape: int, **changes: Any) -> Case:
     return dataclasses.replace(_odd(operator, *shape), size=size, dtype="bfloat16", **changes)
 
 
-def _linear(random: Random, m: int, k: int, n: int) -> tuple[Tensor, ...]:
+def linear(random: Random, m: int, k: int, n: int) -> tuple[Tensor, ...]:
     return random(m, k), random(n, k).T
 
 
-def _biased_linear(random: Random, m: int, k: int, n: int) -> tuple[Tensor, ...]:
-    return random(n), *_linear(random, m, k, n)
+def biased_linear(random: Random, m: int, k: int, n: int) -> tuple[Tensor, ...]:
+    return random(n), *linear(random, m, k, n)
 
 
 def weighted_rows(random: Random, m: int, n: int) -> tuple[Tensor, ...]:
@@ -38,8 +38,8 @@ def _grouped_heads(random: Random, b: int, h: int, s: int, d: int) -> tuple[Tens
 
 
 CASES = [
-    _llm("prefill", "addmm", 4096, 4096, 6144, arguments=_biased_linear),
-    _llm("prefill", "mm", 2100, 4096, 28672, arguments=_linear),
+    _llm("prefill", "addmm", 4096, 4096, 6144, arguments=biased_linear),
+    _llm("prefill", "mm", 2100, 4096, 28672, arguments=linear),
     _llm("prefill", "rms_norm", 4096, 4096, arguments=weighted_rows),
     _llm(
         "prefill",
@@ -50,9 +50,9 @@ CASES = [
         flops=lambda b, h, s, d: 2 * b * h * s * (s + 1) * d,
     ),
     _llm("prefill", "softmax", 256, 128256),
-    _llm("decode", "addmm", 2, 14336, 4096, arguments=_biased_linear),
+    _llm("decode", "addmm", 2, 14336, 4096, arguments=biased_linear),
     _llm("decode", "cache_attention", 2, 32, 8, 2048, 128),
-    _llm("decode", "mm", 2, 4096, 28672, arguments=_linear),
+    _llm("decode", "mm", 2, 4096, 28672, arguments=linear),
     _odd("add", 4099 * 4093),
     _odd("bmm", 3, 1000, 1000, 1000),
     _odd("conv2d", 3, 496, 15, 500, 3),

@@ -14,7 +14,7 @@ from dslbench.cases.catalog import all_cases, case_named
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial, function_of, unchecked_call
-from dslbench.results.names import OK, SIZES
+from dslbench.results.names import MODELS, OK, PAPER, SIZES
 from ops.shared import tuning
 from ops.shared.binding.parts import NoFitWarning
 from ops.shared.machine import internals
@@ -41,7 +41,7 @@ def _calls(name: str, dtype: str | None) -> Iterator[tuple[Case, Shape, str]]:
     for shape in (usual.full, *BUCKETS.get(name, ())):
         for one in dict.fromkeys([dtype] if dtype else [usual.dtype, "float32"]):
             yield usual, shape, one
-    for size in SIZES[1:]:
+    for size in (size for size in SIZES if size not in (PAPER, MODELS)):
         if case := all_cases(size, usual.direction).get(usual.operator):
             yield case, case.full, dtype or case.dtype
 

@@ -19,8 +19,8 @@ NO_REFERENCE = "no reference"
 """What went wrong did so in no backend's turn."""
 FORWARD, BACKWARD = DIRECTIONS = ("forward", "backward")
 DTYPES = ("float16", "bfloat16", "float32")
-PAPER = "paper"
-SIZES = (PAPER, "prefill", "decode", "odd")
+PAPER, MODELS = "paper", "models"
+SIZES = (PAPER, "prefill", "decode", "odd", MODELS)
 
 
 def row_name(operator: str, direction: str) -> str:
@@ -32,3 +32,7 @@ def split_name(name: str) -> tuple[str, str]:
     """The operator and the direction of a `row_name`."""
     operator = name.removesuffix(f"_{BACKWARD}")
     return operator, FORWARD if operator == name else BACKWARD
+
+
+def with_call(name: str, call: str) -> str:
+    return f"{name}, {call}" if call else name

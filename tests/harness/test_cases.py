@@ -16,10 +16,14 @@ from tests.support import DEVICE, DSLS
 CASES = [
     case for kind in itertools.product(SIZES, DIRECTIONS) for case in all_cases(*kind).values()
 ]
-OTHERS = [case for case in CASES if case.size != PAPER]
+OTHERS = [
+    pytest.param(case, marks=[pytest.mark.thorough] * bool(case.call))
+    for case in CASES
+    if case.size != PAPER
+]
 
 
-@pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.size}-{case.name}")
+@pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.call or case.size}-{case.name}")
 @pytest.mark.parametrize("name", DSLS)
 def test_a_case_off_the_paper_sizes_is_a_valid_call(name, case):
     checker = checker_for(case, case.quick, getattr(torch, case.dtype), DEVICE)

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 from dslbench.errors import require_known
 from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
-from dslbench.results.names import PAPER, SIZES
+from dslbench.results.names import PAPER, SIZES, with_call
 from dslbench.results.records import ON_A_GPU, ONCE_PASSED, Contender, Errors, Model, OfOperator
 
 
@@ -36,6 +36,7 @@ class OperatorRecord(Contender, OfOperator):
     experiment: str = "ops"
     task: str
     size: str
+    call: str = ""
     core: bool
     limits: Errors = ONCE_PASSED
     first_call_seconds: float = ON_A_GPU
@@ -48,7 +49,12 @@ class OperatorRecord(Contender, OfOperator):
     @property
     def title(self) -> str:
         """By its set of sizes, which is shorter than its shapes."""
-        return self.but(task=self.size).key
+        return self.but(task=with_call(self.size, self.call)).key
+
+    @property
+    def name(self) -> str:
+        """Of its row."""
+        return with_call(self.operator, self.call)
 
 
 # The profiler stays attached to the process, and slows every later launch.

@@ -40,10 +40,10 @@ def _ratios(suite: Suite, tier: str, sizes: Sizes) -> Table:
     headers = ["Operator", *under("Tokens", map(suite.side, dsls))]
     headers += [(f"{suite.side(above)} ÷", suite.side(below)) for above, below in pairs]
     rows: list[Row] = [
-        [operator]
-        + [size_cell(sizes.records.get((operator, dsl, tier))) for dsl in dsls]
+        [task.first.name]
+        + [size_cell(sizes.records.get((task.first.operator, dsl, tier))) for dsl in dsls]
         + [_ratio_or_cause(task.of(above, tier), task.of(below, tier)) for above, below in pairs]
-        for operator, task in zip(suite.operators, suite.tasks.values(), strict=True)
+        for task in suite.tasks.values()
     ]
     means = suite.means(tier, pairs)
     summaries: list[Row] = [
@@ -81,7 +81,7 @@ def _against(suite: Suite, yardstick: str) -> Table:
     headers = ["Operator", f"{RESERVED[yardstick]}, in µs"]
     speedups = under("Speed-up over it", map(suite.labels.get, entered))
     rows = [
-        [task.first.operator, cell(task.of(yardstick), microseconds)]
+        [task.first.name, cell(task.of(yardstick), microseconds)]
         + [task.ratio(yardstick, name) for name in entered]
         for task in tasks
     ]
@@ -99,7 +99,7 @@ def newest_copy(task: Task[OperatorRecord]) -> OperatorRecord | None:
 
 def _against_copy(suite: Suite) -> Table:
     rows: list[Row] = [
-        [task.first.operator, microseconds(copy), *(compare(copy_beside(r), r) for r in records)]
+        [task.first.name, microseconds(copy), *(compare(copy_beside(r), r) for r in records)]
         for task in suite.tasks.values()
         if (copy := newest_copy(task))
         for records in [map(task.of, suite.labels)]

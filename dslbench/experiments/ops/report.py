@@ -16,7 +16,7 @@ from dslbench.report.paper import Paper
 from dslbench.report.sheets import sheet, time_in
 from dslbench.report.tables import Table
 from dslbench.report.text import Number
-from dslbench.results.names import FORWARD, PAPER, YARDSTICKS
+from dslbench.results.names import FORWARD, MODELS, PAPER, YARDSTICKS
 from ops import BASELINE, TIERS
 
 # Whatever was run, the CSV's first columns are these.
@@ -46,21 +46,20 @@ class Report(Chapter):
 
     def headlines(self) -> Iterable[list[Headline]]:
         for suite in self.suites:
-            tasks = f"{suite.direction}, {suite.size}, {suite.dtype}"
-            yield [
-                Headline(
-                    tasks,
-                    tier,
-                    mean.title,
-                    ratios,
-                    mean.coverage,
-                    self._sizes(mean, tier),
-                    self.sizes.unit,
-                )
-                for tier in suite.tiers
-                for mean in suite.mean_speedups(tier)
-                for ratios in [{n: mean.ratios.get((suite.baseline, n)) for n in suite.compared}]
-            ]
+            means = ((tier, mean) for tier in suite.tiers for mean in suite.mean_speedups(tier))
+            yield [line for tier, mean in means for line in self._lines(suite, tier, mean)]
+
+    def _lines(self, suite: Suite, tier: str, mean: Mean) -> Iterator[Headline]:
+        tasks = f"{suite.direction}, {suite.size}, {suite.dtype}"
+        pairs = {name: (suite.baseline, name) for name in suite.compared}
+        ratios = {name: mean.ratios.get(pair) for name, pair in pairs.items()}
+        sizes = self._sizes(mean, tier), self.sizes.unit
+        yield Headline(tasks, tier, mean.title, ratios, mean.coverage, *sizes)
+        worst = {name: mean.worst[pair] for name, pair in pairs.items() if pair in mean.worst}
+        if suite.size == MODELS and worst:
+            where = "; ".join(f"{suite.labels[name]}: {task}" for name, (task, _) in worst.items())
+            lowest = {name: ratio for name, (_, ratio) in worst.items()}
+            yield Headline(tasks, tier, "the worst of those", lowest, where)
 
     def _sizes(self, mean: Mean, tier: str) -> dict[str, float]:
         """Over the same operators as the speed, for each backend that has both."""
@@ -101,7 +100,7 @@ class Report(Chapter):
                         yield Duel(case, one, other, tuple(mean.covered)), ratio
         for suite in self.suites:
             for task in suite.tasks.values():
-                yield from task.duels_by_tier(f"{task.first.operator}, {suite.size}, {suite.dtype}")
+                yield from task.duels_by_tier(f"{task.first.name}, {suite.size}, {suite.dtype}")
 
 
 def _charts(suite: Suite) -> Iterator[bars.Chart]:
@@ -124,10 +123,12 @@ def _macros(suite: Suite, tier: str, name: str, sizes: Sizes) -> Macros:
     for scope, mean in scopes.items():
         yield from ratio_macros(f"{words} {direction} {scope}", mean.ratios[pair])
         yield f"{words} {direction} {scope} cases", len(mean.covered)
+        if suite.size == MODELS:
+            yield from ratio_macros(f"{words} {direction} worst", mean.worst[pair][1])
         if size := sizes.ratio(mean.covered, name, tier):
             yield f"code size {setting} {direction} {scope}", Number(size, ".2f")
     for task in suite.tasks.values() if tier == "tuned" else ():
         for above in (suite.baseline, *YARDSTICKS):
             if ratio := task.ratio(above, name):
                 over = f"over {above}" * (above != suite.baseline)
-                yield f"{words} {task.first.operator} {over}", Number(ratio.value, ".2f")
+                yield f"{words} {task.first.name} {over}", Number(ratio.value, ".2f")

@@ -27,7 +27,9 @@ def plan(settings: Settings, options: SizeOptions) -> list[Job]:
     cases = [c for size in sizes for c in cases_of(settings.operators, settings.directions, size)]
     if not cases:
         kinds = itertools.product(sizes, settings.directions)
-        known = ", ".join(sorted({operator for kind in kinds for operator in all_cases(*kind)}))
+        known = ", ".join(
+            sorted({one.operator for kind in kinds for one in all_cases(*kind).values()})
+        )
         what = "backward cases" if settings.directions == (BACKWARD,) else "cases"
         found = f"{what} only of {known}" if known else f"no {what}"
         raise UsageError(f"--sizes {' '.join(sizes)} has {found}")
@@ -38,21 +40,26 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
     dtype, size = settings.dtype or case.dtype, "quick" if settings.quick else case.size
     task = case.task(shape)
     record = OperatorRecord(task=task, operator=case.name, size=size, dtype=dtype, core=case.core)
+    if case.call:
+        record.call = case.call
     yardsticks = [DENSE] if case.dense_counterpart else []
     if case.flash and dtype != "float32" and not settings.interpreted:
         yardsticks.append(FLASH)
     entries = line_up(record, settings, ["tuned", "plain"], yardsticks, case)
     measure = functools.partial(_measure, settings, case.size, shape)
     needed, ahead = least_bytes(case, shape, dtype), functools.partial(_rehearse, case.size, shape)
-    return Job(case.name, entries, measure, 1, needed, [case.name], rehearse=ahead)
+    return Job(record.name, entries, measure, 1, needed, [case.name], rehearse=ahead)
 
 
 def _rehearse(size: str, shape: Shape, records: list[OperatorRecord]) -> None:
-    rehearse(case_named(records[0].operator, size), shape, records)
+    rehearse(case_named(records[0].operator, size, records[0].call), shape, records)
 
 
 def _measure(settings: Settings, size: str, shape: Shape, records: list[OperatorRecord]) -> None:
-    case, dtype = case_named(records[0].operator, size), getattr(torch, records[0].dtype)
+    case, dtype = (
+        case_named(records[0].operator, size, records[0].call),
+        getattr(torch, records[0].dtype),
+    )
     with Contest[OperatorRecord](settings) as contest:
         checker = enter_all(contest, records, case, shape, settings)
         dense = not (case.sparse or case.candidates)

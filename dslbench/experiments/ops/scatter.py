@@ -17,7 +17,7 @@ from dslbench.experiments.ops.suites import Suite
 from dslbench.report.chapter import Drawings
 from dslbench.report.plots import logarithmic, mark_parity
 from dslbench.report.style import Look, Style
-from dslbench.results.names import DIRECTIONS, PAPER
+from dslbench.results.names import DIRECTIONS, MODELS, PAPER
 from dslbench.results.records import passed
 from ops import TIERS
 
@@ -46,7 +46,8 @@ def rooflines(suites: Sequence[Suite], style: Style) -> Drawings:
     return {
         f"roofline_{suite.name}": functools.partial(_roofline, suite, points, style)
         for suite in suites
-        if not suite.interpreted and (points := _rates(suite))
+        if not suite.interpreted and suite.size != MODELS  # Its names would bury the points.
+        if (points := _rates(suite))
     }
 
 

@@ -22,6 +22,8 @@ class Mean(NamedTuple):
     left_out: list[str]
     ratios: dict[Pair, Ratio]
     """Of the pairs that have a ratio on every covered task."""
+    worst: dict[Pair, tuple[str, Ratio]]
+    """For each of those, its lowest ratio, with the name of that task."""
 
     @property
     def core(self) -> bool:
@@ -31,7 +33,9 @@ class Mean(NamedTuple):
     def coverage(self) -> str:
         if 0 < len(self.left_out) < len(self.covered):
             return f"all but {', '.join(self.left_out)}"
-        return ", ".join(self.covered)
+        if len({*self.covered}) < len(self.covered) and not self.left_out:
+            return ""  # Many calls of each operator, and all of them.
+        return ", ".join(dict.fromkeys(self.covered))
 
 
 class Suite(Board[OperatorRecord]):
@@ -46,10 +50,9 @@ class Suite(Board[OperatorRecord]):
         self.name = f"{self.dtype}_{self.size}" + f"_{self.direction}" * backward
         self.setting = f"{self.direction}, " * backward
         self.setting += f"{self.dtype}, {self.size} sizes, {self.where}"
-        self.operators = [task.first.operator for task in self.tasks.values()]
         self.in_a_figure = [
-            name + ", by elapsed time" * any(one.by_elapsed_time for one in task.rivals)
-            for name, task in zip(self.operators, self.tasks.values(), strict=True)
+            task.first.name + ", by elapsed time" * any(one.by_elapsed_time for one in task.rivals)
+            for task in self.tasks.values()
         ]
 
     @property
@@ -76,12 +79,20 @@ class Suite(Board[OperatorRecord]):
             return Mean(
                 f"{len(core)} core" if chosen == core else f"{share} {len(tasks)}",
                 [task.first.operator for name, task in tasks.items() if name in chosen],
-                [task.first.operator for name, task in tasks.items() if name not in chosen],
+                [task.first.name for name, task in tasks.items() if name not in chosen],
                 {pair: geometric_mean([own[one] for one in chosen]) for pair, own in whole.items()},
+                {
+                    pair: min(((tasks[one].first.name, own[one]) for one in chosen), key=_value)
+                    for pair, own in whole.items()
+                },
             )
 
         others = [names for names in coverages(columns.values()) if names != core]
         return list(map(mean, [core] * bool(core) + others))
+
+
+def _value(named: tuple[str, Ratio]) -> float:
+    return named[1].value
 
 
 def suites(paper: Paper) -> list[Suite]:

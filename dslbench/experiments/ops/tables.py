@@ -27,7 +27,7 @@ def _grid(
     columns = suite.columns
     headers = ["Operator", *extras, *((suite.labels[name], variant) for name, variant in columns)]
     rows = [
-        [task.first.operator, *(extra(task) for extra in extras.values())]
+        [task.first.name, *(extra(task) for extra in extras.values())]
         + [cell(task.records.get(column), functools.partial(show, task)) for column in columns]
         for task in suite.tasks.values()
     ]
