@@ -22,7 +22,7 @@ from dslbench.results.records import AnyRecord, passed
 # In inches. With its title and legend, a figure fits a page.
 _BAR, _TALLEST = 0.088, 7.3
 _NAME_ROWS = 2
-_NARROWEST_PANEL = 2.1
+_NARROWEST_PANEL, _LETTER = 2.1, 0.054
 
 
 class Series(NamedTuple):
@@ -97,7 +97,8 @@ def _pages(chart: Chart, style: Style) -> list[list[range]]:
     panels = math.ceil(groups / most)
     size = math.ceil(groups / panels)
     cuts = [range(start, min(start + size, groups)) for start in range(0, groups, size)]
-    across = max(int(style.inches / _NARROWEST_PANEL), 1)
+    narrowest = max(_NARROWEST_PANEL, _LETTER * max(map(len, chart.groups)))
+    across = max(int(style.inches / narrowest), 1)
     return [cuts[start : start + across] for start in range(0, len(cuts), across)]
 
 

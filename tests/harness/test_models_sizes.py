@@ -51,8 +51,7 @@ def test_the_summary_has_the_mean_and_the_worst_case(results, tmp_path, text_onl
     assert row(latex, "ratios-tuned-bfloat16-models}", SLOWEST) == ["0.50 [0.50, 0.50]"]
     summary = (tmp_path / "tables/summary.tex").read_text()
     assert "forward, models, bfloat16 & tuned & all 36 & 1.92 [" in summary  # 2 ** (34 / 36)
-    assert "tuned & the worst of those$^{1}$ & 0.50 [" in summary
-    assert f"Triton: {SLOWEST}." in summary
+    assert "tuned & the worst of those & 0.50 [" in summary
     assert r"TritonTunedModelsBfloatWorst}{0.50}" in (tmp_path / "numbers.tex").read_text()
 
 

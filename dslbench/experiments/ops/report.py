@@ -55,11 +55,9 @@ class Report(Chapter):
         ratios = {name: mean.ratios.get(pair) for name, pair in pairs.items()}
         sizes = self._sizes(mean, tier), self.sizes.unit
         yield Headline(tasks, tier, mean.title, ratios, mean.coverage, *sizes)
-        worst = {name: mean.worst[pair] for name, pair in pairs.items() if pair in mean.worst}
-        if suite.size == MODELS and worst:
-            where = "; ".join(f"{suite.labels[name]}: {task}" for name, (task, _) in worst.items())
-            lowest = {name: ratio for name, (_, ratio) in worst.items()}
-            yield Headline(tasks, tier, "the worst of those", lowest, where)
+        if suite.size == MODELS:
+            worst = {name: mean.worst.get(pair) for name, pair in pairs.items()}
+            yield Headline(tasks, tier, "the worst of those", worst)
 
     def _sizes(self, mean: Mean, tier: str) -> dict[str, float]:
         """Over the same operators as the speed, for each backend that has both."""
@@ -124,7 +122,7 @@ def _macros(suite: Suite, tier: str, name: str, sizes: Sizes) -> Macros:
         yield from ratio_macros(f"{words} {direction} {scope}", mean.ratios[pair])
         yield f"{words} {direction} {scope} cases", len(mean.covered)
         if suite.size == MODELS:
-            yield from ratio_macros(f"{words} {direction} worst", mean.worst[pair][1])
+            yield from ratio_macros(f"{words} {direction} worst", mean.worst[pair])
         if size := sizes.ratio(mean.covered, name, tier):
             yield f"code size {setting} {direction} {scope}", Number(size, ".2f")
     for task in suite.tasks.values() if tier == "tuned" else ():

@@ -22,8 +22,7 @@ class Mean(NamedTuple):
     left_out: list[str]
     ratios: dict[Pair, Ratio]
     """Of the pairs that have a ratio on every covered task."""
-    worst: dict[Pair, tuple[str, Ratio]]
-    """For each of those, its lowest ratio, with the name of that task."""
+    worst: dict[Pair, Ratio]
 
     @property
     def core(self) -> bool:
@@ -75,24 +74,21 @@ class Suite(Board[OperatorRecord]):
 
         def mean(chosen: list[str]) -> Mean:
             share = f"{len(chosen)} of" if len(chosen) < len(tasks) else "all"
-            whole = {pair: column for pair, column in columns.items() if column.keys() >= {*chosen}}
+            whole = {
+                pair: [column[one] for one in chosen]
+                for pair, column in columns.items()
+                if column.keys() >= {*chosen}
+            }
             return Mean(
                 f"{len(core)} core" if chosen == core else f"{share} {len(tasks)}",
                 [task.first.operator for name, task in tasks.items() if name in chosen],
                 [task.first.name for name, task in tasks.items() if name not in chosen],
-                {pair: geometric_mean([own[one] for one in chosen]) for pair, own in whole.items()},
-                {
-                    pair: min(((tasks[one].first.name, own[one]) for one in chosen), key=_value)
-                    for pair, own in whole.items()
-                },
+                {pair: geometric_mean(own) for pair, own in whole.items()},
+                {pair: min(own, key=lambda ratio: ratio.value) for pair, own in whole.items()},
             )
 
         others = [names for names in coverages(columns.values()) if names != core]
         return list(map(mean, [core] * bool(core) + others))
-
-
-def _value(named: tuple[str, Ratio]) -> float:
-    return named[1].value
 
 
 def suites(paper: Paper) -> list[Suite]:
