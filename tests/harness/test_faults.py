@@ -36,8 +36,10 @@ def start(run, tmp_path):
         popen = functools.partial(subprocess.Popen, start_new_session=True)
         process = stack.enter_context(run(call, start=popen, **how))
         stack.callback(process.kill)
+        deadline = time.monotonic() + 600  # Or a mistake here would hang the whole suite.
         while not (processes(tmp_path, "gated") and saved in operators(tmp_path)):
             assert process.poll() is None, process.stderr.read()
+            assert time.monotonic() < deadline
             time.sleep(0.1)
         return process
 

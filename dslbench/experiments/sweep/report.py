@@ -38,9 +38,10 @@ class Sweep(Board[SweepRecord]):
         self.shapes = [TIMES.join(map(str, shape)) for shape in self.tasks]
         self.clock = "Interpreter time in µs" if self.interpreted else "Device time in µs"
 
-    def title(self, column: Column) -> str:
+    def title(self, column: Column, marked: bool = False) -> str:
         backend, variant = column
-        return self.marked(backend) + f" {variant}" * (backend == BASELINE)
+        label = self.marked(backend) if marked else self.labels[backend]
+        return label + f" {variant}" * (backend == BASELINE)
 
     def mean(self, name: str) -> Ratio | None:
         """None unless every shape has a speed-up: the others alone might flatter."""
@@ -157,7 +158,7 @@ def _draw(sweep: Sweep, style: Style) -> Figure:
         means = np.exp(pd.Series(np.log(times), sizes).groupby(level=0).mean())
         pen = plots.pen(style.looks[column[0]])
         pen |= {"markerfacecolor": "white", "linewidth": 0.7} if column[1] == "eager" else {}
-        axes.plot(means, markevery=[], label=sweep.title(column), **pen)
+        axes.plot(means, markevery=[], label=sweep.title(column, marked=True), **pen)
         pen["linestyle"] = ""
         axes.plot(sizes, times, **pen)
     plots.logarithmic(axes)
