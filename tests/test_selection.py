@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import ops
-from dslbench.cases import all_cases
+from dslbench.cases.catalog import all_cases
 from ops.shared.binding.catalog import backward_parts
 from tests.selection import SHARES
 from tests.support import BACKENDS, DTYPES, lacks, python

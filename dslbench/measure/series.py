@@ -8,9 +8,6 @@ from dslbench.measure.checker import Checker, Function
 from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.results.records import Errors
 
-_MOST_KEPT_BYTES = 2**30
-"""A larger result is not kept through the next call, for want of room."""
-
 
 class Series:
     """One function in new memory. Call `between` before each call, and `finish` after the last.
@@ -65,20 +62,19 @@ class Series:
             raise CheckError("a repeated call gives results of other shapes")
         snapshots = list(map(snapshot, results))
         self._seen.append((self._loaded, snapshots))
-        for result, taken in self._earlier:
-            self._before_and_after.append((taken, snapshot(result)))
-            _spoil(result)
+        self._before_and_after += [(taken, snapshot(result)) for result, taken in self._earlier]
         lasting = {one.untyped_storage().data_ptr() for one in self._checker.lasting(results)}
-        self._earlier = [
+        own = [
             (result, taken)
             for result, taken in zip(results, snapshots, strict=True)
             if not (self._room.holds(result) or result.untyped_storage().data_ptr() in lasting)
         ]
-        for result in (one for one, _ in self._earlier if one.nbytes > _MOST_KEPT_BYTES):
-            _spoil(result)
-        self._earlier = [pair for pair in self._earlier if pair[0].nbytes <= _MOST_KEPT_BYTES]
+        # Each of these goes back to the allocator, which may hand it out as a later `empty`.
+        for result, _ in (*self._earlier, *(pair for pair in own if not _fits(pair[0]))):
+            result.data.fill_(torch.nan if result.is_floating_point() else 0)
+        self._earlier = [pair for pair in own if _fits(pair[0])]
 
 
-def _spoil(result: Tensor) -> None:
-    """The allocator may hand it out as the next call's `empty`."""
-    result.data.fill_(torch.nan if result.is_floating_point() else 0)
+def _fits(result: Tensor) -> bool:
+    """Whether there is room to keep it through the next call. Views share their storage's fate."""
+    return result.untyped_storage().nbytes() <= 2**30

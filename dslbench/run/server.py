@@ -1,9 +1,11 @@
 """A worker's own side. Triton reads its mode on import, so all that needs it is imported late."""
 
+import atexit
 import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from multiprocessing.connection import Connection
 
@@ -18,6 +20,8 @@ def serve(connection: Connection, device: str, target: str) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(ending, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    # Last of all handlers. Torn down any further, a process with PyTorch's threads may abort.
+    atexit.register(lambda: os._exit(0) if connection.closed else None)
     tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
     os.dup2(2, 1)  # Whatever a library prints is a log.
     os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not target))
@@ -42,7 +46,8 @@ def serve(connection: Connection, device: str, target: str) -> None:
         try:
             function, arguments = connection.recv()
         except EOFError:
-            return
+            sys.stdout.flush()
+            return connection.close()
         try:
             connection.send(("result", function(*arguments)))
         except Exception as error:

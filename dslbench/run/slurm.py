@@ -17,7 +17,7 @@ from typing import Any
 
 from dslbench.errors import UsageError
 from dslbench.measure.job import Job
-from dslbench.measure.settings import Scope
+from dslbench.measure.settings import Scope, bring
 from dslbench.results.folder import write_whole
 from dslbench.results.provenance import Environment
 from dslbench.run.placement import Placement
@@ -137,6 +137,7 @@ def _describe(scope: Scope, timeout: int) -> Environment:
 
 def _work(scope: Scope, timeout: int, expected: Environment, jobs: dict[Path, Job]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would go on after `scancel`.
+    bring(scope.added_backends, scope.operator_files)  # The pool asks which trials each needs.
     with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
         if differences := expected.differences(pool.describe()):
             raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")

@@ -10,6 +10,7 @@ from dslbench.cases.catalog import all_cases
 from dslbench.measure import rules
 from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error
 from dslbench.measure.checker import Checker, GradientChecker
+from dslbench.measure.series import Series
 from tests.support import DEVICE, DTYPES, random
 
 
@@ -154,3 +155,16 @@ def test_copying_a_checker_changes_no_rule(monkeypatch):
     checker = GradientChecker("silu", [random(3)])
     with rules.kept():
         assert checker.given(checker.args).expected is checker.expected
+
+
+def test_two_results_may_be_one_tensor():
+    """As the gradients of a sum's operands are."""
+    checker = GradientChecker("fused_add_rms_norm", [random(4, 8), random(4, 8)])
+    function = ops.get_backend("torch").fused_add_rms_norm
+    series = Series(checker, function)
+    for _ in range(4):
+        series.between()
+        series()
+    verdict = checker.run(function)
+    series.finish(verdict.error)
+    assert verdict.output[2].data_ptr() == verdict.output[3].data_ptr()

@@ -48,7 +48,10 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     assert {record.experiment for record in records} == set(all_experiments())
     for record in records:
         needed = getattr(record, "operator", "grouped_gemm" if record.experiment == "moe" else "")
-        assert record.status == ("unsupported" if lacks(record.backend, needed) else "ok")
+        declined = (record.backend, needed) == ("liger", "swiglu_backward")
+        assert record.status == (
+            "unsupported" if declined or lacks(record.backend, needed) else "ok"
+        )
     cases = [case.name for case in cases_of(scope.operators, scope.directions)]
     dsls = [name for name in scope.backends if name in DSLS]
     every = set(itertools.product(cases, dsls, ops.TIERS))
@@ -136,13 +139,13 @@ def test_failures_are_recorded_the_rest_runs_and_runs_add_up(project):
 
 @pytest.mark.thorough
 def test_a_wrong_sparse_kernel_gets_no_time_and_a_missing_one_says_so(project):
-    for operator in ("gather_matmul_col", "sparse_bwd_dw", "sparse_bwd_dbias", "sparse_bwd_dx"):
+    for operator in ("sparse_bwd_dw", "sparse_bwd_dbias", "sparse_bwd_dx"):
         source = "def launch(*arguments): pass"
         (project / f"novel/kernels/{operator}.py").write_text(source)
     call = "run --experiments gather train --add-backend novel --backends novel --gather-neurons 8"
     result = dslbench(*call.split(), *CPU, cwd=project)
     assert result.returncode == 1, result.stderr
-    assert "novel has no gather_matmul_row" in result.stderr
+    assert "novel has no gather_matmul_col or gather_matmul_row" in result.stderr
     assert statuses(project / "results", "gather")[None, "novel", "tuned"] == "unsupported"
     training = {(None, "dense", None): "ok", (None, "novel", None): "failed"}
     assert statuses(project / "results", "train") == training
