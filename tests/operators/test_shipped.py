@@ -19,7 +19,9 @@ def test_every_winner_is_a_candidate_of_its_kernel(name):
     winners = shipped.read(ROOT / "ops" / name / "winners/H100.jsonl")
     assert len(winners) > 20
     ops.get_backend(name)
+    gc.unfreeze()  # Or those that were made during collection would not be listed.
     tuners = [one for one in gc.get_objects() if type(one) is tuning.Tuner]  # Some are in closures.
+    gc.freeze()
     for winner in winners:
         kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
         candidates = [

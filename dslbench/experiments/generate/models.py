@@ -159,7 +159,7 @@ def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
             model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
         if name.startswith("random:tiny"):  # With weights of 1, a norm that ignores its own passes.
             for weight in (one for key, one in model.named_parameters() if "norm" in key):
-                weight.data.uniform_(0.5, 1.5)
+                weight.data.uniform_(0.5, 1)
         return LanguageModel(model.eval(), _WordHasher(config.vocab_size), revision=None)
     with _loading(name):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
