@@ -47,10 +47,11 @@ class Entrant(Generic[AnyContender]):
         series.finish(self.error)
         return times
 
-    def peak_bytes(self) -> int:
+    def note_peak_bytes(self) -> None:
         """A backward's includes its forward pass, and so whatever that keeps for it."""
         room = self.checker.workspace()
-        return timer.peak_bytes(lambda: self.checker.bind(self.function, room)())
+        record: Any = self.record  # Only some experiments' records have the field.
+        record.peak_bytes = timer.peak_bytes(lambda: self.checker.bind(self.function, room)())
 
 
 class Contest(Generic[AnyContender]):

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import ops
 from dslbench.measure import limits, trials
+from dslbench.measure.devices import memory_bytes
 from dslbench.measure.job import Job
 from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
@@ -85,6 +86,5 @@ def needed(job: Job, entry: Record) -> list[Subject]:
 
 
 def most_workers(device_bytes: int) -> int:
-    host_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    fitting = min(host_bytes, device_bytes) // _BYTES_FOR_A_WORKER
+    fitting = min(memory_bytes("cpu"), device_bytes) // _BYTES_FOR_A_WORKER
     return max(min(len(os.sched_getaffinity(0)), fitting), 1)

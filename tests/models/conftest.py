@@ -10,5 +10,5 @@ def _no_search():
     if DEVICE == "cpu":
         yield
         return
-    with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+    with tuning.forced(tuning.likeliest):
         yield

@@ -33,7 +33,7 @@ def test_softmax_with_infinities_and_extremes(backend):
 @pytest.mark.parametrize("operator", ["softmax", "rms_norm"])
 @pytest.mark.parametrize("name", DSLS)
 def test_a_row_longer_than_any_block(name, operator):
-    with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+    with tuning.forced(tuning.likeliest):
         check(ops.get_backend(name), operator, random(2, 2 * spaces.LONGEST_WHOLE_ROW + 5))
 
 

@@ -67,7 +67,7 @@ def test_more_than_int32_elements(name):
     x = torch.randn(2**23 + 16, 256, dtype=torch.bfloat16, device=DEVICE)
     weight = random(256, 256, dtype=torch.bfloat16)
     calls = {"rms_norm": (), "softmax": (), "silu": (), "add": (weight[0],), "mm": (weight.T,)}
-    with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+    with tuning.forced(tuning.likeliest):
         for operator, rest in calls.items():
             last_rows = getattr(backend, operator)(x, *rest)[-32:].clone()
             expected = check(backend, operator, x[-32:].clone(), *rest)

@@ -135,7 +135,7 @@ print(*map(len, seen.values()))
 def test_gathering_holds_no_memory_but_its_output(name):
     backend, x, weight = ops.get_backend(name), random(16, 1024), random(4096, 1024)
     index = torch.randperm(4096, device=DEVICE)[:2048]
-    with tuning.forced(lambda tuner, arguments: tuner.candidates(arguments)[0]):
+    with tuning.forced(tuning.likeliest):
         # Helion allocates while it compiles.
         backend.gather_matmul_row(backend.gather_matmul_col(x, weight, index), weight, index)
         torch.cuda.reset_peak_memory_stats()

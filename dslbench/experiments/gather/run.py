@@ -14,7 +14,7 @@ from dslbench.experiments.gather import GatherOptions, GatherRecord
 from dslbench.measure import backends, timer
 from dslbench.measure.ceilings import least_seconds
 from dslbench.measure.checker import Checker
-from dslbench.measure.contest import Contest
+from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once, line_up
@@ -65,9 +65,7 @@ def _measure(settings: Settings, options: GatherOptions, records: list[GatherRec
         least = 0 if settings.interpreted else least_seconds(weights * x.itemsize, 0)
         contest.time(least)
         if not settings.interpreted:
-            contest.each(
-                lambda entrant: setattr(entrant.record, "peak_bytes", entrant.peak_bytes())
-            )
+            contest.each(Entrant.note_peak_bytes)
 
 
 @functools.lru_cache(maxsize=1)

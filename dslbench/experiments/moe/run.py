@@ -47,7 +47,7 @@ def _job(settings: Settings, block: Block, tokens: int, part: str) -> Job:
 def _least_bytes(block: Block, tokens: int, part: str, itemsize: int) -> int:
     """The block's weights, a contender's copy of those that it reads, and what a call makes.
 
-    Two calls' gradients are alive at once, so that the later one cannot change the earlier.
+    A weight's gradient counts twice, for the copy that the check or the loop makes of it.
     """
     matrices = block.experts * block.hidden * block.intermediate * itemsize
     read = 3 if part in workloads.BLOCK_PARTS else 2

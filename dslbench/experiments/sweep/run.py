@@ -10,7 +10,7 @@ from dslbench.cases.catalog import case_named, cases_of
 from dslbench.errors import UsageError, one_line
 from dslbench.experiments.sweep import SweepOptions, SweepRecord
 from dslbench.measure import timer
-from dslbench.measure.contest import Contest
+from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
@@ -61,9 +61,7 @@ def _measure(settings: Settings, records: list[SweepRecord]) -> None:
         contest.cross_check(binding=False)
         contest.time(least_seconds(case, shape, checker))
         if not settings.interpreted:
-            contest.each(
-                lambda entrant: setattr(entrant.record, "peak_bytes", entrant.peak_bytes())
-            )
+            contest.each(Entrant.note_peak_bytes)
 
 
 def calls_to_tune(backend: str) -> Iterator[timer.Call]:
