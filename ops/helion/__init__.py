@@ -3,5 +3,6 @@
 from ops.helion.internals import prepare_helion
 
 LABEL = "Helion"
+PLANNED = True
 
 prepare_helion()

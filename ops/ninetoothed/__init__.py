@@ -3,5 +3,6 @@
 from ops.shared.machine.internals import prepare_triton
 
 LABEL = "NineToothed"
+PLANNED = True
 
 prepare_triton()

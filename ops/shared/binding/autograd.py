@@ -28,16 +28,16 @@ class Differentiable:
         formula: ModuleType | None,
         parts: Mapping[str, Part],
     ) -> None:
-        self.name, self.signature, self.formula = name, signature, formula
+        self.name, self.formula = name, formula
+        self.defaults = {name: one.default for name, one in signature.parameters.items()}
         self.forward, self.parts = parts[name], SimpleNamespace(**parts)
         self.outputs: Sequence[str] = getattr(formula, "OUTPUTS", ["output"])
         self.kept = inspect.getfullargspec(formula.backward).kwonlyargs if formula else []
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if torch.is_grad_enabled() and any(map(_requires_grad, (*args, *kwargs.values()))):
-            bound = self.signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            return _Operator.apply(self, *bound.arguments.values())
+            given = self.defaults | dict(zip(self.defaults, args, strict=False)) | kwargs
+            return _Operator.apply(self, *given.values())
         return self.forward(*args, **kwargs)
 
     def gradients(
@@ -55,7 +55,7 @@ class Differentiable:
 class _Operator(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, operator: Differentiable, *values: Any) -> Any:
-        arguments = dict(zip(operator.signature.parameters, values, strict=True))
+        arguments = dict(zip(operator.defaults, values, strict=True))
         result = operator.forward(**arguments)
         outputs = result if isinstance(result, tuple) else [result]
         known = arguments | dict(zip(operator.outputs, outputs, strict=False))

@@ -6,7 +6,9 @@ Each goes by the name of its launch's module, such as `ops.triton.tuned.mm`.
 
 import functools
 import importlib.util
+import inspect
 import pkgutil
+import sys
 import warnings
 from collections.abc import Callable
 from types import ModuleType
@@ -16,6 +18,7 @@ from torch import Tensor
 from triton.runtime.errors import OutOfResources
 
 from ops.shared import Launch, gradients, operators
+from ops.shared.planning import GrowingPlans, Plans
 from ops.shared.tuning import NoFitError
 
 Part = Callable[..., Any]
@@ -67,7 +70,17 @@ def declared(name: str, part_names: str) -> tuple[str, ...]:
 
 @functools.cache
 def load(part: str) -> Part:
-    return functools.partial(_shared(part), _launch(part))
+    return planned(part, functools.partial(_shared(part), _launch(part)), part.rpartition(".")[2])
+
+
+def planned(part: str, function: Part, name: str) -> Part:
+    """`function`, which computes `name`, behind plans if the backend of `part` allows those."""
+    if part == REFUSAL or not getattr(sys.modules[part.rsplit(".", 2)[0]], "PLANNED", False):
+        return function
+    shared = sys.modules.get(f"{operators.__name__}.{name}")
+    if shared and hasattr(shared, "GROWING"):
+        return GrowingPlans(function, [*inspect.signature(shared.check).parameters], shared.GROWING)
+    return Plans(function)
 
 
 def dry(part: str) -> Part:
@@ -89,18 +102,17 @@ def _launch(part: str) -> Launch:
         return _refuse
     package, folder, name = part.rsplit(".", 2)
     plain = _defining(f"{package}.kernels.{name}", "launch")
-    if folder == "kernels":
-        return plain.launch
-    tuned = _defining(part, "accepts", "launch")
+    tuned = _defining(part, "accepts", "launch") if folder == "tuned" else None
 
     def launch(*arguments: object) -> None:
-        if tuned.accepts(*arguments):
+        if tuned and tuned.accepts(*arguments):
             try:
                 return tuned.launch(*arguments)
             except (NoFitError, OutOfResources) as error:
                 warnings.warn(f"{part} gives way to the plain kernel: {error}", NoFitWarning, 1)
         return plain.launch(*arguments)
 
+    vars(launch)["takes"] = getattr(plain, "TAKES", ())
     return launch
 
 

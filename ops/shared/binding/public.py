@@ -45,14 +45,19 @@ def _bind_kernels(package: str, tier: str) -> dict[str, Operator]:
 
 @functools.cache  # Where there is no tuned path, both tiers hold the very same function.
 def _bind(name: str, part_names: str) -> Operator:
-    eager = assemble(name, part_names, parts.load)
+    assembled = assemble(name, part_names, parts.load)
+
+    def whole_path(*args: Any, **kwargs: Any) -> Any:
+        refuse_transformed(name, (*args, *kwargs.values()))
+        return assembled(*args, **kwargs)
+
+    eager = parts.planned(part_names.split()[0], whole_path, name)
 
     def operator(*args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling():
             from ops.shared.binding import tracing  # The compiler takes seconds to import.
 
             return tracing.call(name, part_names, *args, **kwargs)
-        refuse_transformed(name, (*args, *kwargs.values()))
         return eager(*args, **kwargs)
 
     return _public(name, operator, parts.declared(name, part_names))

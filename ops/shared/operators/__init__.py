@@ -4,5 +4,5 @@
 `launch` and the same arguments; it reshapes, allocates the output and calls `launch`. `WRITES`
 names the arguments that an operator changes, if there are any, and `AUTOCAST` its rule of casting.
 `OPTIONS` names the keyword arguments that a backend may lack. A launch hears of one only in a call
-that uses it.
+that uses it. `GROWING` has the dimensions that change at every step of decoding.
 """

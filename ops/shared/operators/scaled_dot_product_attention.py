@@ -24,6 +24,7 @@ from ops.shared.views.layout import nonempty
 
 AUTOCAST = autocast.lower
 OPTIONS = ("softcap",)
+GROWING = {"key": 2, "value": 2, "attn_mask": -1}
 
 
 def check(

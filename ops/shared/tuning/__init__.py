@@ -15,6 +15,7 @@ from ops.shared.tuning.tuner import (
     likeliest,
     recorded,
     retuning,
+    steered,
 )
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "likeliest",
     "recorded",
     "retuning",
+    "steered",
 ]

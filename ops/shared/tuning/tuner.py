@@ -232,6 +232,11 @@ def recorded() -> Iterator[list[Choice]]:
         _log.reset(token)
 
 
+def steered() -> bool:
+    """Whether the tuner is `forced` or `recorded`, and so must hear of every launch."""
+    return _chooser.get() is not None or _log.get() is not None
+
+
 def _kind(argument: object) -> object:
     if isinstance(argument, torch.Tensor):
         return _tensor_kind(argument.itemsize, argument.stride(-1) != 1)
