@@ -20,7 +20,7 @@ def on_the_device(call: Call, between: Call) -> list[float]:
 
 def elapsed(call: Call, between: Call) -> list[float]:
     """By the wall clock, from an idle GPU with a cold L2 cache until it is idle again."""
-    flush_l2 = l2_flusher()
+    flush_l2 = l2_flusher(after_a_write=True)
     return [wall_seconds(call, "cuda", between, flush_l2) for _ in range(SAMPLES)]
 
 

@@ -37,7 +37,7 @@ def contest(on_a_gpu, monkeypatch):
 
     monkeypatch.setattr(timer, "device_times", device_times)
     monkeypatch.setattr(timer, "wall_seconds", lambda call, *_: (call(), ELAPSED)[1])
-    monkeypatch.setattr(timer, "l2_flusher", lambda: list)
+    monkeypatch.setattr(timer, "l2_flusher", lambda **_: list)
     made = Contest(on_a_gpu("--rounds", "2", "--backends", "torch").settings)
     made.add = enter
     return made

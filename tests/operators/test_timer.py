@@ -1,6 +1,7 @@
 import time
 import types
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -41,7 +42,7 @@ def stream(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", stream.event)
     monkeypatch.setattr(torch.cuda, "synchronize", stream.synchronize)
     monkeypatch.setattr(timer, "delay_device", lambda cycles: stream.queue(cycles / 2e9))
-    monkeypatch.setattr(timer, "l2_flusher", lambda: lambda: stream.queue(80e-6))
+    monkeypatch.setattr(timer, "l2_flusher", lambda **_: lambda: stream.queue(80e-6))
     return stream
 
 
@@ -78,3 +79,11 @@ def test_entrants_take_turns_in_every_place():
     samples = timer.take_turns({name: name for name in "abc"}, order.append, 6)
     assert {name: len(rounds) for name, rounds in samples.items()} == {"a": 6, "b": 6, "c": 6}
     assert set(Counter((place % 3, name) for place, name in enumerate(order)).values()) == {2}
+
+
+def test_a_write_between_samples_is_followed_by_a_longer_flush(monkeypatch):
+    flushes = []
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda: Mock(L2_cache_size=1))
+    monkeypatch.setattr(torch, "empty", lambda size, **_: Mock(zero_=lambda: flushes.append(size)))
+    timer.l2_flusher(after_a_write=True)()
+    assert sum(flushes) == 48

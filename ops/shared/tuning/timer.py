@@ -16,6 +16,8 @@ _DELAYS = tuple(4_000_000 * 4**step for step in range(6))
 # Lines that a kernel has loaded with `evict_last`, as torch.compile's do, outlive a flush of
 # four times the cache. On an H100 they made every later backend 12% faster on the same input.
 _L2_SIZES_FLUSHED = 16
+# Rewritten, they outlive this one too, and make torch.compile's next call 10% slower.
+_FLUSHES_AFTER_A_WRITE = 3
 
 
 class WaitingError(RuntimeError):
@@ -31,7 +33,7 @@ def device_times(
     a delay, and the samples stand only if each call was queued whole before the GPU reached it.
     `between` runs before each call, and is in no time.
     """
-    flush_l2 = l2_flusher()
+    flush_l2 = l2_flusher(after_a_write=between is not list)
     for cycles in _DELAYS:
         delay_device(cycles)
         spans = []
@@ -51,9 +53,11 @@ def device_times(
     raise WaitingError("the call waits for the GPU, so its device time cannot be told apart")
 
 
-def l2_flusher() -> Callable[[], object]:
+def l2_flusher(after_a_write: bool = False) -> Callable[[], object]:
     l2_bytes = torch.cuda.get_device_properties().L2_cache_size
-    return torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda").zero_
+    buffer = torch.empty(_L2_SIZES_FLUSHED * l2_bytes, dtype=torch.uint8, device="cuda")
+    count = _FLUSHES_AFTER_A_WRITE if after_a_write else 1
+    return lambda: [buffer.zero_() for _ in range(count)]
 
 
 def take_turns(
