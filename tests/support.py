@@ -82,9 +82,11 @@ def small_blocks(tuner, arguments):
             config[f"BLOCK_{dim}"] = 32 if dim == "N" else 16
             if size > 100:  # Or the interpreter would take hundreds of steps.
                 config[f"BLOCK_{dim}"] = max(64, 1 << (size.bit_length() - 3))
+    if tuner.space is spaces.WAVES:  # Some shapes with a strip, and some without.
+        config["STRIP"] = 16 * (arguments[0].shape[-2] % 4 > 0)
     if tuner.space is spaces.THIN:
         config["SPLIT_K"] = 4
-    if tuner.space is spaces.ATTENTION:
+    if tuner.space.sizes is spaces.ATTENTION.sizes:
         config["BLOCK_N"] = 32
     if tuner.space in (spaces.GRAD_QUERY, spaces.GRAD_KEYS):
         config |= (

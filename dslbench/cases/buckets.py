@@ -1,7 +1,7 @@
 """Shapes that, beside each case's own, reach the largest tiles of every tuning table."""
 
 _ATTENTION = "scaled_dot_product_attention"
-_THIN = tuple((rows, 4096, outputs) for rows in (32, 128) for outputs in (4096, 32768))
+_THIN = tuple((rows, 4096, outputs) for rows in (32, 64, 128) for outputs in (4096, 32768))
 _HEADS = tuple((2, 8, length, size) for length in (1, 1024) for size in (128, 256))
 
 BUCKETS: dict[str, tuple[tuple[int, ...], ...]] = {

@@ -140,6 +140,7 @@ _PRODUCTS = (
     _long_sum("bmm", lambda r: (_lopsided(r, 2, 128, _LONG), _ones(r, 2, _LONG, 128))),
     _forward("mm", "an empty sum", lambda r: (r(2, 0), r(0, 3))),
     _both("mm", "few rows, and a transposed weight", lambda r: (r(5, 192), r(300, 192).T)),
+    _forward("mm", "one row, and a long weight", lambda r: (r(1, 1100), r(9, 1100).T)),
     _long_sum("mm", lambda r: (_lopsided(r, 256, _LONG), _ones(r, _LONG, 128))),
     _both(
         "conv2d",
@@ -244,6 +245,11 @@ _SPARSE = (
         lambda r: (_lopsided(r, _LONG, 16, dim=0), _ones(r, _LONG, 32), _numbers(r, 1), 16),
     ),
     _both("sparse_bwd_dx", "repeats", lambda r: (r(9, 45), r(45, 7), _numbers(r, 3, 0, 3), 12)),
+    _forward(
+        "sparse_bwd_dx",
+        "chunks of whole blocks",
+        lambda r: (r(70, 104), r(104, 72), _numbers(r, 3, 0, 3), 32),
+    ),
     _both("sparse_bwd_dx", "no chunk", lambda r: (r(9, 45), r(45, 7), [], 12)),
     _long_sum(
         "sparse_bwd_dx", lambda r: (_lopsided(r, 3, _LONG), _ones(r, _LONG, 16), [0, 1], _LONG // 2)

@@ -1,5 +1,7 @@
 """The shared tables of the tuned paths, with Helion's own choice: descriptors or pointers."""
 
+import functools
+
 import torch
 
 from ops.toolkit import Space, spaces
@@ -9,9 +11,9 @@ def _marked(configs: list[dict[str, int]], describe: int) -> list[dict[str, int]
     return [config | {"DESCRIBE": describe} for config in configs]
 
 
-def _grouped(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
+def _waves(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
     # A batch is stored whole, which takes as much shared memory as an addend does.
-    tiles = spaces.GROUPED.candidates(sizes | {"ADDEND": 2} if sizes["B"] > 1 else sizes, dtype)
+    tiles = spaces.WAVES.candidates(sizes | {"ADDEND": 2} if sizes["B"] > 1 else sizes, dtype)
     return _marked(tiles, 1) + _marked(tiles[:1], 0)
 
 
@@ -20,7 +22,12 @@ def _attention(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]
     return _marked(tiles[:5], 1) + _marked(tiles[:3], 0)
 
 
-GROUPED = Space(spaces.GROUPED.sizes, _grouped, spaces.GROUPED.interpreted | {"DESCRIBE": 1})
+# A tile has one block size for each dimension, and so no strip.
+WAVES = Space(
+    functools.partial(spaces.wave_sizes, strips=False),
+    _waves,
+    spaces.WAVES.interpreted | {"DESCRIBE": 1},
+)
 ATTENTION = Space(
     spaces.ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"DESCRIBE": 1}
 )

@@ -1,10 +1,11 @@
 """Make a kernel on first use: one for each rank of its arguments and each configuration.
 
 `run` takes an application's arguments. `static` holds the sizes to compile in, `other` is what a
-load past an edge gives, and the remaining options go to the arrangement.
+load past an edge gives, and `hinted` asks for `Hinted`. The other options are the arrangement's.
 """
 
 import functools
+import math
 from collections.abc import Callable, Container
 from typing import Any
 
@@ -17,14 +18,36 @@ from ops.shared.views.layout import fits_int32
 EVERY_SIZE = range(2**63)
 
 
+class Hinted(Tensor):
+    """Triton notices only strides that 16 divides, though 8 or 4 is enough for pipelined loads."""
+
+    factors: tuple[int, ...] = ()
+
+    def stride_string(self, dim: int) -> Any:
+        stride, factor = super().stride_string(dim), self.factors[dim] if self.factors else 1
+        return Symbol(stride) // factor * factor if factor in (4, 8) else stride
+
+    def names(self) -> set[Symbol]:
+        return {name for expression in super().names() for name in expression.names()}
+
+
 def run(
-    arrangement: Callable, application: Callable, *arguments: Any, static: Any = (), **options: Any
+    arrangement: Callable,
+    application: Callable,
+    *arguments: Any,
+    static: Any = (),
+    hinted: Any = False,
+    **options: Any,
 ) -> None:
     wide = not fits_int32(*arguments)
     shapes = tuple(
         symbolic_shape(argument, EVERY_SIZE if wide else static) for argument in arguments
     )
-    make(arrangement, application, shapes, wide, **options)(*arguments)
+    factors = tuple(
+        tuple(math.gcd(stride, 16) for stride in x.stride()) if hinted and shape else ()
+        for x, shape in zip(arguments, shapes, strict=True)
+    )
+    make(arrangement, application, shapes, factors, wide, **options)(*arguments)
 
 
 def symbolic_shape(argument: Any, static: Container[int]) -> tuple | None:
@@ -39,6 +62,7 @@ def make(
     arrangement: Callable,
     application: Callable,
     shapes: tuple,
+    factors: tuple,
     wide: bool,
     num_warps: int,
     num_stages: int,
@@ -51,9 +75,11 @@ def make(
 
     # The default names count every tensor made so far, and so would miss Triton's cache.
     tensors = [
-        Tensor(shape=shape or (), other=other, constexpr=shape is None, name=f"tensor_{place}")
+        Hinted(shape=shape or (), other=other, constexpr=shape is None, name=f"tensor_{place}")
         for place, shape in enumerate(shapes)
     ]
+    for tensor, own in zip(tensors, factors, strict=True):
+        tensor.factors = own
     return ninetoothed.make(
         arrange, application, tensors, num_warps=num_warps, num_stages=num_stages
     )

@@ -6,11 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ops.shared import waves
 from ops.shared.contract.arguments import MAX_HEAD_SIZE
 from ops.shared.machine.hardware import multiprocessors
 from ops.shared.operators.grouped_gemm import count_rows
 from ops.shared.tuning import Sizes, Space
 from ops.shared.tuning.cache import Config
+from ops.shared.views.layout import fits_int32
 
 _MN = "BLOCK_M BLOCK_N"
 _MNK = "BLOCK_M BLOCK_N BLOCK_K"
@@ -64,6 +66,15 @@ POWERS = Space(_row_sizes, _row_tiles, ROWS.interpreted | {"BLOCK_M": 64})
 WHOLE_POWERS = Space(_row_sizes, _whole_rows, WHOLE_ROWS.interpreted | {"BLOCK_M": 16})
 
 
+def has_few_long_rows(input: Tensor) -> bool:
+    """Too long for one block, and too few for a program each to fill the GPU."""
+    return input.ndim == 2 and len(input) <= 256 and LONGEST_WHOLE_ROW < input.shape[1] <= 2**22
+
+
+_ROW_PARTS = _table("BLOCK_N", (4096, 8, 1), (2048, 4, 1))
+SHARED_ROWS = Space(_row_sizes, lambda sizes, dtype: _ROW_PARTS, _ROW_PARTS[0])
+
+
 def _bands(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     """A program takes `STEPS` tiles of rows, so that there are few programs' sums to add up."""
     configs = []
@@ -93,12 +104,13 @@ TALL_ROWS = Space(_row_sizes, lambda sizes, dtype: _TALL_TILES, ROWS.interpreted
 
 def _sums(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     if sizes["STRIDED"] > 1 and 1 < sizes["N"] <= 16:  # Each thread holds whole sums.
-        tiles = (1024, 16, 4), (2048, 16, 8), (512, 16, 2), (128, 16, 4)
+        tiles = [(1024, 16, 4, 1), (2048, 16, 8, 1), (512, 16, 2, 1), (128, 16, 4, 1)]
     elif sizes["STRIDED"] > 1:
-        tiles = (32, 256, 8), (16, 512, 8), (32, 128, 4), (32, 1024, 16)
+        tiles = [(32, 256, 8, 1), (16, 512, 8, 1), (32, 128, 4, 1), (32, 1024, 16, 1)]
+        tiles += [(32, 128, 4, 8), (64, 64, 4, 4)] * (sizes["N"] >= 256)
     else:
-        tiles = (1, 8192, 16), (1, 4096, 8), (1, 1024, 4), (1, 16384, 32)
-    return _table(_MN, *((max(m, 2048 // sizes["N"]), n, warps, 1) for m, n, warps in tiles))
+        tiles = [(1, 8192, 16, 1), (1, 4096, 8, 1), (1, 1024, 4, 1), (1, 16384, 32, 1)]
+    return _table(_MN, *((max(m, 2048 // sizes["N"]), *rest) for m, *rest in tiles))
 
 
 SUMS = Space(
@@ -177,6 +189,64 @@ GROUPED = Space(
     _INTERPRETED_PRODUCT | {"GROUP": 8},
 )
 
+
+def is_wide_product(output: Tensor) -> bool:
+    """Whether it has rows and columns enough for the tiles of `WAVES`."""
+    return output.shape[-2] > 64 and output.shape[-1] >= 128
+
+
+def wave_sizes(
+    input: Tensor,
+    mat2: Tensor,
+    output: Tensor,
+    addend: Tensor | None = None,
+    *_: object,
+    strips: bool = True,
+) -> Sizes:
+    sizes = _product_sizes(input, mat2)
+    has_matrix = addend is not None and not is_bias(addend)
+    device = multiprocessors(input.device)
+    rows, cols, strip = waves.best_tile(*sizes.values(), device, strips and not has_matrix)
+    return sizes | {"ROWS": rows, "COLS": cols, "STRIP": strip or 1, "ADDEND": 1 + has_matrix}
+
+
+def is_bias(addend: Tensor) -> bool:
+    return addend.stride(0) == 0
+
+
+def _waves(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    """The rule's tile with as many stages as an H100 holds, and then some for smaller GPUs."""
+    rows, cols, strip = sizes["ROWS"], sizes["COLS"], sizes["STRIP"] & ~1
+    inner = 128 if rows + cols + strip <= 192 else 64
+    storing = 2 * rows * (strip or cols // 2) * sizes["ADDEND"]
+    deepest = min((225 * 1024 - storing) // (2 * inner * (rows + cols + strip)), 6)
+    return _table(
+        f"{_MNK} STRIP GROUP",
+        (rows, cols, inner, strip, 8, rows // 16, deepest),
+        (rows, cols, inner, strip, 4, rows // 16, deepest),
+        (rows, cols, inner, strip, 8, rows // 16, 3),
+        (128, 128, 64, 0, 8, 4, 3),
+        (64, 64, 64, 0, 8, 4, 4),
+    )
+
+
+WAVES = Space(wave_sizes, _waves, GROUPED.interpreted | {"STRIP": 0})
+
+
+def is_vector_product(input: Tensor, mat2: Tensor) -> bool:
+    """So few rows need no tensor cores, if each column's weights are adjacent."""
+    suited = input.itemsize == 2 and mat2.stride(0) == 1 and fits_int32(input)
+    return suited and len(input) <= 2 and len(mat2) >= 1024 and mat2.shape[1] > 1
+
+
+def _vectors(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    """One each, as measured in a decoding step. The tuner's lone calls rank them otherwise."""
+    short = sizes["M"] == 1 and sizes["K"] <= 8192
+    return _table(_MNK, (2, 2, 1024, 4, 1) if short else (2, 4, 1024, 4, 3))
+
+
+VECTOR = Space(_product_sizes, _vectors, _table(_MNK, (2, 256, 512, 4, 1))[0], smallest_block=1)
+
 THIN_ROWS = 128
 _THINNEST = _table(
     f"{_MNK} SPLIT_K",
@@ -194,6 +264,7 @@ _THIN = _table(
     (128, 128, 64, 1, 8, 6),
     (128, 64, 64, 2, 4, 8),
     (128, 64, 64, 4, 4, 4),
+    (128, 64, 128, 2, 4, 4),
     (128, 64, 64, 1, 4, 4),  # For 99 KB of shared memory.
 )
 
@@ -242,6 +313,7 @@ _CHANNELS_LAST_CONVOLUTIONS = _table(
     (64, 64, 64, 4, 4),
     (128, 128, 64, 8, 3),
     (128, 256, 64, 8, 3),
+    (128, 64, 32, 4, 4),
 )
 CHANNELS_LAST_CONV2D = Space(
     _convolution_sizes, lambda sizes, dtype: _CHANNELS_LAST_CONVOLUTIONS, _INTERPRETED_PRODUCT
@@ -252,7 +324,7 @@ COPY = Space(_row_sizes, lambda sizes, dtype: _COPIES, _table(_MN, (512, 512, 4,
 
 _FLOAT32_ATTENTION = _table(_MN, (32, 32, 4, 2), (16, 16, 4, 1))
 _DECODE_ATTENTION = _table(_MN, (16, 64, 4, 3), (16, 128, 8, 2), (16, 64, 4, 4), (16, 32, 4, 2))
-_WIDE_ATTENTION = _table(_MN, (64, 32, 4, 2), (128, 64, 8, 2), (32, 32, 4, 1))
+_WIDE_ATTENTION = _table(_MN, (128, 64, 8, 2), (64, 32, 4, 2), (32, 32, 4, 1))
 _ATTENTION = _table(
     _MN,
     (128, 64, 8, 3),
@@ -260,6 +332,7 @@ _ATTENTION = _table(
     (64, 64, 4, 3),
     (64, 128, 4, 2),
     (128, 128, 8, 3),
+    (128, 64, 4, 2),
     (64, 32, 4, 2),
 )
 
@@ -314,7 +387,7 @@ GRAD_QUERY = _attention_backward(
         (128, 64, 4, 3),
     ),
     _table(_MN, (128, 64, 8, 3), (64, 64, 4, 2), (64, 32, 4, 3)),
-    _table(_MN, (64, 32, 4, 2), (32, 32, 4, 1)),
+    _table(_MN, (64, 64, 4, 2), (128, 32, 8, 2), (64, 32, 4, 2), (32, 32, 4, 1)),
 )
 GRAD_KEYS = _attention_backward(
     "N",
@@ -328,7 +401,7 @@ GRAD_KEYS = _attention_backward(
         (128, 64, 4, 2),
     ),
     _table(_MN, (64, 128, 8, 3), (32, 64, 4, 3), (32, 128, 8, 3), (64, 64, 4, 2)),
-    _table(_MN, (32, 64, 8, 2), (32, 32, 4, 1)),
+    _table(_MN, (64, 64, 8, 2), (32, 64, 8, 2), (32, 32, 4, 1)),
 )
 
 
@@ -414,6 +487,17 @@ SPARSE_DW = Space(
     _INTERPRETED_PRODUCT,
 )
 SPARSE_DX = Space(_dx_sizes, _products, _INTERPRETED_PRODUCT)
+
+
+def has_whole_blocks(weight: Tensor, chunks: Tensor, output: Tensor, chunk_size: int) -> bool:
+    """Whether blocks of the sum lie within chunks, of which a program can hold the list."""
+    suited = output.itemsize == 2 and min(output.shape) >= 64 and len(chunks) <= 256
+    narrow = fits_int32(weight, output) and len(weight) * chunk_size < 2**30
+    return suited and narrow and chunk_size % 16 == 0
+
+
+_WHOLE_CHUNKS = _table(_MNK, (128, 256, 64, 8, 4), (128, 128, 32, 4, 4), (128, 128, 64, 4, 3))
+WHOLE_CHUNKS = Space(_dx_sizes, lambda sizes, dtype: _WHOLE_CHUNKS, _INTERPRETED_PRODUCT)
 
 _COLUMN_SUMS = _table(_MN, (1024, 16, 8, 1), (2048, 8, 8, 1), (512, 16, 4, 1), (256, 64, 8, 1))
 SPARSE_DBIAS = Space(

@@ -1,4 +1,4 @@
-"""The shared tables of the grouped products, with Triton's own choice: what a descriptor moves."""
+"""Shared tables with Triton's own choices: what a descriptor moves, and a lag in attention."""
 
 from typing import Any
 
@@ -32,3 +32,12 @@ def _described(space: Space, usual: Config) -> Space:
 EXPERTS = _described(spaces.EXPERTS, _WEIGHT)
 # On an H100, dW is faster stored through pointers, which leave shared memory for a second program.
 GRAD_EXPERT_BANDS = _described(spaces.GRAD_EXPERT_BANDS, _NONE)
+
+
+def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    tiles = [tile | {"LAG": 0} for tile in spaces.ATTENTION.candidates(sizes, dtype)]
+    # Only long rows of wide heads gain more than the lag's further step costs.
+    return tiles + [tile | {"LAG": 1} for tile in tiles[2:3] if sizes["D"] == 128]
+
+
+ATTENTION = Space(spaces.ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"LAG": 0})

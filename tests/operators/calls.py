@@ -102,6 +102,8 @@ TUNED_CALLS = [
     Call("tuned", "gather_matmul_row", [(3, 1035), (37, 35)], LONG_INDEX, builds_on_plain=True),
     Call("tuned", "grouped_gemm", [(22, 24), (3, 40, 24)], GROUPS),
     Call("tuned", "softmax", [(3, 7, 75)]),
+    Call("tuned", "softmax", [(2, 16500)]),
+    Call("tuned", "sparse_bwd_dx", [(70, 104), (104, 72)], CHUNKS | {"chunk_size": 32}),
     Call("tuned", "sparse_bwd_dw", [(19, 37), (19, 45)], CHUNKS),
 ]
 CALLS = PLAIN_CALLS + TUNED_CALLS

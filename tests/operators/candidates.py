@@ -27,7 +27,8 @@ OTHER_CALLS = {
     ],
     "mm": [
         ((2, 4096, 4096), torch.float16),
-        ((100, 4096, 4096), torch.float16, "tuned"),
+        ((50, 4096, 4096), torch.float16, "tuned"),
+        ((1100, 4096, 4096), torch.float16, "tuned"),
         ((256, 256, 256), torch.float32),
     ],
     "conv2d": [((2, 32, 16, 128, 3), torch.float32)],

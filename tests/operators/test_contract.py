@@ -115,7 +115,6 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
     expected = {
         "plain-sparse_bwd_dbias": [{"new_zeros"}],
         "plain-sparse_bwd_dw": [{"new_empty", "zero_"}],
-        "plain-sparse_bwd_dx": [{"new_empty", "sort", "eq", "masked_fill_"}],  # Of the chunks.
         "plain-cache_attention": [{"new_empty", "empty_like"}],
         "tuned-cache_attention": [{"new_empty", "empty_like"}],
     }

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import ops
-from ops.shared import tuning
+from ops.shared import tuning, waves
 from ops.shared.views import relayout
 from tests.support import DSLS, check, random, small_blocks
 
@@ -65,3 +65,21 @@ def test_a_thin_product_splits_where_its_parts_stay_aligned(name, inner, parts, 
     assert len(relayout.split_inner(input[:, 0], weight.T, 4)[0]) == parts
     args = (input, weight, random(300)) if bias else (input, weight)
     assert launched(name, "linear", *args) == ["tuned.thin"]
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("bias", [False, True])
+def test_one_or_two_rows_by_a_long_weight(name, rows, bias):
+    args = random(rows, 2 * 1100)[:, ::2], random(37, 1100), *[random(74)[::2]] * bias
+    assert launched(name, "linear", *args) == ["tuned.vector"]
+
+
+@pytest.mark.rotate("name")
+@pytest.mark.parametrize("tile", waves.TILES, ids=str)
+def test_every_tile_of_the_rule(name, tile, monkeypatch):
+    def best_tile(*sizes):
+        return tile if sizes[-1] else tile._replace(strip=0)
+
+    monkeypatch.setattr(waves, "best_tile", best_tile)
+    with tuning.forced(tuning.likeliest):
+        check(ops.get_backend(name), "linear", random(130, 96), random(400, 96), random(400))

@@ -8,6 +8,7 @@ import ops
 from dslbench.measure.accuracy import limits_for, measure_error
 from ops.shared import tuning
 from ops.shared.contract import indices
+from ops.shared.operators import sparse_bwd_dx
 from tests.support import DEVICE, DSLS, check, integers, python, random
 
 OUTSIDE = [-1, 5, 2**31 + 1, 2**62, -(2**62)]
@@ -143,3 +144,17 @@ def test_gathering_holds_no_memory_but_its_output(name):
         hidden = backend.gather_matmul_col(x, weight, index)
         output = backend.gather_matmul_row(hidden, weight, index)
     assert torch.cuda.max_memory_allocated() - before == hidden.nbytes + output.nbytes
+
+
+def test_a_launch_that_does_not_take_repeats_meets_none():
+    seen = []
+    arguments = random(3, 40), random(40, 5), integers([3, 0, 3, 1]), 8
+    sparse_bwd_dx.forward(lambda *given: seen.extend(given[2].tolist()), *arguments)
+    assert sorted(seen) == [-1, 0, 1, 3]
+
+
+@pytest.mark.parametrize("chunks", [[2], [6, 0, 6, 3, 0], [*range(7)] * 6])
+@pytest.mark.parametrize("size", [16, 48])
+def test_dx_through_chunks_of_whole_blocks(dsl, chunks, size):
+    rows = 7 * size - 8
+    check(dsl, "sparse_bwd_dx", random(70, rows), random(rows, 72), integers(chunks), size)

@@ -6,6 +6,27 @@ from ops.helion.kernels.gathering import active_rows
 from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
+TAKES = ("repeats",)
+
+
+def distinct_kernel(chunks, output):
+    for places in hl.tile(chunks.size(0)):
+        found = chunks[places]
+        for others in hl.tile(places.end):
+            earlier = others.index[None, :] < places.index[:, None]
+            same = (chunks[others][None, :] == found[:, None]) & earlier
+            found = torch.where(same.int().sum(1) > 0, -1, found)
+        output[places] = found
+
+
+def without_repeats(chunks: Tensor) -> Tensor:
+    """A repeat becomes -1."""
+    if len(chunks) == 1:
+        return chunks
+    distinct = chunks.new_empty(len(chunks))
+    run(distinct_kernel, chunks, distinct, blocks="NN", BLOCK_N=32, static=False)
+    return distinct
+
 
 def sparse_bwd_dx_kernel(grad_output, weight, active_chunks, output, chunk_size: hl.constexpr):
     for rows, cols in hl.tile(output.shape):
@@ -28,5 +49,5 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    arguments = grad_output, weight, active_chunks, output, chunk_size
+    arguments = grad_output, weight, without_repeats(active_chunks), output, chunk_size
     run(sparse_bwd_dx_kernel, *arguments, blocks="MNK", precision=precision, static=False, **config)

@@ -1,18 +1,25 @@
-"""The thin product or the persistent one."""
+"""The persistent product, or for few rows the thin one or the vector's."""
+
+from collections.abc import Callable
 
 from torch import Tensor
 
 from ops.helion.kernels import mm
-from ops.helion.tuned import persistent, thin
+from ops.helion.tuned import persistent, thin, vector
+from ops.toolkit import spaces
 
-multiply_thin = thin.built_on(mm.launch)
-multiply_persistent = persistent.built_on(mm.mm_kernel)
+products = persistent.built_on(mm.mm_kernel), thin.built_on(mm.launch)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, *_: object) -> bool:
     return thin.accepts(input) or persistent.accepts(input, output)
 
 
+def choose(input: Tensor, mat2: Tensor, output: Tensor, wide: Callable, few: Callable) -> Callable:
+    if persistent.accepts(input, output):
+        return wide
+    return vector.multiply if spaces.is_vector_product(input, mat2) else few
+
+
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
-    multiply = multiply_thin if thin.accepts(input) else multiply_persistent
-    multiply(input, mat2, output, None, 0.0, 1.0)
+    choose(input, mat2, output, *products)(input, mat2, output, None, 0.0, 1.0)

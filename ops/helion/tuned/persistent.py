@@ -5,10 +5,10 @@ from collections.abc import Callable
 from torch import Tensor
 
 from ops.helion.runtime import run
-from ops.helion.spaces import GROUPED
+from ops.helion.spaces import WAVES
 from ops.helion.tuned.copying import copy
 from ops.helion.tuned.descriptors import DESCRIBED
-from ops.toolkit import autotune, capability, column_major, empty_aligned, worth_aligning
+from ops.toolkit import autotune, capability, column_major, empty_aligned, spaces, worth_aligning
 
 PERSISTENT = DESCRIBED | {"pid_type": "persistent_interleaved", "range_flattens": (True, None)}
 # Storing by halves frees shared memory for another stage of loads. So does an addend by pointers.
@@ -17,7 +17,7 @@ WITH_ADDEND = BY_HALVES | {"indexing": (*["tensor_descriptor"] * 2, "pointer", "
 
 
 def accepts(input: Tensor, output: Tensor) -> bool:
-    return input.itemsize == 2 and min(output.shape[-2:]) >= 128
+    return input.itemsize == 2 and spaces.is_wide_product(output)
 
 
 def realigned(matrix: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ def realigned(matrix: Tensor) -> Tensor:
 
 
 def built_on(kernel: Callable) -> Callable:
-    @autotune(GROUPED)
+    @autotune(WAVES)
     def launch(
         input: Tensor,
         mat2: Tensor,

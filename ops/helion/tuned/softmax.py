@@ -1,10 +1,11 @@
-"""A row that fits one block is read once."""
+"""A row that fits one block is read once. A few longer ones are shared among programs."""
 
 import helion.language as hl
 import torch
 from torch import Tensor
 
 from ops.helion.runtime import batches, run
+from ops.helion.tuned import long_softmax
 from ops.toolkit import autotune, spaces
 
 
@@ -16,11 +17,15 @@ def softmax_kernel(input, output):
         output[batch.begin, rows, :] = y / y.sum(1)[:, None]
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return 1 < input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
-
-
 @autotune(spaces.WHOLE_ROWS)
-def launch(input: Tensor, output: Tensor, **config: int) -> None:
+def whole_rows(input: Tensor, output: Tensor, **config: int) -> None:
     for tensors in batches(input, output):
         run(softmax_kernel, *tensors, blocks="M", reduction_loops=(None,), **config)
+
+
+def accepts(input: Tensor, *_: object) -> bool:
+    return 1 < input.shape[-1] <= spaces.LONGEST_WHOLE_ROW or spaces.has_few_long_rows(input)
+
+
+def launch(input: Tensor, output: Tensor) -> None:
+    (long_softmax.launch if spaces.has_few_long_rows(input) else whole_rows)(input, output)

@@ -1,10 +1,27 @@
 import ninetoothed.language as ntl
 from torch import Tensor
 
-from ops.ninetoothed.kernels.gathering import active_rows, arrange_index, arrange_source
+from ops.ninetoothed.kernels.gathering import (
+    active_rows,
+    arrange_index,
+    arrange_source,
+    first_mentions,
+)
 from ops.ninetoothed.runtime import run
 from ops.shared import spaces
 from ops.shared.tuning import autotune
+
+TAKES = ("repeats",)
+
+
+def distinct_arrangement(chunks, listed, output):
+    return chunks.tile((32,)), arrange_source(listed), output.tile((32,))
+
+
+def distinct_application(chunks, listed, output):
+    places = output.offsets(0)
+    found = first_mentions(chunks, places, listed)
+    output = found
 
 
 def arrangement(
@@ -38,5 +55,8 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    arguments = grad_output, weight, active_chunks, output, chunk_size, precision
+    distinct = active_chunks.new_empty(len(active_chunks))
+    lists = active_chunks, active_chunks, distinct
+    run(distinct_arrangement, distinct_application, *lists, num_warps=4, num_stages=1)
+    arguments = grad_output, weight, distinct, output, chunk_size, precision
     run(arrangement, application, *arguments, repeats=chunk_size, **config)

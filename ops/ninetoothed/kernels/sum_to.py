@@ -7,17 +7,17 @@ from ops.shared import spaces
 from ops.shared.tuning import autotune
 
 
-def arrangement(input, output, scale, BLOCK_M, BLOCK_N):
-    return arrange_rows(input, BLOCK_M, BLOCK_N), output.tile((BLOCK_M,)), scale
+def arrangement(input, output, *scalars, BLOCK_M, BLOCK_N):
+    return arrange_rows(input, BLOCK_M, BLOCK_N), output.tile((BLOCK_M,)), *scalars
 
 
-def application(input, output, scale):
+def application(input, output, scale, stages):
     total = ntl.zeros(input.dtype.shape, ntl.float32)
-    for block in range(input.shape[0]):
+    for block in ntl.range(input.shape[0], num_stages=stages):
         total += input[block]
     output = scale * ntl.sum(total, 1)
 
 
 @autotune(spaces.SUMS)
 def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
-    run(arrangement, application, input, output, scale, **config)
+    run(arrangement, application, input, output, scale, config["num_stages"], **config)

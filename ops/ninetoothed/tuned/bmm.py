@@ -1,17 +1,8 @@
-"""The plain kernel in grouped order."""
+"""The grouped product takes a batch as it is."""
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels import bmm, mm
 from ops.ninetoothed.tuned import grouped
-from ops.shared import spaces
-from ops.shared.tuning import autotune
-
-
-@autotune(spaces.GROUPED)
-def multiply(input: Tensor, mat2: Tensor, output: Tensor, **config: int) -> None:
-    arguments = input, mat2, output, "ieee"
-    grouped.multiply(bmm.arrangement, mm.application, output.shape[-1], *arguments, **config)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
@@ -19,4 +10,4 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> bool:
 
 
 def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str) -> None:
-    multiply(*grouped.operands(input, mat2, output), output)
+    grouped.multiply(input, mat2, output, None, 0.0, 1.0)

@@ -2,22 +2,36 @@
 
 from torch import Tensor
 
-from ops.ninetoothed.kernels import conv2d
+from ops.ninetoothed.kernels import mm
 from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.shared.views.relayout import channels_last
+from ops.shared.views.relayout import channels_last, worth_channels_last
 
 
-def arrangement(input, weight, *rest, geometry, **blocks):
+def arrangement(weight, input, output, bias, has_bias, geometry, BLOCK_M, BLOCK_N, BLOCK_K):
+    # The product is transposed, as the output is: (filters, window * channels) by (that, pixels).
     window, stride, padding, dilation = geometry
-    # A block that straddled two taps of the window would lose its wide loads.
-    channels = 0, -input.shape[3] % blocks["BLOCK_K"]
-    padded = input.pad(((0, 0), *padding, channels))
-    weight = weight.pad(((0, 0), channels, (0, 0)))
+    padded = input.pad(((0, 0), *padding, (0, 0)))
     patches = padded.tile((1, *window, -1), (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
-    return conv2d.arrange_product(patches, weight, *rest, **blocks)
+    odd = (0, output.shape[2] % 2)  # Without a pixel more, the compiler sees no adjacent stores.
+    patches = patches.ravel().flatten(4, 7).flatten(1, 4).pad(((0, 0), odd, (0, 0), (0, 0)))
+    # The taps are one dimension: Triton misjudges a remainder of a remainder of adjacent indices.
+    patches = patches.flatten(end_dim=2).flatten(1).permute((1, 0))
+    output = output.pad(((0, 0), (0, 0), odd)).permute((1, 0, 2)).flatten(1)
+    *tiles, _ = mm.arrangement(weight, patches, output, None, BLOCK_N, BLOCK_M, BLOCK_K)
+    if bias.ndim:
+        bias = bias.unsqueeze(1).tile((BLOCK_N, 1)).expand((-1, tiles[2].shape[1]))
+    # Programs that read the same pixels run together.
+    return *(x.permute((1, 0)) if x.ndim else x for x in (*tiles, bias)), has_bias
+
+
+def application(weight, input, output, bias, has_bias):
+    result = mm.product(weight, input, output, "ieee")
+    if has_bias:
+        result += bias
+    output = result
 
 
 @autotune(spaces.CHANNELS_LAST_CONV2D)
@@ -32,15 +46,14 @@ def convolve(
     precision: str,
     **config: int,
 ) -> None:
-    by_tap = weight.flatten(1, 2).movedim(0, -1)
-    arguments = input, by_tap, bias, output, bias is not None, precision
-    geometry = weight.shape[1:3], stride, padding, dilation
-    run(arrangement, conv2d.application, *arguments, static=EVERY_SIZE, geometry=geometry, **config)
+    arguments = weight.flatten(1), input, output.flatten(2), bias, bias is not None
+    options: dict = {"geometry": (weight.shape[1:3], stride, padding, dilation)} | config
+    run(arrangement, application, *arguments, static=EVERY_SIZE, hinted=True, **options)
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return input.itemsize == 2 and input.shape[1] % 16 == 0
+def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object) -> bool:
+    return worth_channels_last(input, weight, output)
 
 
 def launch(input: Tensor, weight: Tensor, *rest: object) -> None:
-    convolve(channels_last(input, copy), channels_last(weight, copy), *rest)
+    convolve(*(channels_last(tensor, copy, padded=True) for tensor in (input, weight)), *rest)

@@ -14,5 +14,5 @@ def application(input, output):
 
 @autotune(spaces.COPY)
 def copy(input: Tensor, output: Tensor, **config: int) -> None:
-    """The rows of `output` may be padded to a multiple of 16, and then end in zeros."""
+    """The rows of `output` may be padded to a multiple of up to 16, and then end in zeros."""
     run(arrange_tiles, application, input, output, static=input.shape[1:-1], **config)

@@ -1,10 +1,15 @@
-"""Interleaved pairs are read in full-width loads, and taken apart in registers."""
+"""Interleaved pairs are read in full-width loads, and taken apart in registers.
+
+Halves get tiles of whole rows, with constant heads.
+"""
 
 import ninetoothed.language as ntl
-from torch import Tensor
 
+from ops.ninetoothed.kernels import rotary_position_embedding as plain
+from ops.ninetoothed.kernels.tiling import arrange_tiles
 from ops.ninetoothed.runtime import run
 from ops.shared import spaces
+from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import autotune
 
 
@@ -22,10 +27,21 @@ def application(input, sin, cos, output, backward):
     output = ntl.interleave(x * cosine - y * sine, x * sine + y * cosine)
 
 
-def accepts(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, interleaved: bool) -> bool:
-    return interleaved
+def rotate(*arguments, backward: bool, **config) -> None:
+    input, sin, cos, output, interleaved = arguments
+    if interleaved:
+        run(arrangement, application, input, sin, cos, output, backward, **config)
+        return
+    # With the two features of each pair swapped, the rotation goes the other way.
+    inputs, outputs = (pairs(x, False)[:: -1 if backward else 1] for x in (input, output))
+    tensors = *inputs, sin, cos, *outputs
+    run(arrange_tiles, plain.application, *tensors, static=sin.shape[2:], **config)
+
+
+def accepts(*_: object) -> bool:
+    return True
 
 
 @autotune(spaces.ROTARY)
-def launch(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, _: bool, **config: int) -> None:
-    run(arrangement, application, input, sin, cos, output, False, **config)
+def launch(*arguments, **config: int) -> None:
+    rotate(*arguments, backward=False, **config)

@@ -11,23 +11,13 @@ from ops.shared import spaces
 from ops.shared.tuning import autotune
 
 
-def attend(q, key, value, accumulator, peak, total, first, end, limits, masked, scale):
-    """Fold the blocks from `first` to `end` in. If `masked`, a row sees keys below its limit."""
-    for block in range(first, end):
-        scores = ntl.dot(q, ntl.trans(key[block]))
-        if masked:
-            scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
-        new_peak = ntl.maximum(peak, ntl.max(scores, 1))
-        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
-        factor = ntl.where(ntl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
-        weights = ntl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
-        decay = ntl.exp2((peak - new_peak) * scale)
-        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
-        total = total * decay[:, None] + ntl.sum(
-            weights.reshape(q.shape[0], scores.shape[1] // 8, 8), 1
-        )
-        accumulator = ntl.dot(weights.to(q.dtype), value[block], accumulator * decay[:, None])
-        peak = new_peak
+def longest_first(*tensors, arrange, step, **blocks):
+    """Causal blocks differ in length, so all heads take them from the end that `step` gives."""
+
+    def reorder(tiles):
+        return tiles[:, :, ::step].permute((0, 2, 1, *range(3, tiles.ndim)))
+
+    return tuple(reorder(x) if x.ndim and step else x for x in arrange(*tensors, **blocks))
 
 
 def application(query, key, value, attn_mask, output, scale, is_causal, has_edge):
@@ -35,21 +25,25 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_edge
     peak = ntl.full((query.shape[0],), float("-inf"), ntl.float32)
     total = ntl.zeros((query.shape[0], 8), ntl.float32)
     accumulator = ntl.zeros(output.shape, ntl.float32)
-    # `attend` is inlined, and so updates `accumulator`, `peak` and `total` in place.
     if is_causal:
         limits = ntl.minimum(key.source.shape[2], query.offsets(2)[:, None] + 1)
-        edge, end = (
-            ntl.min(limits) // key.dtype.shape[0],
-            ntl.cdiv(ntl.max(limits), key.dtype.shape[0]),
-        )
-        attend(q, key, value, accumulator, peak, total, 0, edge, limits, False, scale)
-        attend(q, key, value, accumulator, peak, total, edge, end, limits, True, scale)
+        edge = ntl.min(limits) // key.dtype.shape[0]
+        end = ntl.cdiv(ntl.max(limits), key.dtype.shape[0])
     else:
-        keys = key.source.shape[2]
-        edge = keys // key.dtype.shape[0]
-        attend(q, key, value, accumulator, peak, total, 0, edge, keys, False, scale)
-        if has_edge:
-            attend(q, key, value, accumulator, peak, total, edge, edge + 1, keys, True, scale)
+        limits = key.source.shape[2]
+        edge, end = key.source.shape[2] // key.dtype.shape[0], key.shape[0]
+    for block in range(end):
+        scores = ntl.dot(q, ntl.trans(key[block]))
+        if has_edge and block >= edge:
+            scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
+        new_peak = ntl.maximum(peak, ntl.max(scores, 1))
+        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+        factor = ntl.where(ntl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+        weights = ntl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
+        decay, peak = ntl.exp2((peak - new_peak) * scale)[:, None], new_peak
+        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
+        total = total * decay + ntl.sum(weights.reshape(q.shape[0], scores.shape[1] // 8, 8), 1)
+        accumulator = ntl.dot(weights.to(q.dtype), value[block], accumulator * decay)
     output = accumulator / ntl.sum(total, 1)[:, None]
 
 
@@ -86,8 +80,19 @@ def launch(
     **config: int,
 ) -> None:
     tensors = query, key, value, attn_mask, output
-    scalars = scale * math.log2(math.e), is_causal, key.shape[2] % config["BLOCK_N"] != 0
+    has_edge = is_causal or key.shape[2] % config["BLOCK_N"] != 0
+    scalars = scale * math.log2(math.e), is_causal, has_edge
     # Each constant length is compiled anew, which only pays where the tiles divide it.
     ragged = {length for length in (query.shape[2], key.shape[2]) if length % 128}
     static = {*query.shape, *value.shape} - ragged
-    run(arrangement, application, *tensors, *scalars, static=static, **config)
+    order = {"arrange": arrangement, "step": -is_causal}
+    run(
+        longest_first,
+        application,
+        *tensors,
+        *scalars,
+        static=static,
+        hinted=True,
+        **order,
+        **config,
+    )

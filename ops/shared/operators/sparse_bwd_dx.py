@@ -25,7 +25,9 @@ def forward(
     if not (output.numel() and len(weight) and len(active_chunks)):
         return output.zero_()
     # The chunks are summed over, so a repeat would count twice.
-    chunks = indices.as_tensor(indices.without_repeats(active_chunks), output.device)
+    if "repeats" not in getattr(launch, "takes", ()):
+        active_chunks = indices.without_repeats(active_chunks)
+    chunks = indices.as_tensor(active_chunks, output.device)
     chunk_size = min(chunk_size, len(weight))
     launch(grad_output, weight, chunks, output, chunk_size, dot_precision(output.dtype))
     return output

@@ -15,13 +15,23 @@ def column_major(matrix: Tensor) -> bool:
     return matrix.stride(-2) == 1 and matrix.stride(-1) != 1
 
 
-def channels_last(tensor: Tensor, copy: Launch) -> Tensor:
+def channels_last(tensor: Tensor, copy: Launch, padded: bool = False) -> Tensor:
+    """If `padded`, zeros make up a count of channels that pipelined loads can take."""
     view = tensor.permute(0, 2, 3, 1)
-    if view.is_contiguous():
+    *leading, channels = view.shape
+    wider = channels + padded * (-channels % (4 if channels <= 4 else 8))
+    if view.is_contiguous() and wider == channels:
         return view
-    buffer = view.new_empty(view.shape)
-    copy(*coalesce(view, buffer, keep=1))
+    buffer = view.new_empty(*leading, wider)
+    rows = coalesce(view, buffer[..., :channels], keep=1)[0]
+    copy(rows, buffer.view(*rows.shape[:-1], wider))
     return buffer
+
+
+def worth_channels_last(input: Tensor, weight: Tensor, output: Tensor) -> bool:
+    """Padding makes an operand up to four times as large."""
+    grown = (tensor.expand(4, *tensor.shape) for tensor in (input, weight))
+    return input.itemsize == 2 and fits_int32(*grown, output)
 
 
 def worth_aligning(input: Tensor, mat2: Tensor, output: Tensor) -> bool:

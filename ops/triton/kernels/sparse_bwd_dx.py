@@ -4,8 +4,16 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.triton.kernels.gathering import active_rows
+from ops.triton.kernels.gathering import active_rows, first_mentions
 from ops.triton.kernels.indexing import span, tile_offsets
+
+TAKES = ("repeats",)
+
+
+@triton.jit
+def distinct_kernel(chunks, output, stride, count, size):
+    places = tl.program_id(0) * 32 + tl.arange(0, 32)
+    tl.store(output + places, first_mentions(chunks, stride, places, count, size), places < count)
 
 
 @triton.jit
@@ -16,7 +24,6 @@ def sparse_bwd_dx_kernel(
     output,
     grad_strides,
     weight_strides,
-    chunks_stride,
     output_strides,
     m,
     n,
@@ -33,7 +40,7 @@ def sparse_bwd_dx_kernel(
     accumulator = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for block in range(tl.cdiv(count * chunk_size, BLOCK_K)):
         places = block * BLOCK_K + tl.arange(0, BLOCK_K)
-        inner = active_rows(active_chunks, chunks_stride, places, count, k, chunk_size)
+        inner = active_rows(active_chunks, 1, places, count, k, chunk_size)
         mask = (rows[:, None] < m) & (inner[None, :] < k)
         left = tl.load(grad_output + tile_offsets(rows, inner, grad_strides), mask, other=0)
         mask = (inner[:, None] < k) & (cols[None, :] < n)
@@ -53,10 +60,13 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    m, n = output.shape
+    (m, n), k, count = output.shape, len(weight), len(active_chunks)
+    distinct = active_chunks.new_empty(count)
+    stride = active_chunks.stride(0)
+    distinct_kernel[(triton.cdiv(count, 32),)](active_chunks, distinct, stride, count, k)
     grid = (triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
-    strides = grad_output.stride(), weight.stride(), active_chunks.stride(0), output.stride()
-    sizes = m, n, len(weight), len(active_chunks), chunk_size
+    strides = grad_output.stride(), weight.stride(), output.stride()
+    sizes = m, n, k, count, chunk_size
     sparse_bwd_dx_kernel[grid](
-        grad_output, weight, active_chunks, output, *strides, *sizes, precision, **config
+        grad_output, weight, distinct, output, *strides, *sizes, precision, **config
     )

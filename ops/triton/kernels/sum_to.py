@@ -9,12 +9,21 @@ from ops.triton.kernels.indexing import flat_offsets, span
 
 @triton.jit
 def sum_kernel(
-    input, output, input_strides, shape, m, n, scale, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr
+    input,
+    output,
+    input_strides,
+    shape,
+    m,
+    n,
+    scale,
+    STAGES: tl.constexpr,
+    BLOCK_M: tl.constexpr,
+    BLOCK_N: tl.constexpr,
 ):
     rows = span(tl.program_id(0), BLOCK_M)[:, None]
     input += flat_offsets(rows, shape, input_strides)
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
-    for block in range(tl.cdiv(n, BLOCK_N)):
+    for block in tl.range(tl.cdiv(n, BLOCK_N), num_stages=STAGES):
         cols = span(block, BLOCK_N)[None, :]
         total += tl.load(input + cols * input_strides[-1], (rows < m) & (cols < n), other=0)
     tl.store(output + rows, scale * tl.sum(total, 1)[:, None], rows < m)
@@ -24,4 +33,5 @@ def sum_kernel(
 def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
     shape, n, m = input.shape[:-1], input.shape[-1], len(output)
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
-    sum_kernel[grid](input, output, input.stride(), tuple(shape), m, n, scale, **config)
+    sizes = tuple(shape), m, n
+    sum_kernel[grid](input, output, input.stride(), *sizes, scale, config["num_stages"], **config)

@@ -1,10 +1,10 @@
-"""The thin product or the persistent one, with the sum in its epilogue."""
+"""The products of `mm`, with the sum in their epilogue."""
 
 from torch import Tensor
 
 from ops.shared.views.layout import fits_int32
 from ops.triton.kernels import addmm
-from ops.triton.tuned import mm, persistent, thin
+from ops.triton.tuned import mm, thin
 
 multiply_thin = thin.built_on(addmm.launch)
 
@@ -16,5 +16,4 @@ def accepts(input: Tensor, *rest: Tensor) -> bool:
 def launch(
     input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
 ) -> None:
-    multiply = multiply_thin if thin.accepts(mat1) else persistent.multiply
-    multiply(mat1, mat2, output, input, beta, alpha)
+    mm.choose(mat1, mat2, output, multiply_thin)(mat1, mat2, output, input, beta, alpha)

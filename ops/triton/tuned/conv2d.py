@@ -1,4 +1,7 @@
-"""With the channels last, each step of the implicit product reads contiguous memory."""
+"""With the channels last, each step of the implicit product reads contiguous memory.
+
+All sizes but the batch's are constant.
+"""
 
 import triton
 import triton.language as tl
@@ -6,8 +9,7 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.shared.views.layout import fits_int32
-from ops.shared.views.relayout import channels_last
+from ops.shared.views.relayout import channels_last, worth_channels_last
 from ops.triton.tuned.copying import copy
 
 
@@ -18,8 +20,9 @@ def conv2d_kernel(
     bias,
     output,
     bias_stride,
-    input_shape,
-    output_shape,
+    batch,
+    image_shape: tl.constexpr,
+    result_shape: tl.constexpr,
     window: tl.constexpr,
     stride: tl.constexpr,
     padding: tl.constexpr,
@@ -28,34 +31,36 @@ def conv2d_kernel(
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
 ):
-    batch, height, width, channels = input_shape
-    _, filters, out_height, out_width = output_shape
-    pixels = out_height * out_width
-    rows = (tl.program_id(0) // tl.cdiv(filters, BLOCK_N) * BLOCK_M + tl.arange(0, BLOCK_M))[
-        :, None
-    ]
-    cols = (tl.program_id(0) % tl.cdiv(filters, BLOCK_N) * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
-    image = rows // pixels
-    top = rows % pixels // out_width * stride[0] - padding[0][0]
-    left = rows % out_width * stride[1] - padding[1][0]
-    weight += cols * window[0] * window[1] * channels
+    height: tl.constexpr = image_shape[0]
+    width: tl.constexpr = image_shape[1]
+    channels: tl.constexpr = image_shape[2]
+    filters: tl.constexpr = result_shape[0]
+    pixels: tl.constexpr = result_shape[1] * result_shape[2]
+    padded: tl.constexpr = pixels + pixels % 2  # Or the compiler sees no adjacent stores.
+    k: tl.constexpr = window[0] * window[1] * channels
+    rows = tl.program_id(0) // tl.cdiv(filters, BLOCK_N) * BLOCK_M + tl.arange(0, BLOCK_M)
+    cols = tl.program_id(0) % tl.cdiv(filters, BLOCK_N) * BLOCK_N + tl.arange(0, BLOCK_N)
+    image, pixel = rows // padded, rows % padded
+    top = pixel[:, None] // result_shape[2] * stride[0] - padding[0][0]
+    left = pixel[:, None] % result_shape[2] * stride[1] - padding[1][0]
 
-    accumulator = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
-    for step in range(tl.cdiv(channels, BLOCK_K) * window[0] * window[1]):
-        tap = step % (window[0] * window[1])
-        channel = step // (window[0] * window[1]) * BLOCK_K + tl.arange(0, BLOCK_K)
+    # The product is transposed, as the output is.
+    accumulator = tl.zeros((BLOCK_N, BLOCK_M), tl.float32)
+    for start in range(0, k, BLOCK_K):
+        inner = start + tl.arange(0, BLOCK_K)[None, :]
+        tap = inner // channels
         y, x = top + tap // window[1] * dilation[0], left + tap % window[1] * dilation[1]
-        inside = (image < batch) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
-        offsets = ((image * height + y) * width + x) * channels + channel[None, :]
-        patches = tl.load(input + offsets, inside & (channel[None, :] < channels), other=0)
-        mask = (channel[:, None] < channels) & (cols < filters)
-        weights = tl.load(weight + tap * channels + channel[:, None], mask, other=0)
-        accumulator = tl.dot(patches, weights, accumulator)
+        inside = (image[:, None] < batch) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        offsets = ((image[:, None] * height + y) * width + x) * channels + inner % channels
+        patches = tl.load(input + offsets, inside & (inner < k), other=0)
+        mask = (cols[:, None] < filters) & (inner < k)
+        weights = tl.load(weight + cols[:, None] * k + inner, mask, other=0)
+        accumulator = tl.dot(weights, patches.T, accumulator)
 
     if bias is not None:
-        accumulator += tl.load(bias + cols * bias_stride, cols < filters)
-    output += (image * filters + cols) * pixels + rows % pixels
-    tl.store(output, accumulator, (image < batch) & (cols < filters))
+        accumulator += tl.load(bias + cols * bias_stride, cols < filters)[:, None]
+    output += (image * filters + cols[:, None]) * pixels + pixel
+    tl.store(output, accumulator, (image < batch) & (pixel < pixels) & (cols[:, None] < filters))
 
 
 @autotune(spaces.CHANNELS_LAST_CONV2D)
@@ -67,18 +72,16 @@ def convolve(
     *geometry: tuple,
     **config: int,
 ) -> None:
-    filters = weight.shape[0]
-    pixels = output.numel() // filters
+    batch, filters, height, width = output.shape
+    pixels = batch * (height * width + height * width % 2)
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
-    shapes = tuple(input.shape), tuple(output.shape), tuple(weight.shape[1:3])
+    shapes = batch, tuple(input.shape[1:]), tuple(output.shape[1:]), tuple(weight.shape[1:3])
     conv2d_kernel[grid](input, weight, bias, output, bias_stride, *shapes, *geometry, **config)
 
 
 def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object) -> bool:
-    return (
-        input.itemsize == 2 and input.shape[1] % 16 == 0 and fits_int32(input, weight, bias, output)
-    )
+    return worth_channels_last(input, weight, output)
 
 
 def launch(
@@ -91,5 +94,5 @@ def launch(
     dilation: tuple,
     _: str,
 ) -> None:
-    input, weight = channels_last(input, copy), channels_last(weight, copy)
+    input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
     convolve(input, weight, bias, output, stride, padding, dilation)

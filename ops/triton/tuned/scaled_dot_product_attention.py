@@ -7,10 +7,18 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.shared.views.layout import fits_int32
+from ops.triton import spaces
 from ops.triton.tuned.descriptors import describable
+
+
+@triton.jit
+def locate(heads, blocks, is_causal: tl.constexpr):
+    """Causal blocks differ in length, so all heads take their longest first."""
+    batch, place = tl.program_id(0) // (heads * blocks), tl.program_id(0) % (heads * blocks)
+    head = place % heads if is_causal else place // blocks
+    return batch, head, place // heads if is_causal else place % blocks
 
 
 @triton.jit
@@ -31,41 +39,9 @@ def load(source, strides, corner, ROWS: tl.constexpr, COLS: tl.constexpr):
 
 
 @triton.jit
-def attend(
-    q,
-    key,
-    value,
-    strides,
-    accumulator,
-    peak,
-    total,
-    batch,
-    head,
-    first,
-    end,
-    limits,
-    scale,
-    BLOCK_N: tl.constexpr,
-):
-    """Fold the keys from `first` to `end` in. Given `limits`, a row sees those below its own."""
-    for start in range(first, end, BLOCK_N):
-        k = load(key, strides[1], (batch, head, start, 0), BLOCK_N, q.shape[1])
-        scores = tl.dot(q, tl.trans(k))
-        if limits is not None:
-            scores = tl.where(
-                start + tl.arange(0, BLOCK_N)[None, :] < limits, scores, float("-inf")
-            )
-        new_peak = tl.maximum(peak, tl.max(scores, 1))
-        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
-        factor = tl.where(tl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
-        weights = tl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
-        decay = tl.exp2((peak - new_peak) * scale)
-        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
-        total = total * decay[:, None] + tl.sum(weights.reshape(q.shape[0], BLOCK_N // 8, 8), 1)
-        v = load(value, strides[2], (batch, head, start, 0), BLOCK_N, q.shape[1])
-        accumulator = tl.dot(weights.to(v.dtype), v, accumulator * decay[:, None])
-        peak = new_peak
-    return accumulator, peak, total
+def add_values(accumulator, weights, decay, value, strides, corner):
+    v = load(value, strides, corner, weights.shape[1], accumulator.shape[1])
+    return tl.dot(weights.to(v.dtype), v, accumulator * decay)
 
 
 @triton.jit
@@ -82,43 +58,46 @@ def attention_kernel(
     scale,
     is_causal: tl.constexpr,
     has_edge: tl.constexpr,
+    LAG: tl.constexpr,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
 ):
     blocks = tl.cdiv(length, BLOCK_M)
-    row = (blocks - 1 - tl.program_id(0) % blocks) * BLOCK_M  # The longest causal rows go first.
-    member, flat_head = tl.program_id(0) // blocks % group, tl.program_id(0) // blocks // group
-    batch, head = flat_head // heads, flat_head % heads
-    corner = batch, head, member, row, 0
+    batch, query_head, block = locate(heads * group, blocks, is_causal)
+    head, row = query_head // group, (blocks - 1 - block) * BLOCK_M
+    corner = batch, head, query_head % group, row, 0
     q = load(query, strides[0], corner, BLOCK_M, BLOCK_D)
 
     peak = tl.full((BLOCK_M,), float("-inf"), tl.float32)
     total = tl.zeros((BLOCK_M, 8), tl.float32)
     accumulator = tl.zeros((BLOCK_M, BLOCK_D), tl.float32)
+    weights, decay = tl.zeros((BLOCK_M, BLOCK_N), tl.float32), tl.zeros((BLOCK_M, 1), tl.float32)
+    limits = tl.minimum(keys, row + tl.arange(1, BLOCK_M + 1)[:, None]) if is_causal else keys
     edge = (tl.minimum(keys, row) if is_causal else keys) // BLOCK_N * BLOCK_N
-    accumulator, peak, total = attend(
-        q, key, value, strides, accumulator, peak, total, batch, head, 0, edge, None, scale, BLOCK_N
-    )
-    if has_edge:
-        limits = tl.minimum(keys, row + tl.arange(1, BLOCK_M + 1)[:, None]) if is_causal else keys
-        end = tl.minimum(keys, row + BLOCK_M) if is_causal else keys
-        accumulator, peak, total = attend(
-            q,
-            key,
-            value,
-            strides,
-            accumulator,
-            peak,
-            total,
-            batch,
-            head,
-            edge,
-            end,
-            limits,
-            scale,
-            BLOCK_N,
-        )
+    end = tl.minimum(keys, row + BLOCK_M) if is_causal else keys
+    for start in range(0, end, BLOCK_N):
+        scores = tl.dot(q, load(key, strides[1], (batch, head, start, 0), BLOCK_N, BLOCK_D).T)
+        if LAG:  # The last block's values, while the exponentials of this one are taken.
+            before = batch, head, start - BLOCK_N, 0
+            accumulator = add_values(accumulator, weights, decay, value, strides[2], before)
+        if has_edge and start >= edge:
+            cols = start + tl.arange(0, BLOCK_N)[None, :]
+            scores = tl.where(cols < limits, scores, float("-inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+        factor = tl.where(tl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+        weights = tl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
+        decay, peak = tl.exp2((peak - new_peak) * scale)[:, None], new_peak
+        # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
+        total = total * decay + tl.sum(weights.reshape(BLOCK_M, BLOCK_N // 8, 8), 1)
+        if not LAG:
+            here = batch, head, start, 0
+            accumulator = add_values(accumulator, weights, decay, value, strides[2], here)
+    if LAG:
+        last = batch, head, (end - 1) // BLOCK_N * BLOCK_N, 0
+        accumulator = add_values(accumulator, weights, decay, value, strides[2], last)
+
     result = (accumulator / tl.sum(total, 1)[:, None]).to(q.dtype)
     if strides[3] is None:
         output.store(corner, result.reshape(1, 1, 1, BLOCK_M, BLOCK_D))
@@ -164,7 +143,8 @@ def launch(
     has_edge = is_causal or keys % cols != 0
     tensors = query.transpose(2, 3), key, value, output.transpose(2, 3)
     # For small tiles that need no mask, a descriptor's barriers cost more than it saves.
-    unmasked = not (has_edge or length % rows) and key.shape[3] == value.shape[3] == features
+    whole_heads = key.shape[3] == value.shape[3] == features
+    unmasked = whole_heads and not (has_edge or config["LAG"] or length % rows)
     direct = unmasked and cols * features <= 4096 and fits_int32(*tensors)
     blocks = [1, 1, 1, rows, features], [1, 1, cols, features]
     attention_kernel[(batch * heads * group * triton.cdiv(length, rows),)](

@@ -11,6 +11,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.tuned.descriptors import describable
+from ops.triton.tuned.scaled_dot_product_attention import locate
 
 
 @triton.jit
@@ -47,10 +48,10 @@ def query_kernel(
     BLOCK_D: tl.constexpr,
 ):
     blocks = tl.cdiv(length, BLOCK_M)
-    row = (blocks - 1 - tl.program_id(0) % blocks) * BLOCK_M  # The longest causal rows go first.
-    query_head = tl.program_id(0) // blocks
-    batch, head = query_head // group // heads, query_head // group % heads
+    batch, query_head, block = locate(heads * group, blocks, is_causal)
+    head, row = query_head // group, (blocks - 1 - block) * BLOCK_M
     corner, rows = (batch, head, query_head % group, row, 0), row + tl.arange(0, BLOCK_M)
+    query_head += batch * heads * group
     q, grad = load(query, corner), load(grad_output, corner)
     mean = tl.sum(load(output, corner).to(tl.float32) * grad, 1)
 
@@ -103,9 +104,8 @@ def keys_kernel(
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
 ):
-    col = tl.program_id(0) % tl.cdiv(keys, BLOCK_N) * BLOCK_N
-    key_head = tl.program_id(0) // tl.cdiv(keys, BLOCK_N)
-    batch, head = key_head // heads, key_head % heads
+    batch, head, block = locate(heads, tl.cdiv(keys, BLOCK_N), is_causal)
+    key_head, col = batch * heads + head, block * BLOCK_N
     k, v = load(key, (batch, head, col, 0)), load(value, (batch, head, col, 0))
 
     grad_k = tl.zeros((BLOCK_N, BLOCK_D), tl.float32)

@@ -1,4 +1,4 @@
-"""A row that fits one block is read once."""
+"""A row that fits one block is read once. A few longer ones are shared among programs."""
 
 import triton
 import triton.language as tl
@@ -7,6 +7,7 @@ from torch import Tensor
 from ops.shared import spaces
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, span
+from ops.triton.tuned import long_softmax
 
 
 @triton.jit
@@ -30,14 +31,18 @@ def softmax_kernel(
     tl.store(output, weights / tl.sum(weights, 1)[:, None], mask)
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
-
-
 @autotune(spaces.WHOLE_ROWS)
-def launch(input: Tensor, output: Tensor, **config: int) -> None:
+def whole_rows(input: Tensor, output: Tensor, **config: int) -> None:
     shape, n = input.shape[:-1], input.shape[-1]
     m = shape.numel()
     grid = (triton.cdiv(m, config["BLOCK_M"]),)
     strides = input.stride(), output.stride()
     softmax_kernel[grid](input, output, *strides, tuple(shape), m, n, **config)
+
+
+def accepts(input: Tensor, *_: object) -> bool:
+    return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW or spaces.has_few_long_rows(input)
+
+
+def launch(input: Tensor, output: Tensor) -> None:
+    (long_softmax.launch if spaces.has_few_long_rows(input) else whole_rows)(input, output)

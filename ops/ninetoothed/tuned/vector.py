@@ -1,0 +1,55 @@
+"""One or two rows by a weight. Many small programs stream it, with no tensor cores and no split."""
+
+import ninetoothed.language as ntl
+from torch import Tensor
+
+from ops.ninetoothed.runtime import EVERY_SIZE, run
+from ops.shared import spaces
+from ops.shared.tuning import autotune
+
+
+def arrangement(output, input, weight, addend, *scalars, BLOCK_M, BLOCK_N, BLOCK_K):
+    output = output.tile((BLOCK_M, BLOCK_N))
+    input = input.unsqueeze(1).tile((BLOCK_M, 1, BLOCK_K)).tile((1, 1, -1))
+    weight = weight.unsqueeze(0).tile((1, BLOCK_N, BLOCK_K)).tile((1, 1, -1))
+    for blocks in input, weight:
+        blocks.dtype = blocks.dtype.squeeze((0, 1))
+    if addend.ndim:
+        addend = addend.tile((BLOCK_M, BLOCK_N))
+    return output, input.expand((-1, weight.shape[1], -1)), weight, addend, *scalars
+
+
+def application(output, input, weight, addend, beta, alpha, has_addend, stages):
+    sums = ntl.zeros((output.shape[0], output.shape[1], weight.dtype.shape[2]), ntl.float32)
+    for block in ntl.range(weight.shape[0], num_stages=stages):
+        weights = weight[block].to(ntl.float32)
+        sums += input[block].to(ntl.float32) * weights
+
+    result = alpha * ntl.sum(sums, 2)
+    if has_addend:
+        result += beta * ntl.cast(addend, ntl.float32)
+    output = result
+
+
+@autotune(spaces.VECTOR)
+def multiply(
+    input: Tensor,
+    mat2: Tensor,
+    output: Tensor,
+    addend: Tensor | None,
+    beta: float,
+    alpha: float,
+    **config: int,
+) -> None:
+    scalars = beta, alpha, addend is not None, config["num_stages"]
+    run(
+        arrangement,
+        application,
+        output,
+        input,
+        mat2.T,
+        addend,
+        *scalars,
+        static=EVERY_SIZE,
+        **config,
+    )
