@@ -8,8 +8,16 @@ FLASH = "flash"
 """The same for PyTorch's attention, held to its FlashAttention-2 back end."""
 LOOP = "loop"
 """The same for PyTorch with a loop over experts in place of its grouped product."""
+COMPILED = "torch-compiled"
+"""The same for PyTorch's operators in the decode loop, under `torch.compile`."""
 YARDSTICKS = (DENSE, FLASH, LOOP)
-RESERVED = {STOCK: "Stock model", DENSE: "Dense", FLASH: "FlashAttention-2", LOOP: "Loop"}
+RESERVED = {
+    COMPILED: "PyTorch, compiled",
+    STOCK: "Stock model",
+    DENSE: "Dense",
+    FLASH: "FlashAttention-2",
+    LOOP: "Loop",
+}
 """The names that no backend may have, with their labels."""
 
 OK, FAILED, OUT_OF_MEMORY, UNSUPPORTED = "ok", "failed", "out of memory", "unsupported"

@@ -33,12 +33,19 @@ class Decoder:
     """Runs a transformers model token by token on `backend`, over a preallocated KV cache.
 
     It holds `batch_size` sequences of up to `max_length` positions, padding included. On a GPU its
-    steps are CUDA graphs. It shares the model's weights, and the model works as before.
+    steps are CUDA graphs. It shares the model's weights, and the model works as before. With a
+    `compile_mode`, a step's layers go through `torch.compile` first.
     """
 
     @_ordinary_tensors()
     def __init__(
-        self, model: nn.Module, backend: str | Backend, *, batch_size: int, max_length: int
+        self,
+        model: nn.Module,
+        backend: str | Backend,
+        *,
+        batch_size: int,
+        max_length: int,
+        compile_mode: str | None = None,
     ) -> None:
         backend = as_backend(backend)
         check_count("batch_size", batch_size)
@@ -53,8 +60,8 @@ class Decoder:
         capacity = math.ceil(max_length / _CAPACITY_STEP) * _CAPACITY_STEP
         plan = read(model)
         self._tables = rotary_tables(model, plan, max_length)
-        self._network = Network(plan, self._tables, backend, batch_size, capacity)
-        self._prefill, self._step = Replayed(self._network), Replayed(self._network)
+        self._network = Network(plan, self._tables, backend, batch_size, capacity, compile_mode)
+        self._prefill, self._step = Replayed(self._network), Replayed(self._network, overlap=True)
         self._snapshot, self._vocabulary = snapshot(plan), len(plan.embedding)
         self._plan, self._watch = plan, Watch(model)
         self._length = 0

@@ -1,19 +1,25 @@
 """CUDA graphs, which take the host out of a step."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from ops.shared.machine.hardware import capability
+from ops.shared.machine.internals import dependent_launches
 from ops.shared.machine.precision import tf32_allowed
 
 
 class Replayed:
-    """A function of one tensor. On a GPU, a call like the last one replays a graph."""
+    """A function of one tensor. On a GPU, a call like the last one replays a graph.
 
-    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
-        self._function = function
+    With `overlap`, a kernel that Triton has compiled starts before the one before it has ended.
+    """
+
+    def __init__(self, function: Callable[[Tensor], Tensor], overlap: bool = False) -> None:
+        self._function, self._overlap = function, overlap
         self._captured: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
         self._conditions: tuple[object, ...] = ()
 
@@ -29,10 +35,14 @@ class Replayed:
                 graph.replay()
                 return output.clone()
             self._captured = None
-            # This call compiles and tunes, which a capture cannot. The capture then runs nothing.
+            # This call tunes, which a capture cannot. The capture then runs nothing.
             result = self._function(input)
             graph, slot = torch.cuda.CUDAGraph(), input.clone()
-            with torch.cuda.graph(graph, stream=_capture_stream(input.device)):
+            overlapping = self._overlap and capability(input.device) >= (9, 0)
+            with (
+                torch.cuda.graph(graph, stream=_capture_stream(input.device)),
+                dependent_launches() if overlapping else contextlib.nullcontext(),
+            ):
                 output = self._function(slot)
             self._captured, self._conditions = (graph, slot, output), conditions
             return result

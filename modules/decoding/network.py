@@ -1,6 +1,7 @@
 """A model's forward pass over a preallocated KV cache. Nothing in it waits for the GPU."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from modules.decoding.fusing import Projection, fuse
 from modules.decoding.plan import MLP, Attention, Experts, Layer, Norm, Plan
 from modules.experts import mix, route
 from ops import Backend
+from ops.shared.machine.internals import compiler_options
 from ops.shared.views.layout import as_rows
 
 Tables = Mapping[str | None, Tensor]
@@ -19,11 +21,18 @@ class Network:
     """Row `b` of the cache holds a sequence from `starts[b]` up to `ends[b]`."""
 
     def __init__(
-        self, plan: Plan, tables: Tables, backend: Backend, batch_size: int, capacity: int
+        self,
+        plan: Plan,
+        tables: Tables,
+        backend: Backend,
+        batch_size: int,
+        capacity: int,
+        compile_mode: str | None,
     ) -> None:
         self._plan, self._tables, self._backend = plan, tables, backend
         self._blocks = [_Block(layer, backend) for layer in plan.layers]
         self._head = fuse(plan.head)
+        self._step = _compiled(_Block.__call__, compile_mode) if compile_mode else _Block.__call__
 
         attention = plan.layers[0].attention
         heads = attention.widths[1] // attention.head_size
@@ -41,8 +50,9 @@ class Network:
         tables = {kind: table[:, positions] for kind, table in self._tables.items()}
         self.ends += length
 
+        run = self._step if length == 1 else _Block.__call__
         for block, caches in zip(self._blocks, self.cache, strict=True):
-            x, residual = block(x, residual, tables, *caches, self.starts, self.ends)
+            x, residual = run(block, x, residual, tables, *caches, self.starts, self.ends)
         assert residual is not None
         x, _ = _add_norm(self._backend, plan.norm, x[:, -1], residual[:, -1])
         logits = self._backend.linear(x, *self._head)
@@ -145,6 +155,12 @@ class _Output:
         scale = self._scale
         output = self._backend.addmm(self._bias, as_rows(x), self._weight.T, scale, scale)
         return output.unflatten(0, x.shape[:-1])
+
+
+def _compiled(function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+    """Layers of one kind share its code. The loop has its own graphs."""
+    options = compiler_options(mode) | {"triton.cudagraphs": False, "triton.enable_pdl": True}
+    return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
 
 def _norm(backend: Backend, norm: Norm | None, x: Tensor) -> Tensor:

@@ -149,3 +149,14 @@ def test_a_wrong_sparse_kernel_gets_no_time_and_a_missing_one_says_so(project):
     assert statuses(project / "results", "gather")[None, "novel", "tuned"] == "unsupported"
     training = {(None, "dense", None): "ok", (None, "novel", None): "failed"}
     assert statuses(project / "results", "train") == training
+
+
+def test_compiled_pytorch_joins_the_decode_loop_on_a_gpu(on_a_gpu):
+    def entries(*arguments):
+        call = "--experiments generate --model random:tiny --max-new-tokens 4"
+        (job,) = on_a_gpu(*call.split(), *arguments).plan()
+        return {entry.backend: entry.loop for entry in job.entries}
+
+    assert entries("--backends", "torch")["torch-compiled"] == "decoder"
+    assert "torch-compiled" not in entries("--backends", "triton")
+    assert "torch-compiled" not in entries("--loop", "transformers")

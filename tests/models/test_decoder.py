@@ -221,3 +221,14 @@ def test_a_step_never_waits_for_the_gpu(name):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert torch.equal(tokens, expected)
+
+
+@pytest.mark.gpu
+def test_compiled_steps_give_the_same_tokens():
+    model, (ids, mask) = tiny("llama"), batch()
+    sizes = {"batch_size": len(ids), "max_length": ids.shape[1] + 4}
+    eager, compiled = (
+        modules.Decoder(model, "torch", **sizes, compile_mode=mode) for mode in (None, "default")
+    )
+    expected = eager.generate(ids, mask, max_new_tokens=4)
+    assert torch.equal(compiled.generate(ids, mask, max_new_tokens=4), expected)

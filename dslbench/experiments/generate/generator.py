@@ -15,6 +15,7 @@ from dslbench.experiments.generate.logits import MOST_CACHED_STEPS
 from dslbench.experiments.generate.loops import DecodeLoop, TransformersLoop
 from dslbench.experiments.generate.models import LanguageModel
 from dslbench.measure import ceilings, devices, streams
+from dslbench.results.names import COMPILED
 from modules.decoding.footprint import footprint
 
 Loop = DecodeLoop | TransformersLoop
@@ -31,6 +32,8 @@ class Outcome(NamedTuple):
 
 class Generator:
     """Continues a batch of prompts."""
+
+    compile_mode = "default"
 
     def __init__(
         self, loaded: LanguageModel, prompts: Sequence[str], length: int, stop_at_end_of_text: bool
@@ -65,7 +68,10 @@ class Generator:
             torch.cuda.reset_peak_memory_stats()
         ready: Loop
         if loop == DECODER:
-            ready = DecodeLoop(self._loaded.model, backend, len(self._ids), self.positions)
+            name, mode = (
+                (ops.BASELINE, self.compile_mode) if backend == COMPILED else (backend, None)
+            )
+            ready = DecodeLoop(self._loaded.model, name, len(self._ids), self.positions, mode)
         else:
             ready = TransformersLoop(self._loaded.model, backend)
         self.warm_up(ready, 2)

@@ -42,8 +42,10 @@ def refuse_early(model: str, loop: str | None) -> None:
 
 
 class DecodeLoop:
-    def __init__(self, model: Any, backend: str, batch: int, length: int) -> None:
-        self._decoder = modules.Decoder(model, backend, batch_size=batch, max_length=length)
+    def __init__(self, model: Any, backend: str, batch: int, length: int, mode: str | None) -> None:
+        self._decoder = modules.Decoder(
+            model, backend, batch_size=batch, max_length=length, compile_mode=mode
+        )
         self.coverage: modules.Coverage | None = self._decoder.coverage
 
     def generate(self, ids: Tensor, mask: Tensor, length: int, ends: list[int]) -> Tensor:

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+import torch
+
 from dslbench.cases.catalog import all_cases, tried
 from dslbench.errors import UsageError
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateOptions, GenerateRecord
@@ -23,10 +25,11 @@ from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once
 from dslbench.measure.settings import Settings
-from dslbench.results.names import OK, STOCK, UNSUPPORTED
+from dslbench.results.names import COMPILED, OK, STOCK, UNSUPPORTED
 from dslbench.results.records import passed
 from modules import experts
 from modules.decoding.support import OPERATORS
+from ops import BASELINE
 
 _WARM_UP_TOKENS = 128
 
@@ -50,6 +53,8 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
     for length in options.max_new_tokens:
         record = blank_record(options.model, settings.dtype, settings.device, length)
         loops = dict.fromkeys(names, options.loop or DECODER)
+        if BASELINE in names and not settings.interpreted and _decodes(model, options.loop):
+            loops[COMPILED] = DECODER
         loops |= {STOCK: TRANSFORMERS} if length == min(options.max_new_tokens) else {}
         entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
         measure = functools.partial(_measure, settings, options.loop)
@@ -58,6 +63,10 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
         job = f"{length} tokens", entries, measure, cost, needed, operators
         jobs.append(Job(*job, needs_a_fresh_process=in_part))
     return jobs
+
+
+def _decodes(model: Any, asked: str | None) -> bool:
+    return asked != TRANSFORMERS and not decoder_refusal(model, BASELINE, 1)
 
 
 def _operators(model: Any) -> set[str]:
@@ -76,9 +85,14 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
             record.status, record.reason = UNSUPPORTED, str(error)
         return
 
+    generator.compile_mode = settings.compile_mode
     for record in records:
         with failing_alone(record):
-            if record.backend != STOCK:
+            if record.backend == COMPILED:
+                torch.compiler.reset()  # Each length compiles anew, and Dynamo stops at eight.
+                if reason := decoder_refusal(loaded.model, BASELINE, generator.positions):
+                    raise NotImplementedError(reason)
+            elif record.backend != STOCK:
                 where = record.backend, generator.positions
                 record.loop = choose_loop(loaded.model, asked, *where)
                 if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):
