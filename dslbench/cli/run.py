@@ -81,6 +81,7 @@ def requested(options: argparse.Namespace) -> "Request":
     usual = [name for name, one in known.items() if one.takes_operators or not scope.operator_files]
     names = narrow("experiment", options.experiments or usual, known)
     # A wrong option is refused even if its experiment is not among those that run.
-    every = {name: one.options.chosen(options, name, settings.quick) for name, one in known.items()}
+    kind = settings.quick, not options.experiments
+    every = {name: one.options.chosen(options, name, *kind) for name, one in known.items()}
     experiments = {known[name]: every[name] for name in names}
     return Request(settings, experiments, options.arguments, options.resume, options.timeout)

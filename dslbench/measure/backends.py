@@ -86,6 +86,10 @@ def by_tier(case: AnyRecord, names: Iterable[str]) -> list[AnyRecord]:
     return [entry(case, name, tier) for name in dsls(names) for tier in tiers(name)]
 
 
+def is_planned(name: str) -> bool:
+    return name in ops.known_backends() and getattr(ops.package_of(name), "PLANNED", False)
+
+
 def entry(case: AnyRecord, name: str, variant: str = "") -> AnyRecord:
     """A backend's record of `case`. What is no backend, such as a candidate, goes by its name."""
     usable = name in ops.known_backends() and not problem(name)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
@@ -158,9 +159,12 @@ class Contest(Generic[AnyContender]):
         for entrant, rounds in elapsed.items():
             entrant.record.elapsed_samples = rounds
 
-    def rounds(self, clock: Clock, turns: list[Any], warm_up: int = 1) -> dict[Any, Rounds]:
+    def rounds(
+        self, clock: Clock, turns: list[Any], warm_up: int = 1, most: int = sys.maxsize
+    ) -> dict[Any, Rounds]:
         """Of entrants or bare calls. One that fails or waits for the GPU drops out."""
-        count, out = 1 if self._settings.interpreted else warm_up + self._settings.rounds, set()
+        kept, out = min(self._settings.rounds, most), set()
+        count = 1 if self._settings.interpreted else warm_up + kept
 
         def turn(one: Any) -> list[float]:
             if not isinstance(one, Entrant):
@@ -173,9 +177,7 @@ class Contest(Generic[AnyContender]):
 
         measured = take_turns({one: one for one in turns}, turn, count)
         return {
-            one: [
-                [round(seconds, 9) for seconds in times] for times in own[-self._settings.rounds :]
-            ]
+            one: [[round(seconds, 9) for seconds in times] for times in own[-kept:]]
             for one, own in measured.items()
             if one not in out
         }

@@ -78,6 +78,8 @@ def _try(checker: Checker, title: str, entrant: Entrant) -> None:
 
 def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
     """Compile each DSL's likely kernels. The seconds that this takes count as its first call's."""
+    if any(record.variant == "compiled" for record in records):
+        _start_the_compiler()
     arguments = case.inputs(shape, getattr(torch, records[0].dtype), "cuda")
     functions = {  # Of two tiers with one function, the first enters.
         ops.get_backend(record.backend, record.variant).operators[case.operator]: record
@@ -93,6 +95,12 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
             with internals.compile_only():
                 call()
             record.first_call_seconds = time.perf_counter() - started
+
+
+@functools.cache
+def _start_the_compiler() -> None:
+    """That takes seconds, which belong to no case."""
+    torch.compile(torch.neg)(torch.ones(2, device="cuda"))
 
 
 def _has_kernels(name: str, case: Case) -> bool:

@@ -8,8 +8,18 @@ from typing import Any, ClassVar, Self
 from dslbench.options.values import positive
 
 
-def option(default: Any, help: str, quick: Any = None, sort: bool = True, **argument: Any) -> Any:
-    """`quick` is the default at the quick sizes. The rest is for argparse, by default a count."""
+def option(
+    default: Any,
+    help: str,
+    quick: Any = None,
+    sort: bool = True,
+    whole: Any = None,
+    **argument: Any,
+) -> Any:
+    """`quick` is the default at the quick sizes, and `whole` in a run that names no experiments.
+
+    The rest is for argparse, by default a count.
+    """
     if default:
         shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
         help = f"{help} (default: {shown})"
@@ -17,6 +27,7 @@ def option(default: Any, help: str, quick: Any = None, sort: bool = True, **argu
     if isinstance(default, tuple):
         argument["nargs"] = "+"
     metadata = {"quick": default if quick is None else quick, "sort": sort, "argument": argument}
+    metadata["whole"] = whole or default
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -33,12 +44,19 @@ class Options:
             group.add_argument(flag, **field.metadata["argument"])
 
     @classmethod
-    def chosen(cls, given: argparse.Namespace, experiment: str = "", quick: bool = False) -> Self:
+    def chosen(
+        cls,
+        given: argparse.Namespace,
+        experiment: str = "",
+        quick: bool = False,
+        whole: bool = False,
+    ) -> Self:
         values = {}
         for field in dataclasses.fields(cls):
             value = getattr(given, cls._name(experiment, field.name), None)
             if value is None:
-                value = field.metadata["quick"] if quick else field.default
+                usual = field.metadata["whole"] if whole else field.default
+                value = field.metadata["quick"] if quick else usual
             elif isinstance(value, list):
                 value = tuple(sorted({*value}) if field.metadata["sort"] else dict.fromkeys(value))
             values[field.name] = value

@@ -61,7 +61,9 @@ class Request:
     def is_a_default(self, job: Job) -> bool:
         """Whether its experiment has a job of this size when no option is given."""
         experiment = all_experiments()[job.experiment]
-        usual = experiment.options.chosen(argparse.Namespace(), quick=self.settings.quick)
+        usual = experiment.options.chosen(
+            argparse.Namespace(), quick=self.settings.quick, whole=True
+        )
         if self.settings.operator_files or self.experiments[experiment] == usual:
             return not self.settings.operator_files
         try:

@@ -64,3 +64,20 @@ def test_compare_tells_the_calls_apart(results):
 def test_the_tables_fit_the_page(results, tmp_path, text_only):
     write_report(results, tmp_path)
     assert "ResNet-50, stem" in typeset(tmp_path, "performance_evaluation.tex")
+
+
+def test_they_are_in_a_run_that_names_no_experiments(on_a_gpu):
+    def sizes(*arguments):
+        jobs = on_a_gpu("--ops", "mm", "--backends", "torch", *arguments).plan()
+        return {job.entries[0].size for job in jobs if job.experiment == "ops"}
+
+    assert sizes() == {"paper", "models"}
+    assert sizes("--experiments", "ops") == {"paper"}
+    assert sizes("--sizes", "odd") == {"odd"}
+
+
+def test_the_host_table_has_the_languages_own_launcher(results, tmp_path, text_only):
+    for record in results.records.values():
+        record.unplanned_host_seconds = 90e-6 if record.backend == "triton" else None
+    latex = write_report(results, tmp_path)
+    assert row(latex, "host-bfloat16-models}", SLOWEST) == ["30 (90)", "30 (90)", "30", "30"]

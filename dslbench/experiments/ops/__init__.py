@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 from dslbench.errors import require_known
 from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
-from dslbench.results.names import PAPER, SIZES, with_call
+from dslbench.results.names import MODELS, PAPER, SIZES, with_call
 from dslbench.results.records import ON_A_GPU, ONCE_PASSED, Contender, Errors, Model, OfOperator
 
 
@@ -15,7 +15,12 @@ from dslbench.results.records import ON_A_GPU, ONCE_PASSED, Contender, Errors, M
 class SizeOptions(Options):
     PREFIXED = False
 
-    sizes: tuple[str, ...] = option((PAPER,), ", ".join(SIZES), metavar="SIZE")
+    sizes: tuple[str, ...] = option(
+        (PAPER,),
+        f"{', '.join(SIZES)}; without --experiments, {MODELS} joins the default",
+        whole=(PAPER, MODELS),
+        metavar="SIZE",
+    )
 
     def __post_init__(self) -> None:
         require_known("size", self.sizes, SIZES)
@@ -41,6 +46,8 @@ class OperatorRecord(Contender, OfOperator):
     limits: Errors = ONCE_PASSED
     first_call_seconds: float = ON_A_GPU
     host_seconds: float = ON_A_GPU
+    unplanned_host_seconds: float | None = None
+    """Through the language's own launcher, for a backend whose calls are planned."""
     kernels: list[str] = Field(default=[])
     flops: int | float = ON_A_GPU
     bytes: int = ON_A_GPU

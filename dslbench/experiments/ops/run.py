@@ -12,7 +12,7 @@ from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import all_cases, case_named, cases_of
 from dslbench.errors import UsageError
 from dslbench.experiments.ops import Ceilings, OperatorRecord, SizeOptions
-from dslbench.measure import streams, timer
+from dslbench.measure import backends, streams, timer
 from dslbench.measure.ceilings import bandwidth, copy_of, peak_flops
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
@@ -20,6 +20,9 @@ from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
 from dslbench.results.names import BACKWARD, DENSE, DIRECTIONS, FLASH, PAPER, SIZES
+from ops.shared.planning import unplanned
+
+_HOST_ROUNDS = 5
 
 
 def plan(settings: Settings, options: SizeOptions) -> list[Job]:
@@ -76,9 +79,21 @@ def _measure(settings: Settings, size: str, shape: Shape, records: list[Operator
             entrant.record.ceilings = most
         copy = copy_of(moved) if most.memory_bound(moved, flops) and not case.sparse else None
         contest.time(least_seconds(case, shape, checker), copy)
-        for entrant, rounds in contest.rounds(timer.on_the_host, contest.entrants, 0).items():
-            entrant.record.host_seconds = statistics.median(seconds for (seconds,) in rounds)
+        _time_the_host(contest)
         contest.each(_note_kernels)
+
+
+def _time_the_host(contest: Contest[OperatorRecord]) -> None:
+    def medians(entrants: list[Entrant[OperatorRecord]]) -> Iterator[tuple[OperatorRecord, float]]:
+        for entrant, rounds in contest.rounds(timer.on_the_host, entrants, 0, _HOST_ROUNDS).items():
+            yield entrant.record, statistics.median(seconds for (seconds,) in rounds)
+
+    for record, seconds in medians(contest.entrants):
+        record.host_seconds = seconds
+    planned = [one for one in contest.entrants if backends.is_planned(one.record.backend)]
+    with unplanned():
+        for record, seconds in medians(planned):
+            record.unplanned_host_seconds = seconds
 
 
 def _note_kernels(entrant: Entrant[OperatorRecord]) -> None:

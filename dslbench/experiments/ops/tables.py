@@ -83,8 +83,15 @@ def rates(suite: Suite) -> Table:
 
 
 def host_times(suite: Suite) -> Table:
-    title, notes = "Host time of a call in µs", "It is no part of the device time."
-    return _grid(suite, "host", title, notes, lambda _, one: Number(1e6 * one.host_seconds, ".0f"))
+    def show(_: Case, record: OperatorRecord) -> Text:
+        planned, whole = record.host_seconds, record.unplanned_host_seconds
+        beside = (" (", Number(1e6 * whole, ".0f"), ")") if whole else ()
+        return Number(1e6 * planned, ".0f"), *beside
+
+    notes = "It is no part of the device time."
+    if any(one.unplanned_host_seconds for task in suite.tasks.values() for one in task.rivals):
+        notes += " In brackets is a call with no plan, through the language's own launcher."
+    return _grid(suite, "host", "Host time of a call in µs", notes, show)
 
 
 def first_calls(suite: Suite) -> Table:
