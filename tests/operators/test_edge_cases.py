@@ -220,3 +220,16 @@ def test_huge_scores_choose_one_key(dsl, size, is_causal):
     value = random(1, 2, 128, 64, dtype=torch.bfloat16)
     output = dsl.scaled_dot_product_attention(key, key, value, is_causal=is_causal)
     torch.testing.assert_close(output, value)
+
+
+def test_softmax_over_long_rows_that_are_mostly_hidden(dsl):
+    input = (30 * random(3, 2 * 17001))[:, ::2]
+    input[0, 100:], input[1, :-1] = -math.inf, -math.inf
+    assert check(dsl, "softmax", input)[1, -1] == 1
+
+
+@pytest.mark.parametrize(("channels", "side"), [(1, 6), (3, 7), (12, 5)])
+def test_conv2d_in_channels_last_with_few_channels(dsl, channels, side):
+    shapes = (3, side, side, channels), (5, 3, 3, channels)
+    input, weight = (random(*shape).permute(0, 3, 1, 2) for shape in shapes)
+    assert check(dsl, "conv2d", input, weight, random(5), padding=1).is_contiguous()
