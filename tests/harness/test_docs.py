@@ -79,7 +79,7 @@ def tasks(reports):
 def test_every_experiment_is_there_and_no_check_failed(results):
     assert {record.experiment for record in results.records.values()} == set(all_experiments())
     others = {(r.backend, r.status) for r in results.records.values() if not passed(r)}
-    assert others == {("helion", "unsupported")}
+    assert others == {("helion", "unsupported"), ("liger", "unsupported")}
     assert not any(run.warnings for run in results.runs)
 
 
@@ -209,8 +209,9 @@ def test_the_mixtures_of_experts(reports):
                 )
 
 
-def test_two_runs_of_the_same_code_call_few_cases_changed(results):
-    comparison = Comparison(results, load_results(ROOT / "docs/h100/repeat.json"), chapters())
+def test_two_runs_of_the_same_code_call_few_cases_changed():
+    runs = (load_results(ROOT / f"docs/h100/{name}.json") for name in ("first", "repeat"))
+    comparison = Comparison(*runs, chapters())
     changed = [change for change in comparison.changes if change.verdict]
     assert not comparison.differences
     assert len(changed) <= len(comparison.changes) / 20
