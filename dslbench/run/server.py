@@ -1,6 +1,7 @@
 """A worker's own side. Triton reads its mode on import, so all that needs it is imported late."""
 
 import atexit
+import contextlib
 import gc
 import multiprocessing
 import os
@@ -42,16 +43,16 @@ def serve(connection: Connection, device: str, target: str) -> None:
         backends.problem(name)  # This imports it under the rules.
     gc.freeze()  # Or each collection would walk all of torch.
     blame.listen(lambda key: connection.send(("turn", key)))
-    while True:
-        try:
+    # A runner that was killed leaves a reset or a broken pipe in place of an end.
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
             function, arguments = connection.recv()
-        except EOFError:
-            sys.stdout.flush()
-            return connection.close()
-        try:
-            connection.send(("result", function(*arguments)))
-        except Exception as error:
-            connection.send(("error", *status_of(error), devices.usable()))
+            try:
+                connection.send(("result", function(*arguments)))
+            except Exception as error:
+                connection.send(("error", *status_of(error), devices.usable()))
+    sys.stdout.flush()
+    connection.close()
 
 
 def _end_with_parent() -> None:
