@@ -20,6 +20,8 @@ from ops.shared.contract.indices import INDEX_DTYPES, require_inside
 
 # PyTorch's attention would pad its mask for a capacity that is not aligned.
 _CAPACITY_STEP = 16
+# The others capture graphs of their own.
+_COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
 
 @contextlib.contextmanager
@@ -50,6 +52,8 @@ class Decoder:
         backend = as_backend(backend)
         check_count("batch_size", batch_size)
         check_count("max_length", max_length)
+        if compile_mode not in (None, *_COMPILE_MODES):
+            raise ValueError(f"compile_mode must be one of {_COMPILE_MODES}, not {compile_mode!r}")
         if reason := obstacle(model, max_length):
             raise ValueError(f"the decode loop cannot run this model: {reason}")
         if missing := missing_operators(model, backend):

@@ -35,15 +35,13 @@ class Replayed:
                 graph.replay()
                 return output.clone()
             self._captured = None
-            # This call tunes, which a capture cannot. The capture then runs nothing.
-            result = self._function(input)
-            graph, slot = torch.cuda.CUDAGraph(), input.clone()
             overlapping = self._overlap and capability(input.device) >= (9, 0)
-            with (
-                torch.cuda.graph(graph, stream=_capture_stream(input.device)),
-                dependent_launches() if overlapping else contextlib.nullcontext(),
-            ):
-                output = self._function(slot)
+            with dependent_launches() if overlapping else contextlib.nullcontext():
+                # This call compiles and tunes, which a capture cannot. The capture runs nothing.
+                result = self._function(input)
+                graph, slot = torch.cuda.CUDAGraph(), input.clone()
+                with torch.cuda.graph(graph, stream=_capture_stream(input.device)):
+                    output = self._function(slot)
             self._captured, self._conditions = (graph, slot, output), conditions
             return result
 

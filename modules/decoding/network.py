@@ -1,7 +1,6 @@
 """A model's forward pass over a preallocated KV cache. Nothing in it waits for the GPU."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +10,6 @@ from modules.decoding.fusing import Projection, fuse
 from modules.decoding.plan import MLP, Attention, Experts, Layer, Norm, Plan
 from modules.experts import mix, route
 from ops import Backend
-from ops.shared.machine.internals import compiler_options
 from ops.shared.views.layout import as_rows
 
 Tables = Mapping[str | None, Tensor]
@@ -32,7 +30,9 @@ class Network:
         self._plan, self._tables, self._backend = plan, tables, backend
         self._blocks = [_Block(layer, backend) for layer in plan.layers]
         self._head = fuse(plan.head)
-        self._step = _compiled(_Block.__call__, compile_mode) if compile_mode else _Block.__call__
+        self._step = _Block.__call__
+        if compile_mode:  # Layers of one kind share the code.
+            self._step = torch.compile(self._step, mode=compile_mode, dynamic=False, fullgraph=True)
 
         attention = plan.layers[0].attention
         heads = attention.widths[1] // attention.head_size
@@ -155,12 +155,6 @@ class _Output:
         scale = self._scale
         output = self._backend.addmm(self._bias, as_rows(x), self._weight.T, scale, scale)
         return output.unflatten(0, x.shape[:-1])
-
-
-def _compiled(function: Callable[..., Any], mode: str) -> Callable[..., Any]:
-    """Layers of one kind share its code. The loop has its own graphs."""
-    options = compiler_options(mode) | {"triton.cudagraphs": False, "triton.enable_pdl": True}
-    return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
 
 def _norm(backend: Backend, norm: Norm | None, x: Tensor) -> Tensor:

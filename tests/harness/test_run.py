@@ -160,3 +160,4 @@ def test_compiled_pytorch_joins_the_decode_loop_on_a_gpu(on_a_gpu):
     assert entries("--backends", "torch")["torch-compiled"] == "decoder"
     assert "torch-compiled" not in entries("--backends", "triton")
     assert "torch-compiled" not in entries("--loop", "transformers")
+    assert "torch-compiled" not in entries("--model", "random:tiny-moe")

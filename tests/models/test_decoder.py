@@ -232,3 +232,9 @@ def test_compiled_steps_give_the_same_tokens():
     )
     expected = eager.generate(ids, mask, max_new_tokens=4)
     assert torch.equal(compiled.generate(ids, mask, max_new_tokens=4), expected)
+
+
+def test_a_mode_with_graphs_of_its_own_is_refused():
+    sizes = {"batch_size": 1, "max_length": 4}
+    with pytest.raises(ValueError, match="compile_mode must be"):
+        modules.Decoder(tiny("llama"), "torch", **sizes, compile_mode="reduce-overhead")

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 import ops
 from dslbench.errors import UsageError
@@ -6,7 +7,7 @@ from dslbench.experiments.generate import LOOPS
 from dslbench.experiments.generate.generator import Generator
 from dslbench.experiments.generate.loops import choose_loop
 from dslbench.experiments.generate.models import LanguageModel, blank_record, load_model
-from dslbench.experiments.generate.run import PROMPTS
+from dslbench.experiments.generate.run import PROMPTS, _check
 from modules.decoding.footprint import footprint
 from tests.models.tiny import tiny
 from tests.support import DEVICE
@@ -122,3 +123,16 @@ def test_the_share_of_the_device_time_grows_with_what_a_backend_has(loaded, monk
 
     pytorch = ops.get_backend("torch")
     assert 0 == share() < share("linear") < share(*pytorch.operators) < 1
+
+
+def test_a_model_that_pytorch_cannot_compile_is_no_failure(loaded, monkeypatch):
+    def failing(graph, inputs):
+        raise ValueError("no such view")
+
+    compile = torch.compile
+    monkeypatch.setattr(torch, "compile", lambda function, **_: compile(function, backend=failing))
+    generator = Generator(loaded, PROMPTS, 2, stop_at_end_of_text=False)
+    monkeypatch.setattr(generator, "warm_up", lambda loop, _: generator.run(loop))
+    record = blank_record("random:tiny", "float32", DEVICE, 2)
+    with pytest.raises(NotImplementedError, match=r"torch\.compile fails here"):
+        _check(generator, None, record.but(backend="torch-compiled", loop="decoder"))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from dslbench.cases.catalog import all_cases, tried
-from dslbench.errors import UsageError
+from dslbench.errors import UsageError, one_line
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateOptions, GenerateRecord
 from dslbench.experiments.generate.generator import Generator, Outcome
 from dslbench.experiments.generate.logits import MOST_CACHED_STEPS, LogitCheck
@@ -30,6 +30,7 @@ from dslbench.results.records import passed
 from modules import experts
 from modules.decoding.support import OPERATORS
 from ops import BASELINE
+from ops.shared.machine.internals import is_compiler_error
 
 _WARM_UP_TOKENS = 128
 
@@ -53,7 +54,7 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
     for length in options.max_new_tokens:
         record = blank_record(options.model, settings.dtype, settings.device, length)
         loops = dict.fromkeys(names, options.loop or DECODER)
-        if BASELINE in names and not settings.interpreted and _decodes(model, options.loop):
+        if BASELINE in names and not settings.interpreted and _compiles(model, options.loop):
             loops[COMPILED] = DECODER
         loops |= {STOCK: TRANSFORMERS} if length == min(options.max_new_tokens) else {}
         entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
@@ -65,15 +66,19 @@ def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
     return jobs
 
 
-def _decodes(model: Any, asked: str | None) -> bool:
-    return asked != TRANSFORMERS and not decoder_refusal(model, BASELINE, 1)
+def _compiles(model: Any, asked: str | None) -> bool:
+    """On most GPUs PyTorch's compiled grouped product waits, and so cannot be captured."""
+    return asked != TRANSFORMERS and not (_is_routed(model) or decoder_refusal(model, BASELINE, 1))
+
+
+def _is_routed(model: Any) -> bool:
+    return any(parameter.ndim == 3 for parameter in model.parameters())
 
 
 def _operators(model: Any) -> set[str]:
     """Those that either loop may call, since each backend's loop is chosen late."""
-    routed = any(parameter.ndim == 3 for parameter in model.parameters())
     swapped = "add", "rotary_position_embedding", "scaled_dot_product_attention"
-    return {*OPERATORS, *swapped, *experts.OPERATORS * routed}
+    return {*OPERATORS, *swapped, *experts.OPERATORS * _is_routed(model)}
 
 
 def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:
@@ -120,7 +125,12 @@ def _load(settings: Settings, name: str, dtype: str) -> tuple[LanguageModel, Log
 
 
 def _check(generator: Generator, check: LogitCheck, record: GenerateRecord) -> None:
-    loop = generator.start_for(record)
+    try:
+        loop = generator.start_for(record)
+    except RuntimeError as error:
+        if record.backend == COMPILED and is_compiler_error(error):
+            raise NotImplementedError(f"torch.compile fails here: {one_line(error)}") from error
+        raise
     if loop.coverage and not loop.coverage.swapped:
         raise NotImplementedError(f"{record.backend} can run no layer of this model")
     record.logits = loop.check(check)

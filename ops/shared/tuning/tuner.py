@@ -133,7 +133,8 @@ class Tuner:
             if choice is None:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return self.fitting(arguments, 1)[0]
-                with recorded():  # The choices of the launches inside a trial are not this call's.
+                # The launches of a search, and their choices, are not this call's.
+                with recorded(), internals.ordinary_launches():
                     choice = entry.store(*self._search(arguments))
             self._choices[key] = choice
         if (log := _log.get()) is not None:

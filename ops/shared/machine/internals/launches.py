@@ -65,7 +65,7 @@ def stream_getter() -> Callable[[int], int]:
 
 
 @contextlib.contextmanager
-def _intercepted(run: Callable[..., Any], compiles: bool = False) -> Iterator[None]:
+def _intercepted(run: Callable[..., Any] | None, compiles: bool = False) -> Iterator[None]:
     """In this thread alone."""
     tokens = _run_instead.set(run), compiling.set(compiles)
     try:
@@ -73,6 +73,11 @@ def _intercepted(run: Callable[..., Any], compiles: bool = False) -> Iterator[No
     finally:
         for token in tokens:
             token.var.reset(token)  # type: ignore[arg-type]
+
+
+def ordinary_launches() -> contextlib.AbstractContextManager[None]:
+    """Inside one of the blocks below, as if there were none."""
+    return _intercepted(None)
 
 
 @contextlib.contextmanager

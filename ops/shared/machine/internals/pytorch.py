@@ -102,11 +102,9 @@ def keep_compiled_graphs() -> None:
     config.donated_buffer = False
 
 
-def compiler_options(mode: str) -> dict[str, Any]:
-    """What a mode of `torch.compile` stands for. It takes a mode or options, but not both."""
-    from torch._inductor import list_mode_options
-
-    return list_mode_options(mode)
+def is_compiler_error(error: Exception) -> bool:
+    """Those of Dynamo and of Inductor have no public base class."""
+    return type(error).__module__.startswith(("torch._dynamo", "torch._inductor"))
 
 
 class AfterEachOperator(TorchDispatchMode):
