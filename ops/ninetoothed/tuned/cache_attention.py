@@ -17,9 +17,9 @@ def merge_arrangement(partials, log_totals, output, PARTS, BLOCK_D):
 
 def merge_application(partials, log_totals, output):
     results, logs = partials, log_totals
-    wfactors = ntl.where(logs == float("-inf"), 0, ntl.exp(logs - ntl.max(logs)))
+    weights = ntl.where(logs == float("-inf"), 0, ntl.exp(logs - ntl.max(logs)))
     # The largest weight is 1, unless no part saw a key.
-    output = ntl.sum(results * wfactors, 1, keep_dims=True) / ntl.maximum(ntl.sum(wfactors), 1)
+    output = ntl.sum(results * weights, 1, keep_dims=True) / ntl.maximum(ntl.sum(weights), 1)
 
 
 def accepts(query: Tensor, key_cache: Tensor, *_: object) -> bool:

@@ -1,4 +1,4 @@
-"""The wfactors' sizes are constants, which lets the compiler drop the masks along them."""
+"""The weights' sizes are constants, which lets the compiler drop the masks along them."""
 
 from torch import Tensor
 

@@ -37,13 +37,13 @@ def step_rows(top, end, m, height):
     return ntl.cast(ntl.where(places < end, places, m), ntl.uint32)
 
 
-def look_up(gather_indices, topk_wfactors, rows, m, indexed, weighted):
-    """The rows' slots in token order, and their wfactors. Unsigned, -1 is past any end."""
+def look_up(gather_indices, topk_weights, rows, m, indexed, weighted):
+    """The rows' slots in token order, and their weights. Unsigned, -1 is past any end."""
     slots, scale = rows, 1
     if indexed:
         slots = ntl.where(rows < m, ntl.cast(gather_indices.source[rows], ntl.uint32), rows)
     if weighted:
-        scale = topk_wfactors.source[slots]
+        scale = topk_weights.source[slots]
     return slots, scale
 
 
@@ -53,7 +53,7 @@ def application(
     input,
     grad_output,
     gather_indices,
-    topk_wfactors,
+    topk_weights,
     input_topk,
     output_topk,
     height,
@@ -70,7 +70,7 @@ def application(
     first, end = extent(sizes, expert, m)
     first, end = ntl.cast(first, ntl.int32), ntl.cast(end, ntl.int32)
     rows = step_rows(first, end, m, height)
-    slots, scale = look_up(gather_indices, topk_wfactors, rows, m, indexed, weighted)
+    slots, scale = look_up(gather_indices, topk_weights, rows, m, indexed, weighted)
     for j in ntl.range(start, stop, flatten=steps > 1):
         result = ntl.zeros(grad_weight.dtype.shape, ntl.float32)
         for top in range(first, end, height):
@@ -85,7 +85,7 @@ def application(
                 grad = (grad * scale[:, None]).to(grad.dtype)
             # A step ahead, so that no load waits for its index. The next tile starts over.
             coming = step_rows(ntl.where(top + height < end, top + height, first), end, m, height)
-            slots, scale = look_up(gather_indices, topk_wfactors, coming, m, indexed, weighted)
+            slots, scale = look_up(gather_indices, topk_weights, coming, m, indexed, weighted)
             result = ntl.dot(grad.T, x, result, input_precision=precision)
         grad_weight[expert, j] = result
 

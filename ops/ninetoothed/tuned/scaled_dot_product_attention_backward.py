@@ -47,15 +47,15 @@ def query_application(
     for masked in ntl.static_range(1 + has_edge):
         for block in range(bounds[masked], bounds[masked + 1]):
             k, v = key[block], value[block]
-            scores, grad_wfactors = ntl.dot(q, ntl.trans(k)), ntl.dot(grad, ntl.trans(v))
+            scores, grad_weights = ntl.dot(q, ntl.trans(k)), ntl.dot(grad, ntl.trans(v))
             if masked:
                 scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
             new_peak = ntl.maximum(peak, ntl.max(scores, 1) * exponent_scale)
-            wfactors = ntl.exp2(scores * exponent_scale - new_peak[:, None])
+            weights = ntl.exp2(scores * exponent_scale - new_peak[:, None])
             decay = ntl.exp2(peak - new_peak)[:, None]
             # Eight sums to a row, each of which a thread holds whole.
-            total = total * decay + ntl.sum(wfactors.reshape(q.shape[0], k.shape[0] // 8, 8), 1)
-            grad_scores = (wfactors * (grad_wfactors - mean[:, None])).to(k.dtype)
+            total = total * decay + ntl.sum(weights.reshape(q.shape[0], k.shape[0] // 8, 8), 1)
+            grad_scores = (weights * (grad_weights - mean[:, None])).to(k.dtype)
             accumulator = ntl.dot(grad_scores, k, accumulator * decay)
             peak = new_peak
 
@@ -94,12 +94,12 @@ def keys_application(
         for block in range(spans[masked][0], spans[masked][1]):
             q, grad = query[block], grad_output[block]
             logsumexp, mean = logsumexps[block], means[block]
-            scores, grad_wfactors = ntl.dot(k, ntl.trans(q)), ntl.dot(v, ntl.trans(grad))
-            wfactors = ntl.exp2(scores * exponent_scale - logsumexp[None, :])  # [keys, queries]
+            scores, grad_weights = ntl.dot(k, ntl.trans(q)), ntl.dot(v, ntl.trans(grad))
+            weights = ntl.exp2(scores * exponent_scale - logsumexp[None, :])  # [keys, queries]
             if masked:
-                wfactors = ntl.where(cols <= query[block].offsets(2)[None, :], wfactors, 0)
-            grad_v = ntl.dot(wfactors.to(v.dtype), grad, grad_v)
-            grad_k = ntl.dot((wfactors * (grad_wfactors - mean[None, :])).to(q.dtype), q, grad_k)
+                weights = ntl.where(cols <= query[block].offsets(2)[None, :], weights, 0)
+            grad_v = ntl.dot(weights.to(v.dtype), grad, grad_v)
+            grad_k = ntl.dot((weights * (grad_weights - mean[None, :])).to(q.dtype), q, grad_k)
 
     grad_key = grad_k * scale
     grad_value = grad_v

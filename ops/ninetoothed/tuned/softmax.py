@@ -12,8 +12,8 @@ from ops.shared.tuning import autotune
 
 def application(input, output):
     x = ntl.cast(input, ntl.float32)
-    wfactors = ntl.exp(x - ntl.max(x, 1)[:, None])
-    output = wfactors / ntl.sum(wfactors, 1)[:, None]
+    weights = ntl.exp(x - ntl.max(x, 1)[:, None])
+    output = weights / ntl.sum(weights, 1)[:, None]
 
 
 @autotune(spaces.WHOLE_ROWS)
