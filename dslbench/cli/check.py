@@ -61,8 +61,9 @@ def main(options: argparse.Namespace) -> int:
     every: list[Trial] = []
     gate = Gate(scope, [device], options.timeout, workers, options.target or "")
     with contextlib.closing(gate):
-        for subject in (subject for subjects in pairs.values() for subject in subjects):
-            gate.submit(subject, full_size=full_size)
+        gate.submit((one for subjects in pairs.values() for one in subjects), full_size=full_size)
+        if not scope.interpreted:
+            gate.wait()
         for (operator, name), subjects in pairs.items():
             made = [
                 trial.but(task=f"{subject.tier}, " * (len(subjects) > 1) + trial.task)

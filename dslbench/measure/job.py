@@ -23,7 +23,7 @@ class Job(Generic[AnyRecord]):
     operators: Sequence[str] = ()
     """Those that it times. A backend whose trials of one fail takes no part."""
     rehearse: Callable[[list[AnyRecord]], None] | None = None
-    """Compiles for the entries, in a worker that would otherwise wait for the trials."""
+    """Compiles for the entries, beside the trials, and then again where the job will run."""
     needs_a_fresh_process: bool = False
     """On a GPU, where the job before it may have left the profiler attached."""
 

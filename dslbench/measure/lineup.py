@@ -80,6 +80,7 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
     """Compile each DSL's likely kernels. The seconds that this takes count as its first call's."""
     if any(record.variant == "compiled" for record in records):
         _start_the_compiler()
+    torch.cuda.empty_cache()  # Many workers share the GPU, and must not hoard earlier inputs.
     arguments = case.inputs(shape, getattr(torch, records[0].dtype), "cuda")
     functions = {  # Of two tiers with one function, the first enters.
         ops.get_backend(record.backend, record.variant).operators[case.operator]: record

@@ -1,10 +1,13 @@
 """Trials, side by side in workers of their own. A backend that fails one gets no time."""
 
+import contextlib
 import itertools
 import os
 import queue
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+
+from tqdm import tqdm
 
 import ops
 from dslbench.measure import limits, trials
@@ -15,6 +18,7 @@ from dslbench.measure.trials import Share, Subject, Trial
 from dslbench.results.names import RESERVED
 from dslbench.results.records import Record
 from dslbench.run.worker import FaultError, Worker
+from ops.shared import discovery
 
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
@@ -34,16 +38,46 @@ class Gate:
         self._free: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self._workers:
             self._free.put(worker)
-        self.shares: dict[Subject, list[Future[list[Trial]]]] = {}
+        self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
 
-    def submit(self, subject: Subject, brief: bool = False, full_size: bool = False) -> None:
+    def submit(
+        self, subjects: Iterable[Subject], ours_briefly: bool = False, full_size: bool = False
+    ) -> None:
+        """In passes over the subjects, or two shares of one would compile a kernel at once.
+
+        The longest shares go first: the last of each subject, which has its tuning candidates.
+        """
         count = 1 if self._scope.interpreted else _SHARES
-        shares = (Share(first, count, brief, full_size) for first in reversed(range(count)))
-        if subject not in self.shares:
-            self.shares[subject] = [self._threads.submit(self._try, subject, one) for one in shares]
+        self._shares = {subject: [] for subject in subjects}
+        for first, subject in itertools.product(reversed(range(count)), self._shares):
+            brief = ours_briefly and discovery.is_ours(subject.backend)
+            share = Share(first, count, brief, full_size)
+            self._shares[subject].insert(0, self._threads.submit(self._try, subject, share))
+
+    def rehearse(self, job: Job) -> Future[list[Record]]:
+        """Compile for the job, into the caches on disk. The entries gain the seconds it took."""
+
+        def rehearsed() -> list[Record]:
+            own = [entry for entry in job.entries if needed(job, entry)]
+            if own and job.rehearse:
+                # The job itself will meet a fault again.
+                with self._a_worker() as worker, contextlib.suppress(FaultError):
+                    own = worker.complete(job.rehearse, own)
+            by_key = {entry.planned_key: entry for entry in own}
+            return [by_key.get(entry.planned_key, entry) for entry in job.entries]
+
+        return self._threads.submit(rehearsed)
+
+    def done(self) -> bool:
+        return all(share.done() for own in self._shares.values() for share in own)
+
+    def wait(self) -> None:
+        shares = [share for own in self._shares.values() for share in own]
+        for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
+            pass
 
     def trials(self, subject: Subject) -> list[Trial]:
-        return [trial for share in reversed(self.shares[subject]) for trial in share.result()]
+        return [trial for share in self._shares[subject] for trial in share.result()]
 
     def judge(self, job: Job, entry: Record) -> Record:
         """The entry with a status if a trial failed, and otherwise with its `pytorch_ops`."""
@@ -66,13 +100,19 @@ class Gate:
             list(threads.map(Worker.stop, self._workers))
 
     def _try(self, subject: Subject, share: Share) -> list[Trial]:
-        worker = self._free.get()
         try:
-            return worker.call(self._try_all, self._scope, subject, share)
+            with self._a_worker() as worker:
+                return worker.call(self._try_all, self._scope, subject, share)
         except FaultError as fault:
             return [
                 Trial(task=fault.culprit or "all checks", status=fault.status, reason=fault.reason)
             ]
+
+    @contextlib.contextmanager
+    def _a_worker(self) -> Iterator[Worker]:
+        worker = self._free.get()
+        try:
+            yield worker
         finally:
             self._free.put(worker)
 

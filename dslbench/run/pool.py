@@ -1,13 +1,10 @@
 """Run jobs on this machine's devices. A job, with all its backends, stays on one."""
 
 import contextlib
-import gc
 import queue
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
-
-from tqdm import tqdm
 
 from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
@@ -20,7 +17,6 @@ from dslbench.run import environment
 from dslbench.run.gate import Gate, most_workers, needed
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
-from ops.shared import discovery
 from ops.shared.targets import USUAL_TARGET
 
 
@@ -53,8 +49,8 @@ class LocalPool:
 
     def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
         """Each job of the folder's `run`, as it ends."""
-        gate = self._open_gate(jobs)
-        rehearsed = {} if self._scope.interpreted else self._wait_for(gate, jobs)
+        gate = self._open_gate()
+        rehearsed = self._try_and_rehearse(gate, jobs)
         free: queue.SimpleQueue[_Seat] = queue.SimpleQueue()
         for seat in self._seats:
             free.put(seat)
@@ -70,35 +66,36 @@ class LocalPool:
         for future in as_completed([self._threads.submit(on_a_free_seat, job) for job in jobs]):
             yield future.result()
 
-    def _open_gate(self, jobs: Sequence[Job]) -> Gate:
+    def _open_gate(self) -> Gate:
         on_cpu, seats = self._scope.interpreted, len(self._seats)
         workers = max(most_workers(self._memory_bytes) - seats * on_cpu, 1)
         if self._exclusive:  # Such a GPU takes one process at a time.
             workers = seats
             for seat in self._seats:
                 seat.worker.stop()
-        self._gate = gate = Gate(self._scope, self._devices, self._timeout, workers)
-        for subject in (one for job in jobs for entry in job.entries for one in needed(job, entry)):
-            gate.submit(subject, brief=on_cpu and discovery.is_ours(subject.backend))
-        return gate
+        self._gate = Gate(self._scope, self._devices, self._timeout, workers)
+        return self._gate
 
-    def _wait_for(self, gate: Gate, jobs: Sequence[Job]) -> dict[Job, list[Record]]:
-        """A GPU's times cannot bear the trials beside them. Meanwhile, rehearse the jobs."""
-        shares = [share for own in gate.shares.values() for share in own]
-        rehearsed: dict[Job, list[Record]] = {}
+    def _try_and_rehearse(self, gate: Gate, jobs: Sequence[Job]) -> dict[Job, list[Record]]:
+        """A GPU's times cannot bear the trials beside them, so there this waits for them."""
+        on_cpu = self._scope.interpreted
+        rehearsals = {} if on_cpu else {job: gate.rehearse(job) for job in jobs if job.rehearse}
+        subjects = (one for job in jobs for entry in job.entries for one in needed(job, entry))
+        gate.submit(subjects, ours_briefly=on_cpu)
+        if on_cpu:
+            return {}
 
-        def rehearse() -> None:
-            for job in () if self._exclusive else jobs:
-                if job.rehearse and not all(share.done() for share in shares):
-                    with contextlib.suppress(FaultError):  # The job itself will meet it again.
-                        worker = self._seats[0].worker
-                        rehearsed[job] = worker.call(_completed, job.rehearse, job.entries)
+        def load_what_they_compiled() -> None:
+            for job, rehearsal in () if self._exclusive else rehearsals.items():
+                if job.rehearse and rehearsal.result() and not gate.done():
+                    with contextlib.suppress(FaultError):
+                        self._seats[0].worker.complete(job.rehearse, job.entries)
 
-        rehearsal = self._threads.submit(rehearse)
-        for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
-            pass
+        loading = self._threads.submit(load_what_they_compiled)
+        gate.wait()
+        rehearsed = {job: rehearsal.result() for job, rehearsal in rehearsals.items()}
         gate.close()
-        rehearsal.result()
+        loading.result()
         return rehearsed
 
     def close(self) -> None:
@@ -140,7 +137,7 @@ class _Seat:
         lost: list[Record] = []
         while entries:
             try:
-                return lost + self.worker.call(_completed, job.measure, entries)
+                return lost + self.worker.complete(job.measure, entries)
             except FaultError as fault:
                 blamed = [entry for entry in entries if entry.planned_key == fault.culprit]
                 if not blamed:
@@ -160,9 +157,3 @@ class _Seat:
                 self.worker.target = target
         elif job.needs_a_fresh_process or (previous != experiment and previous.leaves_traces):
             self.worker.stop()
-
-
-def _completed(measure: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
-    gc.collect()  # An earlier job's errors hold its tensors in circles.
-    measure(entries)
-    return entries

@@ -1,5 +1,6 @@
 """The process that runs the cases, so that a crash or a hang in one does not end the run."""
 
+import gc
 import multiprocessing
 import signal
 import threading
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 from dslbench.measure.settings import Scope
 from dslbench.options.flags import DEFAULT_TIMEOUT
 from dslbench.results.names import FAILED
+from dslbench.results.records import Record
 from dslbench.run.server import serve
 
 Result = TypeVar("Result")
@@ -67,6 +69,9 @@ class Worker:
         self.stop()
         raise FaultError(FAILED, reason, culprit)
 
+    def complete(self, fill: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
+        return self.call(_completed, fill, entries)
+
     def stop(self) -> None:
         if self._running:
             (process, connection), self._running = self._running, None
@@ -97,6 +102,12 @@ class Worker:
             theirs.close()
             self._running = process, ours
             return self._running
+
+
+def _completed(fill: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
+    gc.collect()  # An earlier job's errors hold its tensors in circles.
+    fill(entries)
+    return entries
 
 
 def _end(code: int | None) -> str:
