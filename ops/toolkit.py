@@ -2,7 +2,7 @@
 
 from ops.shared import spaces
 from ops.shared.machine.hardware import capability, multiprocessors
-from ops.shared.machine.internals import interpreting
+from ops.shared.machine.internals import interpreting, overlapping
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import Space, autotune
 from ops.shared.views.layout import fits_int32
@@ -24,6 +24,7 @@ __all__ = [
     "fits_int32",
     "interpreting",
     "multiprocessors",
+    "overlapping",
     "pairs",
     "spaces",
     "split_inner",

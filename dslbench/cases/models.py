@@ -69,7 +69,7 @@ def _convolution(call: str, *shape: int, stride: int = 1) -> Case:
         arguments=arguments,
         flops=lambda n, c, side, k, r: 2 * n * (-(-side // stride)) ** 2 * k * c * r * r,
         quick=(2, min(shape[1], 48), 11, 24, shape[-1]),
-        options={"stride": stride, "padding": shape[-1] // 2},
+        options={"stride": stride, "padding": shape[-1] // 2, "channels_last": True},
     )
 
 

@@ -29,7 +29,12 @@ def conv2d(
     stride: Pair = 1,
     padding: Pair | str = 0,
     dilation: Pair = 1,
+    *,
+    channels_last: bool = False,
 ) -> Tensor:
+    if channels_last:  # There is nothing to copy if an argument has that layout.
+        output = conv2d(input, weight, bias, stride, padding, dilation)
+        return output.movedim(-3, -1).contiguous().movedim(-1, -3)
     if input.dtype != torch.float32 or torch.compiler.is_compiling():
         return F.conv2d(input, weight, bias, stride, padding, dilation)
     # cuDNN has a switch of its own, and uses TF32 unless told otherwise.

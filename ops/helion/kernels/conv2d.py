@@ -5,6 +5,8 @@ from torch import Tensor
 from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
+TAKES = ("channels_last",)
+
 
 def conv2d_kernel(input, weight, bias, output, geometry: hl.constexpr):
     # An implicit product: (output pixels, channels * window) by (channels * window, filters).

@@ -6,6 +6,8 @@ from ops.shared import spaces
 from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
 
+TAKES = ("channels_last",)
+
 
 def arrangement(input, *rest, geometry, **blocks):
     window, stride, padding, dilation = geometry

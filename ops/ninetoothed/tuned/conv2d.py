@@ -7,15 +7,15 @@ from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.shared.views.relayout import channels_last, worth_channels_last
+from ops.shared.views.relayout import channels_last, padded_pixels, worth_channels_last
 
 
-def arrangement(weight, input, output, bias, has_bias, geometry, BLOCK_M, BLOCK_N, BLOCK_K):
+def arrangement(weight, input, output, bias, has_bias, geometry, pixels, BLOCK_M, BLOCK_N, BLOCK_K):
     # The product is transposed, as the output is: (filters, window * channels) by (that, pixels).
     window, stride, padding, dilation = geometry
     padded = input.pad(((0, 0), *padding, (0, 0)))
     patches = padded.tile((1, *window, -1), (-1, *stride, -1), (1, *dilation, 1), floor_mode=True)
-    odd = (0, output.shape[2] % 2)  # Without a pixel more, the compiler sees no adjacent stores.
+    odd = (0, pixels - output.shape[2])
     patches = patches.ravel().flatten(4, 7).flatten(1, 4).pad(((0, 0), odd, (0, 0), (0, 0)))
     # The taps are one dimension: Triton misjudges a remainder of a remainder of adjacent indices.
     patches = patches.flatten(end_dim=2).flatten(1).permute((1, 0))
@@ -47,7 +47,8 @@ def convolve(
     **config: int,
 ) -> None:
     arguments = weight.flatten(1), input, output.flatten(2), bias, bias is not None
-    options: dict = {"geometry": (weight.shape[1:3], stride, padding, dilation)} | config
+    geometry = weight.shape[1:3], stride, padding, dilation
+    options: dict = {"geometry": geometry, "pixels": padded_pixels(output)} | config
     run(arrangement, application, *arguments, static=EVERY_SIZE, hinted=True, **options)
 
 

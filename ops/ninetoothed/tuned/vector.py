@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.shared import spaces
+from ops.shared.machine.internals import overlapping
 from ops.shared.tuning import autotune
 
 
@@ -19,11 +20,17 @@ def arrangement(output, input, weight, addend, *scalars, BLOCK_M, BLOCK_N, BLOCK
     return output, input.expand((-1, weight.shape[1], -1)), weight, addend, *scalars
 
 
-def application(output, input, weight, addend, beta, alpha, has_addend, stages):
+def application(output, input, weight, addend, beta, alpha, has_addend, overlap, stages):
+    # The first weights arrive while the kernel before this one still computes the input.
+    zero = ntl.cast(0, ntl.int32)
+    first = weight[zero]
+    if overlap:
+        ntl.extra.cuda.gdc_wait()
     sums = ntl.zeros((output.shape[0], output.shape[1], weight.dtype.shape[2]), ntl.float32)
-    for block in ntl.range(weight.shape[0], num_stages=stages):
+    for block in ntl.range(1, weight.shape[0], num_stages=stages):
         weights = weight[block].to(ntl.float32)
         sums += input[block].to(ntl.float32) * weights
+    sums += input[zero].to(ntl.float32) * first.to(ntl.float32)
 
     result = alpha * ntl.sum(sums, 2)
     if has_addend:
@@ -41,7 +48,7 @@ def multiply(
     alpha: float,
     **config: int,
 ) -> None:
-    scalars = beta, alpha, addend is not None, config["num_stages"]
+    scalars = beta, alpha, addend is not None, overlapping(), config["num_stages"]
     run(
         arrangement,
         application,

@@ -11,6 +11,7 @@ from ops.shared.machine.precision import dot_precision
 from ops.shared.views.layout import coalesce
 
 AUTOCAST = autocast.lower
+OPTIONS = ("channels_last",)
 
 
 class Geometry(NamedTuple):
@@ -29,6 +30,8 @@ def check(
     stride: Pair = 1,
     padding: Pair | str = 0,
     dilation: Pair = 1,
+    *,
+    channels_last: bool = False,
 ) -> None:
     check_tensor("input", input, ndim=[3, 4])
     check_tensor("weight", weight, ndim=[4], like=input)
@@ -55,9 +58,14 @@ def forward(
     stride: Pair = 1,
     padding: Pair | str = 0,
     dilation: Pair = 1,
+    *,
+    channels_last: bool = False,
 ) -> Tensor:
     *steps, output_size = _geometry(input, weight, stride, padding, dilation)
-    output = input.new_empty(*input.shape[:-3], weight.shape[0], *output_size)
+    if channels_last:
+        output = input.new_empty(*input.shape[:-3], *output_size, len(weight)).movedim(-1, -3)
+    else:
+        output = input.new_empty(*input.shape[:-3], len(weight), *output_size)
     images, results = (input, output) if input.ndim == 4 else (input[None], output[None])
     if output.numel():
         launch(images, weight, bias, results, *steps, dot_precision(input.dtype))

@@ -28,6 +28,12 @@ def channels_last(tensor: Tensor, copy: Launch, padded: bool = False) -> Tensor:
     return buffer
 
 
+def padded_pixels(output: Tensor) -> int:
+    """An image's count. Where they are adjacent, Triton sees that only if the count is even."""
+    pixels = output.shape[2:].numel()
+    return pixels + pixels % 2 * output.is_contiguous()
+
+
 def worth_channels_last(input: Tensor, weight: Tensor, output: Tensor) -> bool:
     """Padding makes an operand up to four times as large."""
     grown = (tensor.expand(4, *tensor.shape) for tensor in (input, weight))

@@ -7,6 +7,8 @@ from ops.shared.operators.conv2d import by_filter
 from ops.shared.tuning import autotune
 from ops.triton.kernels.indexing import flat_offsets, span
 
+TAKES = ("channels_last",)
+
 
 @triton.jit
 def conv2d_kernel(

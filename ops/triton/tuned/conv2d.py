@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ops.shared import spaces
 from ops.shared.tuning import autotune
-from ops.shared.views.relayout import channels_last, worth_channels_last
+from ops.shared.views.relayout import channels_last, padded_pixels, worth_channels_last
 from ops.triton.tuned.copying import copy
 
 
@@ -23,6 +23,8 @@ def conv2d_kernel(
     batch,
     image_shape: tl.constexpr,
     result_shape: tl.constexpr,
+    output_strides: tl.constexpr,
+    padded: tl.constexpr,
     window: tl.constexpr,
     stride: tl.constexpr,
     padding: tl.constexpr,
@@ -36,7 +38,6 @@ def conv2d_kernel(
     channels: tl.constexpr = image_shape[2]
     filters: tl.constexpr = result_shape[0]
     pixels: tl.constexpr = result_shape[1] * result_shape[2]
-    padded: tl.constexpr = pixels + pixels % 2  # Or the compiler sees no adjacent stores.
     k: tl.constexpr = window[0] * window[1] * channels
     rows = tl.program_id(0) // tl.cdiv(filters, BLOCK_N) * BLOCK_M + tl.arange(0, BLOCK_M)
     cols = tl.program_id(0) % tl.cdiv(filters, BLOCK_N) * BLOCK_N + tl.arange(0, BLOCK_N)
@@ -59,7 +60,8 @@ def conv2d_kernel(
 
     if bias is not None:
         accumulator += tl.load(bias + cols * bias_stride, cols < filters)[:, None]
-    output += (image * filters + cols[:, None]) * pixels + pixel
+    output += image * filters * pixels + pixel * output_strides[1]
+    output += cols[:, None] * output_strides[0]
     tl.store(output, accumulator, (image < batch) & (pixel < pixels) & (cols[:, None] < filters))
 
 
@@ -72,11 +74,13 @@ def convolve(
     *geometry: tuple,
     **config: int,
 ) -> None:
-    batch, filters, height, width = output.shape
-    pixels = batch * (height * width + height * width % 2)
+    batch, filters = output.shape[:2]
+    strides, padded = output.flatten(2).stride()[1:], padded_pixels(output)
+    pixels = batch * padded
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
-    shapes = batch, tuple(input.shape[1:]), tuple(output.shape[1:]), tuple(weight.shape[1:3])
+    shapes = batch, tuple(input.shape[1:]), tuple(output.shape[1:]), strides, padded
+    geometry = tuple(weight.shape[1:3]), *geometry
     conv2d_kernel[grid](input, weight, bias, output, bias_stride, *shapes, *geometry, **config)
 
 
