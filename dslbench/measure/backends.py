@@ -87,7 +87,7 @@ def by_tier(case: AnyRecord, names: Iterable[str]) -> list[AnyRecord]:
 
 
 def is_planned(name: str) -> bool:
-    return name in ops.known_backends() and getattr(ops.package_of(name), "PLANNED", False)
+    return name in ops.known_backends() and parts.allows_plans(ops.package_of(name))
 
 
 def entry(case: AnyRecord, name: str, variant: str = "") -> AnyRecord:

@@ -12,9 +12,8 @@ from torch import Tensor
 import modules
 from dslbench.measure.workspace import BESIDE_OUTPUT, Guarded, bytes_of
 from ops import shared
-from ops.shared.machine.internals import AfterEachOperator
+from ops.shared.machine.internals import UNFILLED, AfterEachOperator
 
-_UNFILLED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _FILLED = {f"{a}{b}" for b in ("full", "ones", "zeros") for a in ("", "new_")} | {"clone"}
 _FILLED |= {"full_like", "ones_like", "zeros_like"}
 _COPIES = {"copy_", "_to_copy"}
@@ -41,7 +40,7 @@ class Observer(AfterEachOperator):
         if type(first) is not Tensor or first.is_meta:  # A number, or a compiler's stand-in.
             return result
         name = operator.overloadpacket.__name__
-        if name in _UNFILLED | _FILLED:
+        if name in UNFILLED | _FILLED:
             return self._guarded(result, filled=name in _FILLED)
         moved = name in _COPIES and {x.dtype for x in args if isinstance(x, Tensor)} == {
             first.dtype

@@ -233,3 +233,10 @@ def test_conv2d_in_channels_last_with_few_channels(dsl, channels, side):
     shapes = (3, side, side, channels), (5, 3, 3, channels)
     input, weight = (random(*shape).permute(0, 3, 1, 2) for shape in shapes)
     assert check(dsl, "conv2d", input, weight, random(5), padding=1).is_contiguous()
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 7, 5), (16, 4, 4), (2, 16, 1, 1)], ids=str)
+def test_conv2d_puts_the_channels_last_when_asked(backend, shape):
+    arguments = random(*shape), random(24, 16, 3, 3), random(24)
+    output = check(backend, "conv2d", *arguments, padding=1, channels_last=True)
+    assert output.movedim(-3, -1).is_contiguous()

@@ -35,6 +35,7 @@ WRONG_CALLS = [
     ("conv2d", [*CONV, (3,)], {}, ValueError, "bias"),
     ("conv2d", CONV, {"dilation": 3}, ValueError, "weight"),
     ("conv2d", CONV, {"stride": 0}, ValueError, "stride"),
+    ("conv2d", CONV, {"channels_last": 1}, TypeError, "channels_last"),
     ("conv2d", CONV, {"padding": -1}, ValueError, "padding"),
     ("conv2d", CONV, {"padding": 1.5}, TypeError, "padding"),
     ("conv2d", CONV, {"padding": "same", "stride": 2}, ValueError, "padding"),

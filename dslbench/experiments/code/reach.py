@@ -36,7 +36,8 @@ def reach(home: Home, starts: Iterable[str], own: Collection[str]) -> Reached:
                 pending += (f"{module.name}.{one}" for one in module.definitions)
                 continue
             piece = Piece(name=full, source=module.definitions[name], helper=module.name not in own)
-            if module.path.stem != _TUNING_TABLES or declares_device_code(piece):
+            holds_tables = _TUNING_TABLES in module.name.split(".")[-2:]
+            if not holds_tables or declares_device_code(piece):
                 reached.pieces.append((piece, module))
                 pending += references(piece.source, module)
     return reached

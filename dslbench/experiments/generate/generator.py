@@ -33,12 +33,16 @@ class Outcome(NamedTuple):
 class Generator:
     """Continues a batch of prompts."""
 
-    compile_mode = "default"
-
     def __init__(
-        self, loaded: LanguageModel, prompts: Sequence[str], length: int, stop_at_end_of_text: bool
+        self,
+        loaded: LanguageModel,
+        prompts: Sequence[str],
+        length: int,
+        stop_at_end_of_text: bool,
+        compile_mode: str = "default",
     ) -> None:
         self._loaded, self._prompts, self._new_tokens = loaded, prompts, length
+        self._compile_mode = compile_mode
         self._ids, self._mask = loaded.encode(prompts)
         self._device = self._ids.device.type
         _check_length(loaded.model.config, self._ids.shape[1] + length)
@@ -69,7 +73,7 @@ class Generator:
         ready: Loop
         if loop == DECODER:
             name, mode = (
-                (ops.BASELINE, self.compile_mode) if backend == COMPILED else (backend, None)
+                (ops.BASELINE, self._compile_mode) if backend == COMPILED else (backend, None)
             )
             ready = DecodeLoop(self._loaded.model, name, len(self._ids), self.positions, mode)
         else:

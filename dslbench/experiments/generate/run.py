@@ -83,25 +83,23 @@ def _operators(model: Any) -> set[str]:
 
 def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:
     loaded, check = _load(settings, records[0].model, records[0].dtype)
+    length, mode = records[0].max_new_tokens, settings.compile_mode
     try:
-        generator = Generator(loaded, PROMPTS, records[0].max_new_tokens, stop_at_end_of_text=False)
+        generator = Generator(loaded, PROMPTS, length, stop_at_end_of_text=False, compile_mode=mode)
     except UsageError as error:
         for record in records:
             record.status, record.reason = UNSUPPORTED, str(error)
         return
 
-    generator.compile_mode = settings.compile_mode
     for record in records:
         with failing_alone(record):
+            where = BASELINE if record.backend == COMPILED else record.backend, generator.positions
             if record.backend == COMPILED:
                 torch.compiler.reset()  # Each length compiles anew, and Dynamo stops at eight.
-                if reason := decoder_refusal(loaded.model, BASELINE, generator.positions):
-                    raise NotImplementedError(reason)
             elif record.backend != STOCK:
-                where = record.backend, generator.positions
                 record.loop = choose_loop(loaded.model, asked, *where)
-                if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):
-                    raise NotImplementedError(reason)
+            if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):
+                raise NotImplementedError(reason)
             _check(generator, check, record)
 
     def generate(record: GenerateRecord) -> Outcome:

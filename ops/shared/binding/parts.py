@@ -73,9 +73,13 @@ def load(part: str) -> Part:
     return planned(part, functools.partial(_shared(part), _launch(part)), part.rpartition(".")[2])
 
 
+def allows_plans(package: ModuleType) -> bool:
+    return getattr(package, "PLANNED", False)
+
+
 def planned(part: str, function: Part, name: str) -> Part:
     """`function`, which computes `name`, behind plans if the backend of `part` allows those."""
-    if part == REFUSAL or not getattr(sys.modules[part.rsplit(".", 2)[0]], "PLANNED", False):
+    if part == REFUSAL or not allows_plans(sys.modules[part.rsplit(".", 2)[0]]):
         return function
     shared = sys.modules.get(f"{operators.__name__}.{name}")
     if shared and hasattr(shared, "GROWING"):

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ops.shared import Launch
 from ops.shared.contract import autocast
-from ops.shared.contract.arguments import Pair, as_pair, check_shape, check_tensor
+from ops.shared.contract.arguments import Pair, as_pair, check_flag, check_shape, check_tensor
 from ops.shared.machine.precision import dot_precision
 from ops.shared.views.layout import coalesce
 
@@ -43,6 +43,7 @@ def check(
     if bias is not None:
         check_tensor("bias", bias, like=input)
         check_shape("bias", bias, weight.shape[:1])
+    check_flag("channels_last", channels_last)
     if min(_geometry(input, weight, stride, padding, dilation).output_size) < 1:
         raise ValueError(
             f"weight of shape {tuple(weight.shape)}, once dilated, is larger than "

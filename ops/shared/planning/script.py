@@ -15,8 +15,6 @@ from torch import Tensor, UntypedStorage
 
 from ops.shared.machine import internals
 
-_UNFILLED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
-
 
 class Script(NamedTuple):
     parameters: list[str]
@@ -85,14 +83,14 @@ class _Writer:
         self, results: Sequence[Tensor], operator: Any, args: Sequence[Any], made: Any
     ) -> None:
         name = operator.overloadpacket.__name__
-        if name in _UNFILLED or name in ("new_full", "new_zeros"):
+        if name in internals.UNFILLED or name in ("new_full", "new_zeros"):
             slot = self._admit(made)
             # A result that is a view of all of it is allocated as that view, which saves a call.
             whole = (one for one in results if _is_all_of(one, made))
             self._bases[made.untyped_storage()] = slot, (made := next(whole, made))
             layout = self._listed((made.shape, made.stride(), made.dtype))
             fill = self._text(args[2] if name == "new_full" else 0)
-            filling = "" if name in _UNFILLED else f".fill_({fill})"
+            filling = "" if name in internals.UNFILLED else f".fill_({fill})"
             allocation = f"{self._name(internals.allocator(made.device))}({layout}){filling}"
             self._lines.append(f"t{slot} = {allocation}; p{slot} = t{slot}.data_ptr()")
         elif name == "zero_":

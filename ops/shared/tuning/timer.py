@@ -25,21 +25,22 @@ class WaitingError(RuntimeError):
 
 
 def device_times(
-    call: Callable[[], object], samples: int, between: Callable[[], object] = list
+    call: Callable[[], object], samples: int, between: Callable[[], object] | None = None
 ) -> list[float]:
     """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
 
     Events also count the time for which the GPU waits for the host. So the calls queue up behind
     a delay, and the samples stand only if each call was queued whole before the GPU reached it.
-    `between` runs before each call, and is in no time.
+    `between` rewrites the inputs before each call, and is in no time.
     """
-    flush_l2 = l2_flusher(after_a_write=between is not list)
+    flush_l2 = l2_flusher(after_a_write=between is not None)
     for cycles in _DELAYS:
         delay_device(cycles)
         spans = []
         for _ in range(samples):
             start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-            between()
+            if between:
+                between()
             flush_l2()
             start.record()
             call()

@@ -19,6 +19,7 @@ from ops.shared.machine.internals.launches import (
 from ops.shared.machine.internals.pytorch import (
     DELAY_KERNEL,
     REPLICATE,
+    UNFILLED,
     AfterEachOperator,
     Witness,
     allocator,
@@ -43,6 +44,7 @@ from ops.shared.machine.internals.pytorch import (
 __all__ = [
     "DELAY_KERNEL",
     "REPLICATE",
+    "UNFILLED",
     "Address",
     "AfterEachOperator",
     "Launched",

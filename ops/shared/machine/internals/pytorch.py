@@ -107,6 +107,10 @@ def is_compiler_error(error: Exception) -> bool:
     return type(error).__module__.startswith(("torch._dynamo", "torch._inductor"))
 
 
+UNFILLED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+"""The operators that allocate, and write nothing."""
+
+
 class AfterEachOperator(TorchDispatchMode):
     """Passes each operator, its arguments and its result to `seen`, which returns a result.
 
