@@ -86,7 +86,7 @@ def small_blocks(tuner, arguments):
         config["STRIP"] = 16 * (arguments[0].shape[-2] % 4 > 0)
     if tuner.space is spaces.THIN:
         config["SPLIT_K"] = 4
-    if tuner.space.sizes is spaces.ATTENTION.sizes:
+    if tuner.space.sizes in (spaces.ATTENTION.sizes, spaces.CUT_ATTENTION.sizes):
         config["BLOCK_N"] = 32
     if tuner.space in (spaces.GRAD_QUERY, spaces.GRAD_KEYS):
         config |= (

@@ -37,7 +37,8 @@ GRAD_EXPERT_BANDS = _described(spaces.GRAD_EXPERT_BANDS, _NONE)
 def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     tiles = [tile | {"LAG": 0} for tile in spaces.ATTENTION.candidates(sizes, dtype)]
     # Only long rows of wide heads gain more than the lag's further step costs.
-    return tiles + [tile | {"LAG": 1} for tile in tiles[2:3] if sizes["D"] == 128]
+    lagging = sizes["D"] == 128 and "STRIP" not in sizes
+    return tiles + [tile | {"LAG": 1} for tile in tiles[2:3] if lagging]
 
 
-ATTENTION = Space(spaces.ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"LAG": 0})
+ATTENTION = Space(spaces.CUT_ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"LAG": 0})

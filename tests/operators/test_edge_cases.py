@@ -240,3 +240,11 @@ def test_conv2d_puts_the_channels_last_when_asked(backend, shape):
     arguments = random(*shape), random(24, 16, 3, 3), random(24)
     output = check(backend, "conv2d", *arguments, padding=1, channels_last=True)
     assert output.movedim(-3, -1).is_contiguous()
+
+
+@pytest.mark.parametrize(("size", "is_causal"), [(40, True), (72, False), (96, True), (160, False)])
+@pytest.mark.parametrize("name", DSLS)
+def test_attention_cuts_a_head_that_is_no_power_of_two(name, size, is_causal):
+    query, key, value = random(1, 67, 4, size).transpose(1, 2).split([2, 1, 1], 1)
+    options = {"is_causal": is_causal, "enable_gqa": True}
+    check(ops.get_backend(name), ATTENTION, query, key, value, **options)

@@ -1,4 +1,7 @@
-"""Sizes are constant where tiles divide them, and only the keys at an edge pay for a mask."""
+"""Sizes are constant where tiles divide them, and only the keys at an edge pay for a mask.
+
+A strip beside each tile gives head sizes that are no power of two.
+"""
 
 import math
 
@@ -20,8 +23,32 @@ def longest_first(*tensors, arrange, step, **blocks):
     return tuple(reorder(x) if x.ndim and step else x for x in arrange(*tensors, **blocks))
 
 
-def application(query, key, value, attn_mask, output, scale, is_causal, has_edge):
+def with_strips(query, key, value, attn_mask, output, *rest, BLOCK_D, STRIP, **blocks):
+    """The tensors come twice: the features of their tiles, and then those of their strips."""
+    tiles = arrangement(query, key, value, attn_mask, output, BLOCK_D=BLOCK_D, **blocks)
+    *strips, _, output_strip = arrangement(*rest[:3], attn_mask, rest[3], BLOCK_D=STRIP, **blocks)
+    return *tiles, *strips, output_strip, *rest[4:]
+
+
+def application(
+    query,
+    key,
+    value,
+    attn_mask,
+    output,
+    query_strip,
+    key_strip,
+    value_strip,
+    output_strip,
+    scale,
+    is_causal,
+    has_edge,
+    has_strip,
+):
     q = query
+    if has_strip:
+        q_strip = query_strip
+        strip = ntl.zeros(output_strip.shape, ntl.float32)
     peak = ntl.full((query.shape[0],), float("-inf"), ntl.float32)
     total = ntl.zeros((query.shape[0], 8), ntl.float32)
     accumulator = ntl.zeros(output.shape, ntl.float32)
@@ -34,6 +61,8 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_edge
         edge, end = key.source.shape[2] // key.dtype.shape[0], key.shape[0]
     for block in range(end):
         scores = ntl.dot(q, ntl.trans(key[block]))
+        if has_strip:
+            scores = ntl.dot(q_strip, ntl.trans(key_strip[block]), scores)
         if has_edge and block >= edge:
             scores = ntl.where(key[block].offsets(2)[None, :] < limits, scores, float("-inf"))
         new_peak = ntl.maximum(peak, ntl.max(scores, 1))
@@ -43,8 +72,14 @@ def application(query, key, value, attn_mask, output, scale, is_causal, has_edge
         decay, peak = ntl.exp2((peak - new_peak) * scale)[:, None], new_peak
         # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
         total = total * decay + ntl.sum(weights.reshape(q.shape[0], scores.shape[1] // 8, 8), 1)
+        if has_strip:
+            strip = ntl.dot(weights.to(q.dtype), value_strip[block], strip * decay)
         accumulator = ntl.dot(weights.to(q.dtype), value[block], accumulator * decay)
-    output = accumulator / ntl.sum(total, 1)[:, None]
+
+    denominator = ntl.sum(total, 1)[:, None]
+    output = accumulator / denominator
+    if has_strip:
+        output_strip = strip / denominator
 
 
 def accepts(
@@ -67,7 +102,7 @@ def accepts(
     )
 
 
-@autotune(spaces.ATTENTION)
+@autotune(spaces.CUT_ATTENTION)
 def launch(
     query: Tensor,
     key: Tensor,
@@ -79,20 +114,15 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    tensors = query, key, value, attn_mask, output
+    features, strip = spaces.cut_head(query, value)
+    tiles = [tensor[..., :features] for tensor in (query, key, value, output)]
+    strips = [tensor[..., features:] for tensor in (query, key, value, output)] if strip else tiles
     has_edge = is_causal or key.shape[2] % config["BLOCK_N"] != 0
-    scalars = scale * math.log2(math.e), is_causal, has_edge
+    scalars = scale * math.log2(math.e), is_causal, has_edge, strip > 0
     # Each constant length is compiled anew, which only pays where the tiles divide it.
     ragged = {length for length in (query.shape[2], key.shape[2]) if length % 128}
-    static = {*query.shape, *value.shape} - ragged
-    order = {"arrange": arrangement, "step": -is_causal}
-    run(
-        longest_first,
-        application,
-        *tensors,
-        *scalars,
-        static=static,
-        hinted=True,
-        **order,
-        **config,
-    )
+    static = {size for tensor in (*tiles, *strips) for size in tensor.shape} - ragged
+    options: dict = {"arrange": with_strips, "step": -is_causal}
+    options |= config | {"BLOCK_D": features, "STRIP": strip or features}
+    arguments = *tiles[:3], attn_mask, tiles[3], *strips, *scalars
+    run(longest_first, application, *arguments, static=static, hinted=True, **options)

@@ -1,6 +1,13 @@
 """The tuning tables. Every DSL searches the same ones."""
 
-from ops.shared.spaces.attention import ATTENTION, GRAD_KEYS, GRAD_QUERY, context_parts
+from ops.shared.spaces.attention import (
+    ATTENTION,
+    CUT_ATTENTION,
+    GRAD_KEYS,
+    GRAD_QUERY,
+    context_parts,
+    cut_head,
+)
 from ops.shared.spaces.convolutions import CHANNELS_LAST_CONV2D, CONV2D, COPY
 from ops.shared.spaces.experts import EXPERTS, GRAD_EXPERT_BANDS, GRAD_EXPERTS
 from ops.shared.spaces.products import (
@@ -51,6 +58,7 @@ __all__ = [
     "CHANNELS_LAST_CONV2D",
     "CONV2D",
     "COPY",
+    "CUT_ATTENTION",
     "ELEMENTWISE",
     "EXPERTS",
     "GATHER_COL",
@@ -81,6 +89,7 @@ __all__ = [
     "WHOLE_POWERS",
     "WHOLE_ROWS",
     "context_parts",
+    "cut_head",
     "has_few_long_rows",
     "has_whole_blocks",
     "is_bias",

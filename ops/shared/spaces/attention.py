@@ -46,6 +46,23 @@ _WHOLE_HEAD = {"BLOCK_D": MAX_HEAD_SIZE}
 ATTENTION = Space(_attention_sizes, _attention, table(MN, (256, 128, 4, 1))[0] | _WHOLE_HEAD)
 
 
+def cut_head(query: Tensor, value: Tensor) -> tuple[int, int]:
+    """The widths of a block and of a strip beside it. A head of 72 takes 64 and 16, and not 128."""
+    size = max(query.shape[-1], value.shape[-1])
+    whole = max(1 << (size - 1).bit_length(), 16)
+    if query.shape[-1] != value.shape[-1] or whole < 64 or 4 * size > 3 * whole:
+        return whole, 0
+    return whole // 2, max(1 << (size - whole // 2 - 1).bit_length(), 16)
+
+
+def _cut_sizes(query: Tensor, key: Tensor, value: Tensor, *_: object) -> Sizes:
+    sizes, strip = _attention_sizes(query, key, value), cut_head(query, value)[1]
+    return sizes | {"STRIP": strip} if strip else sizes
+
+
+CUT_ATTENTION = Space(_cut_sizes, _attention, ATTENTION.interpreted)
+
+
 def _attention_backward(
     held: str, narrow: list[Config], middle: list[Config], wide: list[Config]
 ) -> Space:

@@ -1,12 +1,17 @@
-"""Tensor descriptors move the tiles, and only the keys at an edge pay for a mask."""
+"""Tensor descriptors move the tiles, and only the keys at an edge pay for a mask.
+
+A strip beside each tile gives head sizes that are no power of two.
+"""
 
 import math
+from collections.abc import Iterator
 
 import triton
 import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from ops.shared.spaces import cut_head
 from ops.shared.tuning import autotune
 from ops.shared.views.layout import fits_int32
 from ops.triton import spaces
@@ -39,6 +44,14 @@ def load(source, strides, corner, ROWS: tl.constexpr, COLS: tl.constexpr):
 
 
 @triton.jit
+def store(target, strides, corner, tile):
+    if strides is None:
+        target.store(corner, tile.reshape(target.block_shape))
+    else:
+        tl.store(pointers(target, strides, corner, tile.shape[0], tile.shape[1]), tile)
+
+
+@triton.jit
 def add_values(accumulator, weights, decay, value, strides, corner):
     v = load(value, strides, corner, weights.shape[1], accumulator.shape[1])
     return tl.dot(weights.to(v.dtype), v, accumulator * decay)
@@ -50,6 +63,10 @@ def attention_kernel(
     key,
     value,
     output,
+    query_strip,
+    key_strip,
+    value_strip,
+    output_strip,
     strides,
     heads,
     group,
@@ -62,12 +79,16 @@ def attention_kernel(
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_D: tl.constexpr,
+    STRIP: tl.constexpr,
 ):
     blocks = tl.cdiv(length, BLOCK_M)
     batch, query_head, block = locate(heads * group, blocks, is_causal)
     head, row = query_head // group, (blocks - 1 - block) * BLOCK_M
     corner = batch, head, query_head % group, row, 0
     q = load(query, strides[0], corner, BLOCK_M, BLOCK_D)
+    if STRIP:
+        q_strip = load(query_strip, None, corner, BLOCK_M, STRIP)
+        strip = tl.zeros((BLOCK_M, STRIP), tl.float32)
 
     peak = tl.full((BLOCK_M,), float("-inf"), tl.float32)
     total = tl.zeros((BLOCK_M, 8), tl.float32)
@@ -77,7 +98,10 @@ def attention_kernel(
     edge = (tl.minimum(keys, row) if is_causal else keys) // BLOCK_N * BLOCK_N
     end = tl.minimum(keys, row + BLOCK_M) if is_causal else keys
     for start in range(0, end, BLOCK_N):
-        scores = tl.dot(q, load(key, strides[1], (batch, head, start, 0), BLOCK_N, BLOCK_D).T)
+        here = batch, head, start, 0
+        scores = tl.dot(q, load(key, strides[1], here, BLOCK_N, BLOCK_D).T)
+        if STRIP:
+            scores = tl.dot(q_strip, load(key_strip, None, here, BLOCK_N, STRIP).T, scores)
         if LAG:  # The last block's values, while the exponentials of this one are taken.
             before = batch, head, start - BLOCK_N, 0
             accumulator = add_values(accumulator, weights, decay, value, strides[2], before)
@@ -91,18 +115,18 @@ def attention_kernel(
         decay, peak = tl.exp2((peak - new_peak) * scale)[:, None], new_peak
         # Eight sums to a row, each of which a thread holds whole, so that none waits for another.
         total = total * decay + tl.sum(weights.reshape(BLOCK_M, BLOCK_N // 8, 8), 1)
+        if STRIP:
+            strip = add_values(strip, weights, decay, value_strip, None, here)
         if not LAG:
-            here = batch, head, start, 0
             accumulator = add_values(accumulator, weights, decay, value, strides[2], here)
     if LAG:
         last = batch, head, (end - 1) // BLOCK_N * BLOCK_N, 0
         accumulator = add_values(accumulator, weights, decay, value, strides[2], last)
 
-    result = (accumulator / tl.sum(total, 1)[:, None]).to(q.dtype)
-    if strides[3] is None:
-        output.store(corner, result.reshape(1, 1, 1, BLOCK_M, BLOCK_D))
-    else:
-        tl.store(pointers(output, strides[3], corner, BLOCK_M, BLOCK_D), result)
+    denominator = tl.sum(total, 1)[:, None]
+    store(output, strides[3], corner, (accumulator / denominator).to(q.dtype))
+    if STRIP:
+        store(output_strip, None, corner, (strip / denominator).to(q.dtype))
 
 
 def accepts(
@@ -139,16 +163,22 @@ def launch(
 ) -> None:
     batch, heads, length, group, _ = query.shape
     keys = key.shape[2]
-    rows, cols, features = config["BLOCK_M"], config["BLOCK_N"], config["BLOCK_D"]
+    rows, cols, (features, strip) = config["BLOCK_M"], config["BLOCK_N"], cut_head(query, value)
     has_edge = is_causal or keys % cols != 0
     tensors = query.transpose(2, 3), key, value, output.transpose(2, 3)
     # For small tiles that need no mask, a descriptor's barriers cost more than it saves.
     whole_heads = key.shape[3] == value.shape[3] == features
     unmasked = whole_heads and not (has_edge or config["LAG"] or length % rows)
     direct = unmasked and cols * features <= 4096 and fits_int32(*tensors)
-    blocks = [1, 1, 1, rows, features], [1, 1, cols, features]
+
+    def describe(first: int, width: int) -> Iterator[TensorDescriptor]:
+        blocks = [1, 1, 1, rows, width], [1, 1, cols, width]
+        views = (tensor[..., first:] for tensor in tensors)
+        return map(TensorDescriptor.from_tensor, views, blocks + blocks[::-1])
+
     attention_kernel[(batch * heads * group * triton.cdiv(length, rows),)](
-        *(tensors if direct else map(TensorDescriptor.from_tensor, tensors, blocks + blocks[::-1])),
+        *(tensors if direct else describe(0, features)),
+        *(describe(features, strip) if strip else [None] * 4),
         tuple(tensor.stride() if direct else None for tensor in tensors),
         heads,
         group,
@@ -157,5 +187,5 @@ def launch(
         scale * math.log2(math.e),
         is_causal,
         has_edge,
-        **config,
+        **config | {"BLOCK_D": features, "STRIP": strip},
     )
