@@ -12,6 +12,7 @@ from ops.shared.views.relayout import (
     empty_aligned,
     split_inner,
     worth_aligning,
+    worth_channels_last,
 )
 
 __all__ = [
@@ -29,4 +30,5 @@ __all__ = [
     "spaces",
     "split_inner",
     "worth_aligning",
+    "worth_channels_last",
 ]

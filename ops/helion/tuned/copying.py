@@ -8,12 +8,14 @@ from ops.toolkit import autotune, spaces
 
 
 def copy_kernel(input, output):
-    b, m, n = input.shape
+    b, m, n = output.shape
     for cols, rows, batch in hl.tile([n, m, b], block_size=[None, None, 1]):
-        output[batch.begin, rows, cols] = input[batch.begin, rows, cols]
+        present = (cols.index < input.size(2))[None, :]
+        output[batch.begin, rows, cols] = hl.load(input, [batch.begin, rows, cols], present)
 
 
 @autotune(spaces.COPY)
 def copy(input: Tensor, output: Tensor, **config: int) -> None:
+    """The rows of `output` may be longer, and then end in zeros."""
     for tensors in batches(input, output):
         run(copy_kernel, *tensors, blocks="NM", **config)
