@@ -29,5 +29,5 @@ WAVES = Space(
     spaces.WAVES.interpreted | {"DESCRIBE": 1},
 )
 ATTENTION = Space(
-    spaces.ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"DESCRIBE": 1}
+    spaces.CUT_ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"DESCRIBE": 1}
 )
