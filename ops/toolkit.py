@@ -2,11 +2,12 @@
 
 from ops.shared import spaces
 from ops.shared.machine.hardware import capability, multiprocessors
-from ops.shared.machine.internals import interpreting, overlapping
+from ops.shared.machine.internals import dependent_launches, interpreting, overlapping
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import Space, autotune
 from ops.shared.views.layout import fits_int32
 from ops.shared.views.relayout import (
+    as_product,
     channels_last,
     column_major,
     empty_aligned,
@@ -17,10 +18,12 @@ from ops.shared.views.relayout import (
 
 __all__ = [
     "Space",
+    "as_product",
     "autotune",
     "capability",
     "channels_last",
     "column_major",
+    "dependent_launches",
     "empty_aligned",
     "fits_int32",
     "interpreting",

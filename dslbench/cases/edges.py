@@ -156,7 +156,7 @@ _PRODUCTS = (
     _both(
         "conv2d",
         "a result with the channels last",
-        lambda r: (r(2, 16, 7, 5), r(24, 16, 1, 1), r(24)),
+        lambda r: (r(2, 16, 7, 5), r(128, 16, 1, 1), r(128)),
         channels_last=True,
     ),
     _long_sum("conv2d", lambda r: (_lopsided(r, 1, _LONG, 2, 2, dim=1), _ones(r, 4, _LONG, 1, 1))),

@@ -45,8 +45,9 @@ class Network:
         """Append [B, S] tokens to the cache, and return the [B, vocabulary] logits of the last."""
         plan, length = self._plan, tokens.shape[1]
         x, residual = self._embed(tokens), None  # [B, S, hidden]
-        positions = (self.ends - self.starts)[:, None] + torch.arange(length, device=tokens.device)
-        positions = positions.clamp(min=0)
+        positions = (self.ends - self.starts)[:, None]
+        if length > 1:  # Only a prompt has padding, and a step pays for each kernel.
+            positions = (positions + torch.arange(length, device=tokens.device)).clamp(min=0)
         tables = {kind: table[:, positions] for kind, table in self._tables.items()}
         self.ends += length
 

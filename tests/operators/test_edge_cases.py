@@ -242,6 +242,12 @@ def test_conv2d_puts_the_channels_last_when_asked(backend, shape):
     assert output.movedim(-3, -1).is_contiguous()
 
 
+def test_a_pointwise_conv2d_with_many_pixels_and_filters(dsl):
+    shapes = (3, 5, 5, 20), (128, 1, 1, 20)
+    input, weight = (random(*shape).permute(0, 3, 1, 2) for shape in shapes)
+    check(dsl, "conv2d", input, weight, random(128), channels_last=True)
+
+
 @pytest.mark.parametrize(("size", "is_causal"), [(40, True), (72, False), (96, True), (160, False)])
 @pytest.mark.parametrize("name", DSLS)
 def test_attention_cuts_a_head_that_is_no_power_of_two(name, size, is_causal):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from dslbench.errors import require_known
 from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
 from dslbench.options.values import shape
@@ -64,6 +65,10 @@ class MoeOptions(Options):
         metavar="SHAPE",
     )
     tokens: tuple[int, ...] = option((128, 1024), "in a call", quick=(6,))
+    parts: tuple[str, ...] = option(PARTS, "of the block", sort=False, metavar="PART")
+
+    def __post_init__(self) -> None:
+        require_known("part", self.parts, PARTS)
 
 
 class MoeRecord(Contender):

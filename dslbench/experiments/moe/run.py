@@ -23,7 +23,7 @@ from modules.experts import OPERATORS
 
 
 def plan(settings: Settings, options: MoeOptions) -> list[Job]:
-    parts = [part for part in PARTS if workloads.direction(part) in settings.directions]
+    parts = [part for part in options.parts if workloads.direction(part) in settings.directions]
     cases = itertools.product(options.shapes, options.tokens, parts)
     return [_job(settings, *case) for case in cases]
 

@@ -5,8 +5,17 @@ import torch
 from torch import Tensor
 
 from ops.helion.runtime import run
+from ops.helion.tuned import addmm, mm, persistent
 from ops.helion.tuned.copying import copy
-from ops.toolkit import autotune, channels_last, spaces, worth_channels_last
+from ops.toolkit import (
+    as_product,
+    autotune,
+    capability,
+    channels_last,
+    dependent_launches,
+    spaces,
+    worth_channels_last,
+)
 
 
 def conv2d_kernel(input, weight, bias, output, geometry: hl.constexpr):
@@ -57,5 +66,10 @@ def launch(
     dilation: tuple,
     _: str,
 ) -> None:
-    input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
-    convolve(input, weight, bias, output, stride, padding, dilation)
+    with dependent_launches(capability(input.device) >= (9, 0)):
+        input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
+        matrices = as_product(input, weight, bias, output, stride, padding)
+        if matrices and persistent.accepts(matrices[0], matrices[2]):
+            (mm if bias is None else addmm).products[0](*matrices, 1.0, 1.0)
+        else:
+            convolve(input, weight, bias, output, stride, padding, dilation)

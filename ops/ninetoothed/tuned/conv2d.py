@@ -6,6 +6,8 @@ from ops.ninetoothed.kernels import mm
 from ops.ninetoothed.runtime import EVERY_SIZE, run
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
+from ops.shared.machine.hardware import capability
+from ops.shared.machine.internals import dependent_launches
 from ops.shared.tuning import autotune
 from ops.shared.views.relayout import channels_last, padded_pixels, worth_channels_last
 
@@ -57,4 +59,5 @@ def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, 
 
 
 def launch(input: Tensor, weight: Tensor, *rest: object) -> None:
-    convolve(*(channels_last(tensor, copy, padded=True) for tensor in (input, weight)), *rest)
+    with dependent_launches(capability(input.device) >= (9, 0)):
+        convolve(*(channels_last(tensor, copy, padded=True) for tensor in (input, weight)), *rest)

@@ -20,19 +20,27 @@ def arrangement(output, input, weight, addend, *scalars, BLOCK_M, BLOCK_N, BLOCK
     return output, input.expand((-1, weight.shape[1], -1)), weight, addend, *scalars
 
 
+def terms(x, weights):
+    products = x.to(ntl.float32) * weights.to(ntl.float32)
+    # A thread adds up its own eight at once, which leaves registers for more programs.
+    return ntl.sum(products.reshape(x.shape[0], weights.shape[1], x.shape[2] // 8, 8), 3)
+
+
 def application(output, input, weight, addend, beta, alpha, has_addend, overlap, stages):
     # The first weights arrive while the kernel before this one still computes the input.
     zero = ntl.cast(0, ntl.int32)
     first = weight[zero]
     if overlap:
         ntl.extra.cuda.gdc_wait()
-    sums = ntl.zeros((output.shape[0], output.shape[1], weight.dtype.shape[2]), ntl.float32)
+    sums = ntl.zeros((output.shape[0], output.shape[1], weight.dtype.shape[2] // 8), ntl.float32)
     for block in ntl.range(1, weight.shape[0], num_stages=stages):
-        weights = weight[block].to(ntl.float32)
-        sums += input[block].to(ntl.float32) * weights
-    sums += input[zero].to(ntl.float32) * first.to(ntl.float32)
+        weights, x = weight[block], input[block]
+        more = terms(x, weights)
+        sums += more
+    first_x = input[zero]
+    first_terms = terms(first_x, first)
 
-    result = alpha * ntl.sum(sums, 2)
+    result = alpha * ntl.sum(sums + first_terms, 2)
     if has_addend:
         result += beta * ntl.cast(addend, ntl.float32)
     output = result

@@ -28,6 +28,24 @@ def channels_last(tensor: Tensor, copy: Launch, padded: bool = False) -> Tensor:
     return buffer
 
 
+def as_product(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    stride: tuple,
+    padding: tuple,
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None] | None:
+    """A convolution's factors, result and addend, if it is a plain product of `channels_last`s."""
+    results = output.permute(0, 2, 3, 1)
+    pointwise = weight.shape[1:3] == stride == (1, 1) and padding == ((0, 0), (0, 0))
+    if not (pointwise and results.is_contiguous()):
+        return None
+    rows = results.flatten(0, 2)
+    addend = None if bias is None else bias.expand_as(rows)
+    return input.flatten(0, 2), weight.flatten(1).T, rows, addend
+
+
 def padded_pixels(output: Tensor) -> int:
     """An image's count. Where they are adjacent, Triton sees that only if the count is even."""
     pixels = output.shape[2:].numel()

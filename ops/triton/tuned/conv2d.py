@@ -8,8 +8,11 @@ import triton.language as tl
 from torch import Tensor
 
 from ops.shared import spaces
+from ops.shared.machine.hardware import capability
+from ops.shared.machine.internals import dependent_launches
 from ops.shared.tuning import autotune
-from ops.shared.views.relayout import channels_last, padded_pixels, worth_channels_last
+from ops.shared.views.relayout import as_product, channels_last, padded_pixels, worth_channels_last
+from ops.triton.tuned import persistent
 from ops.triton.tuned.copying import copy
 
 
@@ -98,5 +101,10 @@ def launch(
     dilation: tuple,
     _: str,
 ) -> None:
-    input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
-    convolve(input, weight, bias, output, stride, padding, dilation)
+    with dependent_launches(capability(input.device) >= (9, 0)):
+        input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
+        matrices = as_product(input, weight, bias, output, stride, padding)
+        if matrices and persistent.accepts(*matrices[:3]):
+            persistent.multiply(*matrices, 1.0, 1.0)
+        else:
+            convolve(input, weight, bias, output, stride, padding, dilation)

@@ -19,7 +19,9 @@ def load_weights(mat2, inner, k):
 @triton.jit
 def terms(input, stride, weights, rows, inner, m, k):
     x = tl.load(input + inner * stride, (rows[:, None, None] < m) & (inner < k), 0)
-    return x.to(tl.float32) * weights.to(tl.float32)
+    products = x.to(tl.float32) * weights.to(tl.float32)
+    # A thread adds up its own eight at once, which leaves registers for more programs.
+    return tl.sum(products.reshape(x.shape[0], weights.shape[1], x.shape[2] // 8, 8), 3)
 
 
 @triton.jit
@@ -29,9 +31,9 @@ def vector_kernel(
     output,
     addend,
     strides,
-    m,
+    m: tl.constexpr,
     n,
-    k,
+    k: tl.constexpr,
     beta,
     alpha,
     OVERLAP: tl.constexpr,
@@ -49,7 +51,7 @@ def vector_kernel(
     first = load_weights(mat2, block, k)
     if OVERLAP:
         tl.extra.cuda.gdc_wait()
-    sums = tl.zeros((BLOCK_M, BLOCK_N, BLOCK_K), tl.float32)
+    sums = tl.zeros((BLOCK_M, BLOCK_N, BLOCK_K // 8), tl.float32)
     for start in tl.range(BLOCK_K, k, BLOCK_K, num_stages=STAGES):
         weights = load_weights(mat2, start + block, k)
         sums += terms(input, strides[0][1], weights, rows, start + block, m, k)
