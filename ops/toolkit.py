@@ -1,10 +1,12 @@
 """What a backend may use of the shared part: the tuner, its tables, and views of tensors."""
 
 from ops.shared import spaces
-from ops.shared.machine.hardware import capability, multiprocessors
+from ops.shared.machine.hardware import capability, multiprocessors, shared_memory
 from ops.shared.machine.internals import interpreting
+from ops.shared.machine.toolchain import DoesNotFitError, Replay, Resources, Toolchain
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import Space, autotune
+from ops.shared.tuning.cache import cache_folder
 from ops.shared.views.layout import fits_int32
 from ops.shared.views.relayout import (
     channels_last,
@@ -15,8 +17,13 @@ from ops.shared.views.relayout import (
 )
 
 __all__ = [
+    "DoesNotFitError",
+    "Replay",
+    "Resources",
     "Space",
+    "Toolchain",
     "autotune",
+    "cache_folder",
     "capability",
     "channels_last",
     "column_major",
@@ -25,6 +32,7 @@ __all__ = [
     "interpreting",
     "multiprocessors",
     "pairs",
+    "shared_memory",
     "spaces",
     "split_inner",
     "worth_aligning",

@@ -26,6 +26,14 @@ def multiprocessors(device: torch.device) -> int:
     return torch.cuda.get_device_properties(device).multi_processor_count
 
 
+@functools.cache
+def shared_memory(device: torch.device) -> int:
+    """The most bytes that a block may take."""
+    if device.type != "cuda":
+        return absent_gpu().shared_bytes
+    return torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+
+
 def on_its_device(function: Callable[..., Any], tensor: torch.Tensor) -> Callable[..., Any]:
     """`function`, with the GPU of `tensor` as the current one."""
     if not tensor.is_cuda:

@@ -1,0 +1,1 @@
+"""The plain kernels: each `.cu` file has its launch beside it."""

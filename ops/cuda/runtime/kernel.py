@@ -1,0 +1,92 @@
+"""`name<T, 4><<<grid, block>>>(x, y)` is written `kernel[dtype, 4](grid, block)(x, y)`."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ops.cuda.runtime import compiler, driver
+from ops.cuda.runtime.arguments import TensorMap, flattened, spelled
+from ops.cuda.runtime.compiler import Binary
+from ops.toolkit import Replay, Resources, Toolchain, capability
+
+Size = int | tuple[int, ...]
+
+
+class Call(NamedTuple):
+    source: Path
+    instance: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    cluster: tuple[int, ...]
+    shared: int
+    dependent: bool
+    arguments: tuple[Any, ...]
+
+    @property
+    def device(self) -> torch.device:
+        tensors = (one.base if isinstance(one, TensorMap) else one for one in self.arguments)
+        return next(one.device for one in tensors if isinstance(one, Tensor))
+
+
+class Kernel:
+    """The `__global__` function `name`, in the `.cu` file that has the stem of `file`."""
+
+    def __init__(self, file: str | Path, name: str) -> None:
+        self._source = file if isinstance(file, Path) else Path(file).with_suffix(".cu")
+        self._name = name
+
+    def __getitem__(self, template: object) -> "Kernel":
+        values = template if isinstance(template, tuple) else (template,)
+        return Kernel(self._source, f"{self._name}<{', '.join(map(spelled, values))}>")
+
+    def __call__(
+        self, grid: Size, block: Size, shared: int = 0, cluster: Size = 1, dependent: bool = False
+    ) -> Callable[..., None]:
+        """`shared` is in bytes. A `dependent` kernel may start before the last one has ended."""
+        how = self._source, self._name, _dim3(grid), _dim3(block), _dim3(cluster), shared, dependent
+        return lambda *arguments: NVRTC.run(Call(*how, arguments))
+
+
+def _dim3(size: Size) -> tuple[int, ...]:
+    return (*size, 1, 1)[:3] if isinstance(size, tuple) else (size, 1, 1)
+
+
+class _Nvrtc(Toolchain):
+    name = "nvrtc"
+    sources = ("*.py", "*.cu", "*.cuh")
+
+    def version(self) -> str:
+        return compiler.version()
+
+    def compile(self, call: Call) -> Binary:
+        device = call.device
+        on_gpu = device.type == "cuda"
+        major, minor = driver.capability(device.index) if on_gpu else capability(device)
+        # Only sm_90a has wgmma and setmaxnreg.
+        architecture = f"sm_{major}{minor}" + "a" * (major == 9)
+        binary = compiler.build(call.source, call.instance, architecture)
+        if not on_gpu:  # It will not be launched, which would check them.
+            flattened(call.instance, binary.parameters, call.arguments)
+        return binary
+
+    def resources(self, kernel: Binary, call: Call) -> Resources:
+        name, warps = call.instance.partition("<")[0], math.ceil(math.prod(call.block) / 32)
+        shared = kernel.static_shared_bytes + call.shared
+        return Resources(name, warps, kernel.registers, kernel.spill_bytes, shared)
+
+    def launch(self, kernel: Binary, call: Call, dependent: bool) -> Replay:
+        gpu = call.device.index
+        dependent = kernel.waits and (dependent or call.dependent)
+        start = driver.Launcher(kernel, gpu, call.cluster, dependent).start
+        fields = flattened(call.instance, kernel.parameters, call.arguments)
+        values = (one.data_ptr() if isinstance(one, Tensor) else one for one in fields)
+        stream = torch.cuda.current_stream(gpu).cuda_stream
+        start(*call.grid, stream, call.block, call.shared, *values)
+        return Replay(start, call.grid, (call.block, call.shared, *fields))
+
+
+NVRTC = _Nvrtc()

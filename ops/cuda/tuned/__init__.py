@@ -1,0 +1,1 @@
+"""Faster paths, each with the arguments that it `accepts`."""
