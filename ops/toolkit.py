@@ -1,9 +1,9 @@
-"""What a backend may use of the shared part: the tuner, its tables, and views of tensors."""
+"""What a backend may use of the shared part: toolchains, the tuner, its tables, and views."""
 
 from ops.shared import spaces
 from ops.shared.machine.hardware import capability, multiprocessors, shared_memory
-from ops.shared.machine.internals import interpreting
-from ops.shared.machine.toolchain import DoesNotFitError, Replay, Resources, Toolchain
+from ops.shared.machine.internals import Launched, interpreting, overlapping
+from ops.shared.machine.toolchain import DoesNotFitError, Resources, Toolchain, TritonToolchain
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import Space, autotune
 from ops.shared.tuning.cache import cache_folder
@@ -18,10 +18,11 @@ from ops.shared.views.relayout import (
 
 __all__ = [
     "DoesNotFitError",
-    "Replay",
+    "Launched",
     "Resources",
     "Space",
     "Toolchain",
+    "TritonToolchain",
     "autotune",
     "cache_folder",
     "capability",
@@ -31,6 +32,7 @@ __all__ = [
     "fits_int32",
     "interpreting",
     "multiprocessors",
+    "overlapping",
     "pairs",
     "shared_memory",
     "spaces",

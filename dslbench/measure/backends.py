@@ -14,6 +14,7 @@ from dslbench.results.records import AnyRecord
 from ops.shared import discovery
 from ops.shared.binding import parts
 from ops.shared.binding.catalog import backward_parts
+from ops.shared.machine.toolchain import NEEDS_A_GPU, Toolchain, lacks_its_gpu, toolchain_of
 
 
 def problem(name: str) -> str | None:
@@ -38,6 +39,15 @@ def _import_problem(name: str, home: discovery.Home) -> str | None:
 def timed_only(name: str) -> bool:
     """Such a backend wraps a library. It stands beside the operators that it has, and no more."""
     return bool(getattr(ops.package_of(name), "TIMED_ONLY", False))
+
+
+def toolchain(name: str) -> Toolchain:
+    return toolchain_of(ops.package_of(name).__name__)
+
+
+def idle(name: str) -> str | None:
+    """The reason, if this process can run nothing of the backend."""
+    return NEEDS_A_GPU if lacks_its_gpu(toolchain(name)) else None
 
 
 def compared(names: Iterable[str]) -> list[str]:
@@ -75,8 +85,8 @@ def lacking(name: str, operators: Iterable[str]) -> str | None:
 
 
 def require(name: str, operators: Iterable[str], tier: str = "tuned") -> ops.Backend:
-    """The backend. Inside `failing_alone`, one that lacks an operator becomes unsupported."""
-    if reason := lacking(name, operators):
+    """The backend. Inside `failing_alone`, one that cannot run `operators` is unsupported."""
+    if reason := lacking(name, operators) or idle(name):
         raise NotImplementedError(reason)
     return ops.get_backend(name, tier)
 

@@ -1,8 +1,8 @@
-"""Trials without the GPU that they are for: each call is compiled, and held against its limits."""
+"""Calls without the GPU that they are for: each is compiled, and held against its limits."""
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -11,13 +11,17 @@ from torch import Tensor
 from dslbench.cases.buckets import BUCKETS
 from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import all_cases, case_named
+from dslbench.measure.checker import Function
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial, function_of, unchecked_call
 from dslbench.results.names import MODELS, OK, PAPER, SIZES
 from ops.shared import tuning
 from ops.shared.binding.parts import NoFitWarning
-from ops.shared.machine import internals
+from ops.shared.machine.toolchain import Resources, kernels_used
+from ops.shared.tuning.tuner import Chooser
+
+Readers = list[Callable[[], Resources]]
 
 
 def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
@@ -28,8 +32,7 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
         arguments = case.arguments(functools.partial(_blank, getattr(torch, dtype)), *shape)
         with failing_alone(trial), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", NoFitWarning)
-            if not _compile(case, function, arguments):
-                raise NotImplementedError("it launches no Triton kernel, and only those are read")
+            compiled(case, function, arguments, _searching)
             for warning in (one for one in caught if one.category is NoFitWarning):
                 raise NotImplementedError(str(warning.message))
     return trials
@@ -51,8 +54,21 @@ def _blank(dtype: torch.dtype, *size: int) -> Tensor:
     return (torch.empty if len(size) > 1 else torch.ones)(size, dtype=dtype)
 
 
-def _compile(case: Case, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
-    searching = tuning.forced(lambda tuner, given: tuner.fitting(given, tuning.budget())[0])
-    with searching, internals.held_to_limits() as kernels:
-        unchecked_call(case, function, arguments)()
+def _searching(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> dict[str, int]:
+    return tuner.fitting(arguments, tuning.budget())[0]
+
+
+def compiled(case: Case, function: Function, arguments: Sequence[Any], chooser: Chooser) -> Readers:
+    """The call's kernels. A backward's forward pass must fit too, but is not among them."""
+    with tuning.forced(chooser):
+        with kernels_used(launching=False):
+            call = unchecked_call(case, function, arguments)
+        return kernels_of(call, launching=False)
+
+
+def kernels_of(call: Callable[[], object], launching: bool) -> Readers:
+    with kernels_used(launching) as kernels:
+        call()
+    if not kernels:
+        raise NotImplementedError("it launches no kernel through a toolchain, so none can be read")
     return kernels

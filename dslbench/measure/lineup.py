@@ -22,7 +22,7 @@ from dslbench.measure.trials import checker_for, extreme_values, unchecked_call
 from dslbench.results.names import DENSE, FLASH, LOOP
 from dslbench.results.records import Contender
 from ops.shared import tuning
-from ops.shared.machine import internals
+from ops.shared.machine import toolchain
 from ops.shared.machine.hardware import capability
 
 
@@ -89,10 +89,10 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
     expected = functools.partial(tuning.Tuner.expected, gpu=torch.cuda.get_device_name())
     for function, record in functions.items():
         with failing_alone(record.but()), tuning.forced(expected):
-            with internals.compile_only():  # A backward's forward pass is in none of its times.
+            with toolchain.compile_only():  # A backward's forward pass is in none of its times.
                 call = unchecked_call(case, function, arguments)
             started = time.perf_counter()
-            with internals.compile_only():
+            with toolchain.compile_only():
                 call()
             record.first_call_seconds = time.perf_counter() - started
 

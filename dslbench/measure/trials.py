@@ -24,7 +24,7 @@ from dslbench.measure.checker import Checker, Function, GradientChecker, backwar
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.series import Series
 from dslbench.measure.settings import Scope
-from dslbench.results.names import DTYPES, FORWARD, NO_REFERENCE, OK
+from dslbench.results.names import DTYPES, FORWARD, NO_REFERENCE, OK, UNSUPPORTED
 from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
@@ -79,6 +79,8 @@ def subjects(operator: str, backend: str) -> dict[str, Subject]:
 
 def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
     case, function, trials = case_named(subject.operator), function_of(subject), list[Trial]()
+    if not case.candidates and (reason := backends.idle(subject.backend)):
+        return [Trial(task="all checks", status=UNSUPPORTED, reason=reason)]
     names = [scope.dtype] if scope.dtype else dict.fromkeys([case.dtype, *DTYPES])
     dtypes = [getattr(torch, name) for name in names]
     mine: Iterator[int] = itertools.cycle(range(share.of))

@@ -33,6 +33,8 @@ class Environment(Model):
     gpu: dict[str, Any] | None = None
     python: str = ""
     packages: dict[str, str | None] = Field(default={})
+    toolchains: dict[str, str] = Field(default={})
+    """Of the run's own backends."""
     installed: dict[str, str | None] = Field(default={})
     git: Git | None = None
     source_sha256: str = ""
@@ -45,6 +47,7 @@ class Environment(Model):
             **{name: (self.gpu or {}).get(field) for field, name in _OF_THE_GPU.items()},
             "Python": self.python,
             **self.packages,
+            **{name: one for name, one in self.toolchains.items() if not self.packages.get(name)},
             _COMMIT: git.commit and git.commit[:12] + ", changed" * bool(git.dirty),
             _SOURCE: self.source_sha256[:12],
         }
@@ -64,7 +67,8 @@ class Environment(Model):
 
     def differences(self, later: "Environment") -> list[str]:
         """In what bears on a time. A commit alone changes no code, and an idle clock may drop."""
-        ignored = dict.fromkeys((_COMMIT, _OF_THE_GPU["clocks.mem"]), "")
+        in_one = (self.toolchains.keys() ^ later.toolchains.keys()) - self.packages.keys()
+        ignored = dict.fromkeys((_COMMIT, _OF_THE_GPU["clocks.mem"], *in_one), "")
         return _differences(self.facts() | ignored, later.facts() | ignored)
 
 

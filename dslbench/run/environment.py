@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from torch.utils.collect_env import get_pretty_env_info
 
 import ops
+from dslbench.measure import backends
 from dslbench.measure.devices import memory_bytes, timer_name
 from dslbench.measure.settings import Scope
 from dslbench.results.provenance import Environment, Git
@@ -44,6 +45,7 @@ def describe(scope: Scope) -> Environment:
         gpu=None if scope.interpreted else _gpu(),
         python=platform.python_version(),
         packages={name: versions.get(name) for name in _PACKAGES},
+        toolchains={one.name: one.version() for one in map(backends.toolchain, scope.backends)},
         installed={name: versions[name] for name in sorted(versions) if name != "dslbench"},
         git=_git(),
         source_sha256=_source_digest(scope),

@@ -1,6 +1,5 @@
 """CUDA graphs, which take the host out of a step."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 
@@ -35,8 +34,7 @@ class Replayed:
                 graph.replay()
                 return output.clone()
             self._captured = None
-            overlapping = self._overlap and capability(input.device) >= (9, 0)
-            with dependent_launches() if overlapping else contextlib.nullcontext():
+            with dependent_launches(self._overlap and capability(input.device) >= (9, 0)):
                 # This call compiles and tunes, which a capture cannot. The capture runs nothing.
                 result = self._function(input)
                 graph, slot = torch.cuda.CUDAGraph(), input.clone()

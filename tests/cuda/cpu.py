@@ -66,8 +66,8 @@ def on_cpu():
         yield
 
 
-def _compile(call):
-    major, minor = capability(call.device)
+def _compile(call, device):
+    major, minor = capability(device)
     return _library(call.source, call.instance, 100 * major + 10 * minor)
 
 
@@ -133,7 +133,7 @@ def _built(text, *options):
     return path
 
 
-def _launch(library, call, dependent):
+def _launch(library, call, device):
     _check(library, call)
     fields = iter(flattened(call.instance, library.parameters, call.arguments))
     rooms = []

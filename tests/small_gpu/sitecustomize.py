@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from triton.compiler import compiler
 
-MEMORY_BYTES, CONTEXT_BYTES = 24 * 10**9, 10**9
+MEMORY_BYTES, CONTEXT_BYTES, SHARED_BYTES = 24 * 10**9, 10**9, 99 * 1024
 properties, grouped_mm = torch.cuda.get_device_properties, F.grouped_mm
 
 
@@ -27,7 +27,8 @@ def only_for_us(name, pretended):
 def smaller(*device):
     names = "uuid", "multi_processor_count", "L2_cache_size"
     kept = {name: getattr(properties(*device), name) for name in names}
-    return types.SimpleNamespace(**kept, total_memory=MEMORY_BYTES)
+    limits = {"total_memory": MEMORY_BYTES, "shared_memory_per_block_optin": SHARED_BYTES}
+    return types.SimpleNamespace(**kept, **limits)
 
 
 def waiting_grouped_mm(*args, offs):
@@ -43,7 +44,7 @@ def limit_memory():
 
 
 assert compiler.max_shared_mem
-compiler.max_shared_mem = lambda device: 99 * 1024
+compiler.max_shared_mem = lambda device: SHARED_BYTES
 only_for_us("get_device_capability", lambda *_: (8, 9))
 only_for_us("get_device_name", lambda *_: "A smaller GPU")
 only_for_us("get_device_properties", smaller)

@@ -5,15 +5,13 @@ with the H100's shipped winner, or else with the first candidate. The sizes are 
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from dslbench.cases.case import Case
 from dslbench.cases.catalog import case_named, cases_of
 from dslbench.experiments.compile import CompileRecord, Kernel
-from dslbench.measure import backends
+from dslbench.measure import backends, limits
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.measure.memory import least_bytes
@@ -22,7 +20,7 @@ from dslbench.measure.trials import unchecked_call
 from dslbench.options.group import Options
 from dslbench.results.names import OK
 from ops.shared import tuning
-from ops.shared.machine import internals
+from ops.shared.machine.hardware import capability
 
 
 def plan(settings: Settings, options: Options) -> list[Job]:
@@ -41,33 +39,17 @@ def _job(settings: Settings, case: Case) -> Job:
 def _measure(settings: Settings, records: list[CompileRecord]) -> None:
     case, dtype = case_named(records[0].operator), getattr(torch, records[0].dtype)
     arguments = case.inputs(case.full, dtype, settings.device, settings.seed)
-    kernels_of = _compiled if settings.interpreted else _launched
+    expected = functools.partial(tuning.Tuner.expected, gpu="H100")
+    major, minor = capability(torch.device(settings.device))
     for record in records:
         with failing_alone(record):
             backend = backends.require(record.backend, [case.operator], record.variant)
             function = backend.operators[case.operator]
-            kernels = kernels_of(functools.partial(unchecked_call, case, function, arguments))
-            if None in kernels:
-                raise RuntimeError("a kernel does not compile")
-            if not kernels:
-                raise NotImplementedError("it launches no Triton kernel, and only those are read")
-            distinct = {kernel.hash: kernel for kernel in kernels}.values()
-            record.compiled = [Kernel(**internals.resources(kernel)) for kernel in distinct]
-            record.status, record.target = OK, f"sm_{kernels[0].metadata.target.arch}"
-
-
-def _launched(prepare: Callable[[], Callable[[], object]]) -> list[Any]:
-    call = prepare()
-    call()  # It may tune.
-    with internals.launched_kernels() as kernels:
-        call()
-    return kernels
-
-
-def _compiled(prepare: Callable[[], Callable[[], object]]) -> list[Any]:
-    with tuning.forced(lambda tuner, arguments: tuner.expected(arguments, "H100")):
-        with internals.compile_only():
-            call = prepare()
-        with internals.compile_only() as kernels:
-            call()
-    return kernels
+            if settings.interpreted:
+                kernels = limits.compiled(case, function, arguments, expected)
+            else:
+                call = unchecked_call(case, function, arguments)
+                call()  # It may tune.
+                kernels = limits.kernels_of(call, launching=True)
+            record.compiled = [Kernel(**read()._asdict()) for read in kernels]
+            record.status, record.target = OK, f"sm_{major}{minor}"

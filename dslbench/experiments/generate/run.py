@@ -98,6 +98,7 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
                 if reason := decoder_refusal(loaded.model, BASELINE, generator.positions):
                     raise NotImplementedError(reason)
             elif record.backend != STOCK:
+                backends.require(record.backend, ())
                 where = record.backend, generator.positions
                 record.loop = choose_loop(loaded.model, asked, *where)
                 if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):

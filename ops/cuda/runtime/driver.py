@@ -5,18 +5,19 @@ import functools
 import itertools
 import struct
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from cuda.bindings import driver
 
-from ops.cuda.runtime.arguments import TENSOR_MAP
 from ops.cuda.runtime.compiler import Binary
 from ops.toolkit import shared_memory
 
 _Function = driver.CUfunction_attribute
 _Attribute = driver.CUlaunchAttributeID
 _ELEMENTS = {torch.float16: "FLOAT16", torch.bfloat16: "BFLOAT16", torch.float32: "FLOAT32"}
+_ELEMENTS |= {torch.bool: "UINT8", torch.int32: "INT32", torch.int64: "INT64"}
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -57,10 +58,8 @@ class Launcher(threading.local):
         self._parameters = ctypes.addressof(self._table)
         self._maps = [i for i, x in enumerate(layout.unpack(self._room)) if isinstance(x, bytes)]
 
-    def start(
-        self, x: int, y: int, z: int, stream: int, block: tuple[int, ...], shared: int, *fields: Any
-    ) -> None:
-        values = list(fields)
+    def start(self, *arguments: Any) -> None:
+        x, y, z, stream, block, shared, *values = arguments
         for place in self._maps:
             if one := values[place]:
                 layout = one.dtype, one.shape, one.strides, one.box, one.swizzle
@@ -96,24 +95,39 @@ def _encoded(
     box: tuple[int, ...],
     swizzle: int,
 ) -> bytes:
-    element = (
-        _ELEMENTS.get(dtype) or {1: "UINT8", 2: "UINT16", 4: "INT32", 8: "INT64"}[dtype.itemsize]
-    )
-    pattern = f"{swizzle}B" if swizzle else "NONE"
-    made = driver.cuTensorMapEncodeTiled(
-        driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{element}"],
-        len(shape),
-        address,
-        [*map(driver.cuuint64_t, shape[::-1])],
-        [*map(driver.cuuint64_t, strides[::-1] or [0])],
-        [*map(driver.cuuint32_t, box[::-1])],
-        [driver.cuuint32_t(1)] * len(shape),
-        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle[f"CU_TENSOR_MAP_SWIZZLE_{pattern}"],
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-    )
-    return ctypes.string_at(_checked(made).getPtr(), struct.calcsize(TENSOR_MAP))
+    return _encode("Tiled", address, dtype, shape, strides, swizzle, _ints(box), _ints([1] * 5))
+
+
+def _encode(
+    kind: str,
+    address: int,
+    dtype: torch.dtype,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    swizzle: int,
+    *block: object,
+) -> bytes:
+    """Through ctypes, because the map that cuda-bindings allocates is not aligned as it must be."""
+    room = ctypes.create_string_buffer(256)
+    made = (ctypes.c_char * 128).from_buffer(room, -ctypes.addressof(room) % 128)
+    element = getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{_ELEMENTS[dtype]}")
+    sizes = ((ctypes.c_uint64 * 5)(*row[::-1]) for row in (shape, strides))
+    tensor = int(element), len(shape), ctypes.c_void_p(address), *sizes
+    # No interleaving, the swizzle, 128 bytes at a time into L2, and zeros outside.
+    options = 0, (0, 32, 64, 128).index(swizzle), 2, 0
+    encode = getattr(_library(), f"cuTensorMapEncode{kind}")
+    _checked((driver.CUresult(encode(made, *tensor, *block, *options)),))
+    return made.raw
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _ints(values: Sequence[int]) -> object:
+    """Innermost first."""
+    return (ctypes.c_int * len(values))(*values[::-1])
 
 
 @functools.cache
@@ -121,6 +135,6 @@ def capability(gpu: int) -> tuple[int, int]:
     """As the driver tells it, which is what the machine code must match."""
     names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
     device = _checked(driver.cuDeviceGet(gpu))
-    asked = (driver.cuDeviceGetAttribute(driver.CUdevice_attribute[name], device) for name in names)
-    major, minor = map(_checked, asked)
+    attributes = (getattr(driver.CUdevice_attribute, name) for name in names)
+    major, minor = (_checked(driver.cuDeviceGetAttribute(one, device)) for one in attributes)
     return major, minor

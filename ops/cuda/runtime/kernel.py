@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ops.cuda.runtime import compiler, driver
-from ops.cuda.runtime.arguments import TensorMap, flattened, spelled
+from ops.cuda.runtime.arguments import flattened, spelled
 from ops.cuda.runtime.compiler import Binary
-from ops.toolkit import Replay, Resources, Toolchain, capability
+from ops.toolkit import Launched, Resources, Toolchain, capability, overlapping
 
 Size = int | tuple[int, ...]
 
@@ -25,11 +25,6 @@ class Call(NamedTuple):
     shared: int
     dependent: bool
     arguments: tuple[Any, ...]
-
-    @property
-    def device(self) -> torch.device:
-        tensors = (one.base if isinstance(one, TensorMap) else one for one in self.arguments)
-        return next(one.device for one in tensors if isinstance(one, Tensor))
 
 
 class Kernel:
@@ -48,7 +43,12 @@ class Kernel:
     ) -> Callable[..., None]:
         """`shared` is in bytes. A `dependent` kernel may start before the last one has ended."""
         how = self._source, self._name, _dim3(grid), _dim3(block), _dim3(cluster), shared, dependent
-        return lambda *arguments: NVRTC.run(Call(*how, arguments))
+        return lambda *arguments: NVRTC.run(Call(*how, arguments), _device_of(arguments))
+
+
+def _device_of(arguments: tuple[Any, ...]) -> torch.device:
+    tensors = (getattr(one, "base", one) for one in arguments)  # A tensor map has its own.
+    return next(one.device for one in tensors if isinstance(one, Tensor))
 
 
 def _dim3(size: Size) -> tuple[int, ...]:
@@ -62,8 +62,7 @@ class _Nvrtc(Toolchain):
     def version(self) -> str:
         return compiler.version()
 
-    def compile(self, call: Call) -> Binary:
-        device = call.device
+    def compile(self, call: Call, device: torch.device) -> Binary:
         on_gpu = device.type == "cuda"
         major, minor = driver.capability(device.index) if on_gpu else capability(device)
         # Only sm_90a has wgmma and setmaxnreg.
@@ -78,15 +77,14 @@ class _Nvrtc(Toolchain):
         shared = kernel.static_shared_bytes + call.shared
         return Resources(name, warps, kernel.registers, kernel.spill_bytes, shared)
 
-    def launch(self, kernel: Binary, call: Call, dependent: bool) -> Replay:
-        gpu = call.device.index
-        dependent = kernel.waits and (dependent or call.dependent)
-        start = driver.Launcher(kernel, gpu, call.cluster, dependent).start
+    def launch(self, kernel: Binary, call: Call, device: torch.device) -> Launched:
+        dependent = kernel.waits and (call.dependent or overlapping())
+        start = driver.Launcher(kernel, device.index, call.cluster, dependent).start
         fields = flattened(call.instance, kernel.parameters, call.arguments)
         values = (one.data_ptr() if isinstance(one, Tensor) else one for one in fields)
-        stream = torch.cuda.current_stream(gpu).cuda_stream
+        stream = torch.cuda.current_stream(device).cuda_stream
         start(*call.grid, stream, call.block, call.shared, *values)
-        return Replay(start, call.grid, (call.block, call.shared, *fields))
+        return Launched(start, call.grid, (call.block, call.shared, *fields))
 
 
 NVRTC = _Nvrtc()

@@ -15,6 +15,9 @@ from ops.shared.binding.parts import Part
 from ops.shared.contract import autocast
 from ops.shared.machine import internals
 from ops.shared.machine.hardware import on_its_device
+from ops.shared.machine.toolchain import NEEDS_A_GPU, lacks_its_gpu, toolchain_of
+
+_OR_INTERPRETED = ", or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
 
 
 @functools.cache
@@ -28,16 +31,19 @@ def assemble(name: str, part_names: str, load: Callable[[str], Part]) -> Operato
     signature = inspect.signature(shared.check)
     forward = Differentiable(name, signature, formula, loaded)
     first_parameter = next(iter(signature.parameters))
+    toolchain = toolchain_of(part_names.split()[0])
 
     def on_device(*args: Any, **kwargs: Any) -> Tensor:
         first = args[0] if args else kwargs[first_parameter]
+        if first.is_cpu and lacks_its_gpu(toolchain):
+            raise NotImplementedError(NEEDS_A_GPU)
         if first.is_cuda or (
             first.is_cpu and (internals.interpreting() or internals.compiling.get())
         ):
             return on_its_device(forward, first)(*args, **kwargs)
         raise ValueError(
-            f"{first_parameter} is on {first.device}, but kernels run on a CUDA device, "
-            "or on the CPU if TRITON_INTERPRET=1 is set before they are imported"
+            f"{first_parameter} is on {first.device}, but kernels run on a CUDA device"
+            + _OR_INTERPRETED * toolchain.runs_on_cpu
         )
 
     return checked(name, limited(name, on_device, parts.declared(name, part_names)))

@@ -15,9 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from torch import Tensor
-from triton.runtime.errors import OutOfResources
 
 from ops.shared import Launch, gradients, operators
+from ops.shared.machine.toolchain import MISFITS
 from ops.shared.planning import GrowingPlans, Plans
 from ops.shared.tuning import NoFitError
 
@@ -108,7 +108,7 @@ def _launch(part: str) -> Launch:
         if tuned and tuned.accepts(*arguments):
             try:
                 return tuned.launch(*arguments)
-            except (NoFitError, OutOfResources) as error:
+            except (NoFitError, *MISFITS) as error:
                 warnings.warn(f"{part} gives way to the plain kernel: {error}", NoFitWarning, 1)
         return plain.launch(*arguments)
 

@@ -31,7 +31,8 @@ def shared_memory(device: torch.device) -> int:
     """The most bytes that a block may take."""
     if device.type != "cuda":
         return absent_gpu().shared_bytes
-    return torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    properties: Any = torch.cuda.get_device_properties(device)  # PyTorch's stub lacks the field.
+    return properties.shared_memory_per_block_optin
 
 
 def on_its_device(function: Callable[..., Any], tensor: torch.Tensor) -> Callable[..., Any]:

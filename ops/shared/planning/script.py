@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, UntypedStorage
 
-from ops.shared.machine import internals
+from ops.shared.machine import internals, toolchain
 
 _UNFILLED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 
@@ -41,7 +41,7 @@ def record(
     values = [_apart(x) if isinstance(x, Tensor) else x for x in (*args, *kwargs.values())]
     named = dict(zip(kwargs, values[len(args) :], strict=True))
     steps: list[Any] = []
-    with internals.recorded_launches(steps), internals.Witness(steps):
+    with toolchain.recorded_launches(steps), internals.Witness(steps):
         result = function(*values[: len(args)], **named)
     writer = _Writer([value for value in values if isinstance(value, Tensor)])
     try:
@@ -69,7 +69,7 @@ class _Writer:
 
     def write(self, steps: Sequence[Any], result: Any) -> Script:
         results = result if isinstance(result, tuple) else (result,)
-        if not any(isinstance(step, internals.Launched) for step in steps):
+        if None in steps or not any(isinstance(step, internals.Launched) for step in steps):
             raise _UnrepeatableError
         for step in steps:
             if isinstance(step, internals.Launched):

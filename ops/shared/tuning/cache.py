@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-import triton
+
+from ops.shared.machine.toolchain import toolchain_of
 
 Config = dict[str, int]
 Origin = Literal["search", "cache", "shipped"]
@@ -47,11 +48,12 @@ class Entry:
     def __init__(self, bucket: Bucket, candidates: list[Config], budget: int) -> None:
         self._bucket = bucket
         self._candidates = candidates
+        toolchain = toolchain_of(bucket.kernel)
         self._identity = {
             **dataclasses.asdict(bucket),
             "source": _source_digest(bucket.kernel),
             "gpu": torch.cuda.get_device_name(),
-            "triton": triton.__version__,
+            toolchain.name: toolchain.version(),
             "candidates": candidates[:budget],
         }
         digest = hashlib.sha256(json.dumps(self._identity).encode()).hexdigest()
@@ -97,6 +99,7 @@ class Entry:
 
 
 def cache_folder() -> Path:
+    """Where the tuner keeps its winners, and a toolchain may keep what it has compiled."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get(FOLDER_VARIABLE) or caches / "dslbench")
 
@@ -115,6 +118,10 @@ def _file_of(module: str) -> Path:
 def _source_digest(module: str) -> str:
     """A digest of the whole backend, since its kernels build on each other."""
     file, home = _file_of(module), home_of(module)
-    files = [file] if file.parent == home else sorted(home.rglob("*.py"))
-    sources = (path.read_bytes() for path in files)
+    patterns = toolchain_of(module).sources
+    if file.parent == home:  # It stands alone, but for its namesakes in other languages.
+        files = {file, *(one for p in patterns for one in home.glob(p) if one.stem == file.stem)}
+    else:
+        files = {one for pattern in patterns for one in home.rglob(pattern)}
+    sources = (path.read_bytes() for path in sorted(files))
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from triton.runtime.errors import OutOfResources
 
 from ops.shared import Launch
-from ops.shared.machine import internals
+from ops.shared.machine import internals, toolchain
 from ops.shared.tuning import cache, shipped, timer
 from ops.shared.tuning.cache import Bucket, Choice, Config
 
@@ -71,7 +70,7 @@ class Tuner:
             chooser = likeliest
         try:
             self.launch(*arguments, **chooser(self, arguments))
-        except OutOfResources:
+        except toolchain.MISFITS:
             # Aligned sizes get pipelined loads, and so need more shared memory than the odd sizes
             # in their bucket. Launch the first candidate that fits.
             self.fitting(arguments, 1)
@@ -91,15 +90,15 @@ class Tuner:
         while batch := waiting[: count - len(fitted)]:
             del waiting[: len(batch)]
             if len(batch) > 1 and not internals.compiling.get():
-                with internals.compile_only():
+                with toolchain.compile_only():
                     for config in batch:
                         self.launch(*arguments, **config)
             for config in batch:
                 try:
                     self.launch(*arguments, **config)
                     fitted.append(config)
-                except OutOfResources as error:
-                    refusal = f"{error.name} of {error.required}, with a limit of {error.limit}"
+                except toolchain.MISFITS as error:
+                    refusal = toolchain.excess(error)
         if not fitted:
             kernel = self.launch.__module__
             raise NoFitError(f"no configuration of {kernel} fits this GPU: {refusal}")
@@ -121,7 +120,7 @@ class Tuner:
 
     def _best(self, arguments: tuple[Any, ...]) -> Config:
         sizes = self._buckets(arguments)
-        if internals.interpreting():
+        if internals.interpreting() and toolchain.toolchain_of(self.launch.__module__).runs_on_cpu:
             return self.space.fit(self.space.interpreted, sizes)
         key = (arguments[0].device, *sizes.values(), *map(_kind, arguments))
         if (choice := self._choices.get(key)) is None:
@@ -134,7 +133,7 @@ class Tuner:
                 if torch.cuda.is_current_stream_capturing():  # Nothing can be timed in a capture.
                     return self.fitting(arguments, 1)[0]
                 # The launches of a search, and their choices, are not this call's.
-                with recorded(), internals.ordinary_launches():
+                with recorded(), toolchain.ordinary_launches():
                     choice = entry.store(*self._search(arguments))
             self._choices[key] = choice
         if (log := _log.get()) is not None:

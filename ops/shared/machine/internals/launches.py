@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+import torch
 import triton
 from triton.runtime.errors import OutOfResources
 
@@ -22,12 +23,11 @@ compiling: ContextVar[bool] = ContextVar("compiling", default=False)
 
 _run = triton.JITFunction.run
 _run_instead: ContextVar[Callable[..., Any] | None] = ContextVar("run_instead", default=None)
+_overlapping: ContextVar[bool] = ContextVar("overlapping", default=False)
 _knobs = triton.knobs.runtime
 
-_FOLLOWING = """
-triton.language.extra.cuda.gdc_launch_dependents()
-triton.language.extra.cuda.gdc_wait()
-"""
+_LET_THE_NEXT_START = "triton.language.extra.cuda.gdc_launch_dependents()"
+_WAIT = "triton.language.extra.cuda.gdc_wait()"
 
 
 class Launched(NamedTuple):
@@ -47,8 +47,10 @@ class Address(int):
 def allow_interception() -> None:
     """Triton's public hooks give only a kernel's name, and cannot stand in for its launch."""
 
-    def run(*args: Any, **kwargs: Any) -> Any:
-        return (_run_instead.get() or _run)(*args, **kwargs)
+    def run(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if overlapping() and "triton" in function.__globals__:
+            function, kwargs["launch_pdl"] = _following(function), True
+        return (_run_instead.get() or _run)(function, *args, **kwargs)
 
     triton.JITFunction.run = run
 
@@ -56,12 +58,15 @@ def allow_interception() -> None:
 def launches_are_watched() -> bool:
     """By one of the blocks below, or by a hook such as a profiler's."""
     hook = _knobs.launch_enter_hook
-    return bool(_run_instead.get() or getattr(hook, "calls", hook))
+    return bool(_run_instead.get() or overlapping() or getattr(hook, "calls", hook))
 
 
 def stream_getter() -> Callable[[int], int]:
-    """From a GPU's index to the handle of its current stream, with no object made for it."""
-    return triton.runtime.driver.active.get_current_stream
+    """From a GPU's index to the handle of its current stream, with no object made for it.
+
+    Triton's driver hands out the same function, but needs a C compiler to start.
+    """
+    return torch._C._cuda_getCurrentRawStream
 
 
 @contextlib.contextmanager
@@ -75,9 +80,11 @@ def _intercepted(run: Callable[..., Any] | None, compiles: bool = False) -> Iter
             token.var.reset(token)  # type: ignore[arg-type]
 
 
-def ordinary_launches() -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def ordinary_launches() -> Iterator[None]:
     """Inside one of the blocks below, as if there were none."""
-    return _intercepted(None)
+    with _intercepted(None), dependent_launches(False):
+        yield
 
 
 @contextlib.contextmanager
@@ -162,18 +169,23 @@ def recorded_launches(steps: list[Any]) -> contextlib.AbstractContextManager[Non
     return _intercepted(run_and_keep)
 
 
-def dependent_launches() -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def dependent_launches(enabled: bool = True) -> Iterator[None]:
     """Each kernel starts while the one before it runs, and waits for that before its first line.
 
-    It needs Hopper.
+    One that calls `gdc_wait` itself waits there instead. A product may read `mat2` before that, so
+    no kernel of the block may write one. It needs Hopper.
     """
+    token = _overlapping.set(enabled)
+    try:
+        yield
+    finally:
+        _overlapping.reset(token)
 
-    def run_the_twin(function: Any, *args: Any, **kwargs: Any) -> Any:
-        if "triton" not in function.__globals__:
-            return _run(function, *args, **kwargs)
-        return _run(_following(function), *args, **kwargs | {"launch_pdl": True})
 
-    return _intercepted(run_the_twin)
+def overlapping() -> bool:
+    """Whether a kernel that is launched now starts before the one before it has ended."""
+    return _overlapping.get()
 
 
 @functools.cache
@@ -184,7 +196,8 @@ def _following(function: Any) -> Any:
         do_not_specialize_on_alignment=function.do_not_specialize_on_alignment,
     )
     tree = function.parse()
-    tree.body[0].body[:0] = ast.parse(_FOLLOWING).body
+    opening = [_LET_THE_NEXT_START] if "gdc_wait" in function.src else [_LET_THE_NEXT_START, _WAIT]
+    tree.body[0].body[:0] = ast.parse("\n".join(opening)).body
     twin._unsafe_update_src(ast.unparse(tree))
     return twin
 
