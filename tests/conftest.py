@@ -1,4 +1,6 @@
+import contextlib
 import gc
+import importlib
 import os
 
 import pytest
@@ -35,6 +37,14 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _private_tuning_cache(tmp_path_factory):
     os.environ["DSLBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _emulated(pytestconfig):
+    with contextlib.ExitStack() as stack:
+        if pytestconfig.getoption("emulate"):
+            stack.enter_context(importlib.import_module("tests.cuda.cpu").on_cpu())
+        yield
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ SHARES = 8
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run all tests, and not only the fast ones")
+    parser.addoption("--emulate", action="store_true", help="run the CUDA C++ backend on the CPU")
     parser.addoption(
         "--share",
         type=int,

@@ -15,7 +15,9 @@ DEVICE = "cpu" if internals.interpreting() else "cuda"
 DTYPES = [torch.float16, torch.bfloat16, torch.float32]
 COMPLETE_DSLS = ["ninetoothed", "triton"]
 DSLS = [name for name in ("helion", *COMPLETE_DSLS) if name in ops.available_backends()]
-BACKENDS = [*DSLS, ops.BASELINE]
+# What holds for every kernel is tested on these, and what only Triton's compiler shows on `DSLS`.
+LANGUAGES = ["cuda"] * ("cuda" in ops.available_backends()) + DSLS
+BACKENDS = [*LANGUAGES, ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"
 ROTARY = "rotary_position_embedding"
@@ -24,6 +26,10 @@ CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 
 # Tests that need one of these skip, and any other gap fails. `test_lacks.py` keeps it true.
 LACKING = {
+    "cuda": {
+        *("grouped_gemm", "grouped_gemm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
+        *("silu_backward", "softmax_backward", "swiglu_backward"),
+    },
     "helion": {
         *("grouped_gemm", "poly_norm"),
         *("add_backward", "addmm_backward", "fused_add_rms_norm_backward", "grouped_gemm_backward"),
@@ -43,6 +49,8 @@ def lacks(name, need):
 
 def dsl_of(file):
     """The DSL of a launched kernel, by its source file."""
+    if file.suffix == ".cu":
+        return "cuda"
     if "from helion.runtime import" in file.read_text():
         return "helion"
     if file.is_relative_to(Path.home() / ".ninetoothed"):
@@ -75,6 +83,8 @@ def check_gradients(backend, operator, *args, grad_outputs=None, **kwargs):
 
 def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
+    if tuner.launch.__module__.startswith("ops.cuda."):  # Its threads are written for its tiles.
+        return tuner.candidates(arguments)[0]
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():
         spans_a_row = dim in "DEG" or (dim == "N" and tuner.space in WHOLE_ROW_SPACES)

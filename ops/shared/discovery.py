@@ -20,6 +20,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 GROUP = "dslbench.backends"
 _OPS = Path(__file__).parents[1]
+# Any later backend of ours gives way to a plug-in of its name, which may well be the older.
+_ALWAYS_OURS = ("helion", "liger", "ninetoothed", "torch", "triton")
 
 
 class Home(NamedTuple):
@@ -41,7 +43,11 @@ def added(name: str) -> bool:
 
 def is_ours(name: str) -> bool:
     """Whether the backend comes with this package."""
-    return name in _installed() and _installed()[name].path is not None
+    return name in homes() and homes()[name] == Home(f"ops.{name}", _OPS / name)
+
+
+def _gives_way(name: str, home: Home) -> bool:
+    return name not in _ALWAYS_OURS and home.path == _OPS / name
 
 
 def add(path: Path) -> str:
@@ -55,7 +61,8 @@ def add(path: Path) -> str:
     # Never under its own name, which is often that of the DSL that it imports.
     home = Home("ops.added_" + re.sub(r"\W", "_", name), path)
     for other_name, other in homes().items():
-        if other != home and (other_name == name or other.package == home.package):
+        clashes = other != home and (other_name == name or other.package == home.package)
+        if clashes and not _gives_way(name, other):
             raise ValueError(f"{path} has the name of the backend {other_name}; rename it")
     _added[name] = home
     return name
@@ -110,7 +117,9 @@ def _installed() -> dict[str, Home]:
     folders = {module.name for module in pkgutil.iter_modules([str(_OPS)]) if module.ispkg}
     found = {name: Home(f"ops.{name}", _OPS / name) for name in folders - {"shared"}}
     for entry in metadata.entry_points(group=GROUP):
-        if found.setdefault(entry.name, Home(entry.module)).package != entry.module:
+        if entry.name not in found or _gives_way(entry.name, found[entry.name]):
+            found[entry.name] = Home(entry.module)
+        elif found[entry.name].package != entry.module:
             warnings.warn(
                 f"the entry point {entry.module} is ignored: the name {entry.name} is taken",
                 stacklevel=1,

@@ -16,8 +16,8 @@ import struct
 import subprocess
 import tempfile
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 from unittest import mock
 
 import torch
@@ -26,7 +26,7 @@ from torch import Tensor
 from ops.cuda.runtime import NVRTC, TensorMap
 from ops.cuda.runtime.arguments import TENSOR_MAP, TYPES, flattened
 from ops.cuda.runtime.compiler import INCLUDE, CompileError
-from ops.toolkit import Resources, capability
+from ops.toolkit import Launched, Resources, capability, interpreting
 
 HERE = Path(__file__).parent
 BUILT = Path(tempfile.gettempdir()) / f"dslbench-cuda-on-cpu-{os.getuid()}"
@@ -43,6 +43,7 @@ _SCALARS = {"bool": "?", "float": "f", "double": "d", "int": "i", "unsigned int"
 _ELEMENTS = TYPES | {
     torch.float16: "__half",
     torch.bfloat16: "__nv_bfloat16",
+    torch.float64: "double",
     torch.int16: "short int",
     torch.int64: "long int",
 }
@@ -52,7 +53,9 @@ class _Parameter(ctypes.Structure):
     _fields_ = ("size", ctypes.c_long), ("alignment", ctypes.c_long), ("type", ctypes.c_char_p)
 
 
-class Library(NamedTuple):
+@dataclass(eq=False)
+class Library:
+    instance: str
     entry: object
     parameters: tuple[str, ...]
     types: tuple[str, ...]
@@ -64,6 +67,11 @@ def on_cpu():
     replaced = {"compile": _compile, "resources": _resources, "launch": _launch}
     with mock.patch.multiple(NVRTC, runs_on_cpu=True, **replaced):
         yield
+
+
+def runnable():
+    """`on_cpu`, unless there is a GPU."""
+    return on_cpu() if interpreting() else contextlib.nullcontext()
 
 
 def _compile(call, device):
@@ -85,7 +93,7 @@ def _library(source, instance, architecture):
     library.entry_parameters.restype = ctypes.POINTER(_Parameter)
     described = list(itertools.takewhile(lambda one: one.size, library.entry_parameters()))
     types = tuple(re.search(r"T = (.*)\]", one.type.decode())[1] for one in described)
-    return Library(library.entry, tuple(map(_format, described, types)), types)
+    return Library(instance, library.entry, tuple(map(_format, described, types)), types)
 
 
 def _format(parameter, type):
@@ -134,18 +142,34 @@ def _built(text, *options):
 
 
 def _launch(library, call, device):
-    _check(library, call)
-    fields = iter(flattened(call.instance, library.parameters, call.arguments))
-    rooms = []
+    _check_types(library, call)
+    fields = flattened(call.instance, library.parameters, call.arguments)
+    launched = Launched(
+        _starter(library, call.cluster), call.grid, (call.block, call.shared, *fields)
+    )
+    launched.start(*call.grid, 0, *launched.arguments)
+    return launched
+
+
+@functools.cache  # Two records of a plan must hold the same object.
+def _starter(library, cluster):
+    return functools.partial(_start, library, cluster)
+
+
+def _start(library, cluster, x, y, z, stream, block, shared, *fields):
+    limits = zip((x, y, z), (2**31 - 1, 65535, 65535), cluster, strict=True)
+    if not all(0 < size <= most and size % step == 0 for size, most, step in limits):
+        raise RuntimeError(f"{library.instance}: no grid of {x, y, z} in clusters of {cluster}")
+    fields, rooms = iter(fields), []
     for kind in library.parameters:
         count = 1 if kind == TENSOR_MAP else int(kind[:-1] or 1)
         packed = struct.pack(kind, *map(_field, itertools.islice(fields, count)))
         rooms.append(_aligned(packed))
     table = (ctypes.c_void_p * len(rooms))(*map(ctypes.addressof, rooms))
-    sizes = *call.grid, *call.block, *call.cluster, call.shared
+    sizes = x, y, z, *block, *cluster, shared
     launch = _aligned(struct.pack("10IP", *sizes, ctypes.addressof(table)))
     if failure := library.entry(launch):
-        raise RuntimeError(f"{call.instance}: {failure.decode()}")
+        raise RuntimeError(f"{library.instance}: {failure.decode()}")
 
 
 def _aligned(data):
@@ -155,11 +179,8 @@ def _aligned(data):
     return aligned
 
 
-def _check(library, call):
-    """What the driver would refuse, and what it would not even notice."""
-    limits = zip(call.grid, (2**31 - 1, 65535, 65535), call.cluster, strict=True)
-    if not all(0 < size <= most and size % cluster == 0 for size, most, cluster in limits):
-        raise RuntimeError(f"{call.instance}: no grid of {call.grid} in clusters of {call.cluster}")
+def _check_types(library, call):
+    """A GPU would read the bytes as they are."""
     for type, value in zip(library.types, call.arguments, strict=False):
         if isinstance(value, Tensor):
             element = re.sub(r"^Tensor<|, \d+>$|\*$|const ", "", type)

@@ -11,7 +11,7 @@ from dslbench.measure.checker import Checker, tensors_of
 from dslbench.measure.trials import checker_for
 from dslbench.results.names import DIRECTIONS, PAPER, SIZES
 from ops.shared.binding.catalog import module_of
-from tests.support import DEVICE, DSLS
+from tests.support import DEVICE, LANGUAGES
 
 CASES = [
     case for kind in itertools.product(SIZES, DIRECTIONS) for case in all_cases(*kind).values()
@@ -24,7 +24,7 @@ OTHERS = [
 
 
 @pytest.mark.parametrize("case", OTHERS, ids=lambda case: f"{case.call or case.size}-{case.name}")
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_a_case_off_the_paper_sizes_is_a_valid_call(name, case):
     checker = checker_for(case, case.quick, getattr(torch, case.dtype), DEVICE)
     checker.run(ops.get_backend(name).operators[case.operator])

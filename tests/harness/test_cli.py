@@ -29,7 +29,10 @@ def refusal(capsys, *arguments):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("run --backends triton cuda", "backend 'cuda'; choose from helion, liger, ninetoothed"),
+        (
+            "run --backends triton cobol",
+            "backend 'cobol'; choose from cuda, helion, liger, ninetoothed",
+        ),
         ("run --ops matmul", "operator 'matmul'; choose from add, addmm, bmm"),
         ("run --experiments all", "experiment 'all'; choose from code, ops, generate"),
         ("run --device tpu", "device 'tpu'; choose from"),
@@ -54,7 +57,7 @@ def refusal(capsys, *arguments):
         ("run --sizes huge", "size 'huge'; choose from paper, prefill"),
         ("run --loop mine", "decoder"),
         ("infer", "--prompts"),
-        ("infer --prompts x --backend cuda", "backend 'cuda'; choose from"),
+        ("infer --prompts x --backend cobol", "backend 'cobol'; choose from"),
         ("infer --prompts x --device mps", "device 'mps'; choose from"),
         ("infer --prompts x --model random:", "choose from random:tiny"),
         ("infer --prompts x --max-new-tokens 1000000000000", "must be at most 1,000,000,000"),

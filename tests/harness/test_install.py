@@ -35,6 +35,7 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     assert installed.returncode == 0, installed.stderr
     shutil.rmtree(source)
     assert (site / "ops/helion/requirements.txt").exists()
+    assert all((site / f"ops/cuda/kernels/{name}").exists() for name in ("add.cu", "common.cuh"))
     assert (site / "ops/triton/winners/H100.jsonl").exists()
 
     call = "run --device cpu --ops mm softmax --experiments code ops"

@@ -13,7 +13,7 @@ from dslbench.cli.run import requested
 from dslbench.experiments import all_experiments, load_results
 from dslbench.experiments.sweep import SweepRecord
 from dslbench.results.names import split_name
-from tests.support import DSLS, dslbench, lacks, python
+from tests.support import LANGUAGES, dslbench, lacks, python
 
 FIGURES = ("code", "operator", "generation", "gather", "training", "sweep", "moe")
 CPU = ("--device", "cpu")
@@ -49,11 +49,15 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     for record in records:
         needed = getattr(record, "operator", "grouped_gemm" if record.experiment == "moe" else "")
         declined = (record.backend, needed) == ("liger", "swiglu_backward")
+        if record.backend == "cuda" and record.experiment not in ("code", "compile"):
+            assert record.status == "unsupported"
+            assert record.reason == "needs a GPU" or "cuda has no" in record.reason
+            continue
         assert record.status == (
             "unsupported" if declined or lacks(record.backend, needed) else "ok"
         )
     cases = [case.name for case in cases_of(scope.operators, scope.directions)]
-    dsls = [name for name in scope.backends if name in DSLS]
+    dsls = [name for name in scope.backends if name in LANGUAGES]
     every = set(itertools.product(cases, dsls, ops.TIERS))
     assert statuses(tmp_path, "code").keys() == statuses(tmp_path, "compile").keys() == every
     assert statuses(tmp_path, "ops").keys() > every
@@ -93,7 +97,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
     assert [row.split(",")[-1] for row in rows] == ["interpreter"] * len(cases)
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
-    assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"}
+    assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"} - {"cuda"}
     assert len({(one["timer"], *one["strings"]) for one in generated}) == 1
     assert generated[0]["timer"] == "interpreter"
 

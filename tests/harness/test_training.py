@@ -12,7 +12,7 @@ from dslbench.experiments.train.gpt import GPT
 from dslbench.experiments.train.trainer import Trainer
 from dslbench.measure.accuracy import CheckError
 from tests.harness.samples import training_record
-from tests.support import DEVICE, DSLS
+from tests.support import DEVICE, LANGUAGES
 
 SMALL = TrainOptions(
     vocab_size=1, layers=1, heads=2, steps=6, batch=2, context=8, chunk_size=4, learning_rate=1e-2
@@ -37,7 +37,7 @@ def curves(*trainers):
     return [[*each.training_losses(), each.validation_loss()] for each in trainers]
 
 
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 @pytest.mark.parametrize("changes", [{}, {"sparse_layers": "all", "sparse_dx": True}], ids=str)
 def test_the_sparse_modes_train_alike_and_unlike_the_dense_one(name, changes):
     dense, loop, dsl = curves(*(trainer(mode, **changes) for mode in (None, "torch", name)))

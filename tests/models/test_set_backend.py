@@ -8,7 +8,7 @@ import modules
 import ops
 from dslbench.experiments.generate.logits import LogitCheck
 from tests.models.tiny import FEATURES, batch, tiny
-from tests.support import ATTENTION, BACKENDS, DSLS
+from tests.support import ATTENTION, BACKENDS, LANGUAGES
 
 every_backend = pytest.mark.parametrize("name", BACKENDS)
 
@@ -132,7 +132,7 @@ def test_a_forward_that_someone_else_set_is_kept():
     assert vars(model.lm_head)["forward"] is theirs
 
 
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_restore_and_checkpoints(name, tmp_path):
     model, (ids, _) = tiny("qwen2"), batch()
     logits, weights = model(ids).logits, copy.deepcopy(model.state_dict())
@@ -159,8 +159,8 @@ def test_a_copy_uses_its_own_weights():
 def test_a_wrong_backend_leaves_the_model_as_it_was():
     model = tiny("llama")
     modules.set_backend(model, "torch")
-    with pytest.raises(ValueError, match="unknown backend 'cuda'"):
-        modules.set_backend(model, "cuda")
+    with pytest.raises(ValueError, match="unknown backend 'cobol'"):
+        modules.set_backend(model, "cobol")
     assert "forward" in vars(model.lm_head)
 
 

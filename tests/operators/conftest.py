@@ -7,9 +7,10 @@ from triton.runtime.interpreter import InterpretedFunction
 
 import ops
 from ops.shared import tuning
-from tests.support import DSLS, small_blocks
+from ops.toolkit import Toolchain
+from tests.support import LANGUAGES, small_blocks
 
-KERNELS = [(name, tier) for name in DSLS for tier in ops.TIERS]
+KERNELS = [(name, tier) for name in LANGUAGES for tier in ops.TIERS]
 
 
 @pytest.fixture(autouse=True)
@@ -39,4 +40,5 @@ def launches(monkeypatch):
 
     monkeypatch.setattr(InterpretedFunction, "run", record)
     monkeypatch.setattr(triton.JITFunction, "run", record)
+    monkeypatch.setattr(Toolchain, "run", lambda _, call, device: files.append(call.source))
     return files

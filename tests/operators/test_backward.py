@@ -10,8 +10,8 @@ from tests.support import (
     ATTENTION,
     BACKENDS,
     CONSTANT,
-    DSLS,
     DTYPES,
+    LANGUAGES,
     ROTARY,
     Operators,
     check_gradients,
@@ -22,7 +22,7 @@ from tests.support import (
 
 pytestmark = pytest.mark.needs("{}_backward")
 every_call = pytest.mark.parametrize("call", BACKWARD_CALLS, ids=str)
-every_dsl = pytest.mark.parametrize("name", DSLS)
+every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 # The tuned products are the forward's, whose tests try every layout.
 PRODUCTS = ("addmm", "bmm", "mm")
 OWN_KERNELS = [c for c in BACKWARD_CALLS if c.tier == "plain" or c.operator not in PRODUCTS]

@@ -8,11 +8,20 @@ import torch
 import ops
 from dslbench.measure.checker import tensors_of
 from ops.shared import tuning
-from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, Operators, check, check_gradients, random
+from tests.support import (
+    ATTENTION,
+    DEVICE,
+    LANGUAGES,
+    ROTARY,
+    Operators,
+    check,
+    check_gradients,
+    random,
+)
 
 pytestmark = pytest.mark.needs("{}_backward")
 
-every_dsl = pytest.mark.parametrize("name", DSLS)
+every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 
 
 def gradients(function, *tensors, **options):

@@ -5,7 +5,7 @@ import torch
 
 import ops
 from ops.shared import spaces
-from tests.support import CACHE_WRITE, DEVICE, DSLS, check, integers, random
+from tests.support import CACHE_WRITE, DEVICE, LANGUAGES, check, integers, random
 
 PYTORCH = ops.get_backend("torch")
 
@@ -57,7 +57,7 @@ def one_query_at_a_time(query, keys, values, starts, ends, window):
 def test_each_query_sees_its_own_keys(backend, length, capacity, starts, ends, window):
     query, caches = float32(2, 4, length, 16), float32(2, 2, 2, capacity, 16)
     expected = one_query_at_a_time(query, *caches, starts, ends, window)
-    if backend.name in DSLS:  # PyTorch reads the whole cache.
+    if backend.name in LANGUAGES:  # PyTorch reads the whole cache.
         for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
             caches[:, row, :, :start] = caches[:, row, :, end:] = torch.nan
     extents = integers(starts), integers(ends)

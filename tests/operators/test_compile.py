@@ -13,13 +13,13 @@ from tests.support import (
     COMPLETE_DSLS,
     CONSTANT,
     DEVICE,
-    DSLS,
+    LANGUAGES,
     ROTARY,
     integers,
     random,
 )
 
-every_dsl = pytest.mark.parametrize("name", DSLS)
+every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 every_backend = pytest.mark.parametrize("name", BACKENDS)
 
 

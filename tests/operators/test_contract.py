@@ -14,8 +14,8 @@ from ops.shared import tuning
 from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import (
     BACKENDS,
-    DSLS,
     DTYPES,
+    LANGUAGES,
     ROOT,
     Operators,
     check,
@@ -28,7 +28,7 @@ from tests.support import (
 
 every_call = pytest.mark.parametrize("call", CALLS, ids=str)
 every_backend = pytest.mark.parametrize("name", BACKENDS)
-every_dsl = pytest.mark.parametrize("name", DSLS)
+every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 
 
 @pytest.mark.rotate("dtype")
@@ -46,7 +46,7 @@ def test_the_calls_cover_every_operator():
 @pytest.mark.every_case
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
-    module = __import__(f"ops.{name}.torch" if name in DSLS else "ops.torch", fromlist=["*"])
+    module = __import__(f"ops.{name}.torch" if name in LANGUAGES else "ops.torch", fromlist=["*"])
     offered = [operator for operator in all_cases() if not lacks(name, operator)]
     assert sorted(module.__all__) == sorted([*offered, "chunk_sparse_linear", "linear"])
     for operator in module.__all__:
@@ -57,8 +57,8 @@ def test_every_backend_offers_every_operator_with_one_signature(name):
 
 def test_lookups_name_the_valid_choices():
     assert ops.available_backends()[-3:] == ["ninetoothed", "triton", "torch"]
-    with pytest.raises(ValueError, match=r"'cuda'.*ninetoothed, triton, torch"):
-        ops.get_backend("cuda")
+    with pytest.raises(ValueError, match=r"'cobol'.*ninetoothed, triton, torch"):
+        ops.get_backend("cobol")
     with pytest.raises(ValueError, match=r"'fast'.*plain, tuned"):
         ops.get_backend("triton", tier="fast")
     with pytest.raises(AttributeError, match="triton backend has no operator 'fft'"):
@@ -80,7 +80,7 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("tuned" if tuned else "kernels")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
-    if name == "helion":
+    if name in ("cuda", "helion"):
         assert set(map(dsl_of, launches)) == {name}
         return
     if call.builds_on_plain:

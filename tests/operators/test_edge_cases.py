@@ -8,7 +8,7 @@ import torch
 import ops
 from ops.shared import spaces, tuning
 from ops.shared.views import layout
-from tests.support import ATTENTION, DEVICE, DSLS, ROTARY, check, integers, random
+from tests.support import ATTENTION, DEVICE, LANGUAGES, ROTARY, check, integers, random
 
 
 def tensor(values, dtype=torch.float16):
@@ -31,7 +31,7 @@ def test_softmax_with_infinities_and_extremes(backend):
 
 
 @pytest.mark.parametrize("operator", ["softmax", "rms_norm"])
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_a_row_longer_than_any_block(name, operator):
     with tuning.forced(tuning.likeliest):
         check(ops.get_backend(name), operator, random(2, 2 * spaces.LONGEST_WHOLE_ROW + 5))

@@ -10,7 +10,7 @@ from dslbench.measure.checker import Checker, GradientChecker, tensors_of
 from ops.shared import tuning
 from ops.shared.binding.catalog import written_names
 from tests.operators.calls import BACKWARD_CALLS, CALLS
-from tests.support import CONSTANT, DEVICE, DSLS, check, random
+from tests.support import CONSTANT, DEVICE, LANGUAGES, check, random
 
 pytestmark = pytest.mark.xdist_group("large")  # On one worker, or they would fill the GPU.
 
@@ -35,7 +35,7 @@ def spread_over(vast, tensors):
 
 @pytest.mark.thorough("helion")
 @pytest.mark.parametrize("call", CALLS, ids=str)
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_offsets_past_int32(name, call, vast):
     tensors = call.tensors()
     expected = Checker(call.operator, tensors, call.options).reference
@@ -50,7 +50,7 @@ def test_offsets_past_int32(name, call, vast):
 @pytest.mark.thorough("ninetoothed")
 @pytest.mark.needs("{}_backward")
 @pytest.mark.parametrize("call", [c for c in BACKWARD_CALLS if "mm" not in c.operator], ids=str)
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_gradients_with_offsets_past_int32(name, call, vast):
     constant = CONSTANT.get(call.operator, ())
     checker = GradientChecker(call.operator, call.tensors(), call.options, constant=constant)
@@ -61,7 +61,7 @@ def test_gradients_with_offsets_past_int32(name, call, vast):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_more_than_int32_elements(name):
     backend = ops.get_backend(name)
     x = torch.randn(2**23 + 16, 256, dtype=torch.bfloat16, device=DEVICE)

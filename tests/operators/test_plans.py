@@ -15,9 +15,9 @@ from ops.shared.binding import parts
 from ops.shared.planning import Plans, plans, unplanned
 from tests.operators.calls import BACKWARD_CALLS, CALLS
 from tests.operators.replaying import plan_on_the_cpu
-from tests.support import ATTENTION, CONSTANT, DEVICE, DSLS, DTYPES, random
+from tests.support import ATTENTION, CONSTANT, DEVICE, DTYPES, LANGUAGES, random
 
-every_dsl = pytest.mark.parametrize("name", DSLS)
+every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 # The first call compiles, the second is recorded, and the third replays.
 UNTIL_A_HIT = 3
 

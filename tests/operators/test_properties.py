@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import ops
 from ops.shared.views.layout import overlaps_itself
-from tests.support import ATTENTION, BACKENDS, DSLS, DTYPES, ROTARY, check, integers, random
+from tests.support import ATTENTION, BACKENDS, DTYPES, LANGUAGES, ROTARY, check, integers, random
 
 # Helion compiles a kernel for every example.
 pytestmark = pytest.mark.thorough("helion")
@@ -164,7 +164,7 @@ def test_cache_attention(dsl, data, batch, length, group, capacity, head_size, d
 
 
 @pytest.mark.thorough("ninetoothed")
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 @given(st.data(), st.integers(1, 2), few, few | st.just(17), positive, dtypes)
 def test_attention(name, data, key_heads, group, length, keys, dtype):
     batch, heads = data.draw(st.integers(1, 2)), key_heads * group

@@ -9,7 +9,7 @@ from dslbench.measure.accuracy import limits_for, measure_error
 from ops.shared import tuning
 from ops.shared.contract import indices
 from ops.shared.operators import sparse_bwd_dx
-from tests.support import DEVICE, DSLS, check, integers, python, random
+from tests.support import DEVICE, DSLS, LANGUAGES, check, integers, python, random
 
 OUTSIDE = [-1, 5, 2**31 + 1, 2**62, -(2**62)]
 
@@ -132,7 +132,7 @@ print(*map(len, seen.values()))
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_gathering_holds_no_memory_but_its_output(name):
     backend, x, weight = ops.get_backend(name), random(16, 1024), random(4096, 1024)
     index = torch.randperm(4096, device=DEVICE)[:2048]

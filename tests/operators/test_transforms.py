@@ -6,12 +6,12 @@ from torch.autograd import forward_ad
 from torch.testing._internal.two_tensor import TwoTensor
 
 import ops
-from tests.support import DEVICE, DSLS, random
+from tests.support import DEVICE, LANGUAGES, random
 
 TRITON = ops.get_backend("triton")
 
 
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_a_tangent_is_refused(name):
     x = torch.tensor([0.0, 1.0], device=DEVICE)
     with forward_ad.dual_level():

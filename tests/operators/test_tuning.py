@@ -13,7 +13,7 @@ import ops
 from ops.shared import spaces, tuning
 from ops.shared.machine import internals
 from ops.shared.tuning import cache, shipped, timer
-from tests.support import ATTENTION, DSLS, check, random
+from tests.support import ATTENTION, LANGUAGES, check, random
 
 
 @pytest.fixture(autouse=True)
@@ -218,7 +218,7 @@ def test_decoding_never_retunes_attention():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_a_real_search_leaves_a_right_result(name, monkeypatch):
     monkeypatch.setenv(tuning.RETUNE_VARIABLE, "1")
     inputs = [random(2, 4, 1, 64), random(2, 4, 40, 64), random(2, 4, 40, 64)]

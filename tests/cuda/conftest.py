@@ -1,0 +1,3 @@
+import ops
+
+collect_ignore_glob = [] if "cuda" in ops.available_backends() else ["test_*.py"]
