@@ -47,7 +47,19 @@ class Backend:
 
 
 def available_backends() -> list[str]:
-    """Those whose requirements are installed, in alphabetical order but with PyTorch last."""
+    """Those that are installed, less any of ours that needs a GPU where there is none."""
+    from ops.shared.machine.toolchain import can_run
+
+    # Only an import shows a toolchain. That takes seconds for some, and may fail for a plug-in.
+    return [
+        name
+        for name in installed_backends()
+        if not discovery.came_later(name) or can_run(discovery.homes()[name].package)
+    ]
+
+
+def installed_backends() -> list[str]:
+    """Those whose requirements are met, in alphabetical order but with PyTorch last."""
     return [name for name in known_backends() if not discovery.unmet(discovery.homes()[name])]
 
 
@@ -69,7 +81,7 @@ def get_backend(name: str, tier: str = "tuned") -> Backend:
 
 def package_of(name: str) -> ModuleType:
     if name not in known_backends():
-        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(available_backends())}")
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(installed_backends())}")
     home = discovery.homes()[name]
     if reason := discovery.unmet(home):
         raise ImportError(f"the {name} backend is unavailable: {reason}")

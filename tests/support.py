@@ -14,9 +14,10 @@ ROOT = Path(__file__).parents[1]
 DEVICE = "cpu" if internals.interpreting() else "cuda"
 DTYPES = [torch.float16, torch.bfloat16, torch.float32]
 COMPLETE_DSLS = ["ninetoothed", "triton"]
-DSLS = [name for name in ("helion", *COMPLETE_DSLS) if name in ops.available_backends()]
+DSLS = [name for name in ("helion", *COMPLETE_DSLS) if name in ops.installed_backends()]
+CUDA = [name for name in ops.installed_backends() if name == "cuda"]
 # What holds for every kernel is tested on these, and what only Triton's compiler shows on `DSLS`.
-LANGUAGES = ["cuda"] * ("cuda" in ops.available_backends()) + DSLS
+LANGUAGES = [*CUDA, *DSLS]
 BACKENDS = [*LANGUAGES, ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"

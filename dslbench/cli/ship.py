@@ -20,7 +20,7 @@ from ops.shared.tuning import shipped
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="such as H100")
-    parser.add_argument("backends", nargs="+", choices=backends.dsls(ops.available_backends()))
+    parser.add_argument("backends", nargs="+", choices=backends.dsls(ops.installed_backends()))
     options = parser.parse_args()
     if not torch.cuda.is_available() or options.name not in torch.cuda.get_device_name():
         parser.error(f"this machine has no GPU whose name holds {options.name!r}")

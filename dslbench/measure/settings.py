@@ -91,7 +91,7 @@ def choose_directions(names: list[str] | None, operators: list[str] | None) -> t
 
 def choose_backends(names: Sequence[str] | None) -> tuple[tuple[str, ...], dict[str, str]]:
     """Those that can be used, and why the others cannot. An optional extra is never missed."""
-    known, available = ops.known_backends(), ops.available_backends()
+    known, available = ops.known_backends(), ops.installed_backends()
     optional = [name for name in known if name not in available and not discovery.added(name)]
     wanted = narrow("backend", names or [name for name in known if name not in optional], known)
     problems = {name: problem for name in wanted if (problem := backends.problem(name))}

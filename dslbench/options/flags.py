@@ -6,14 +6,14 @@ from typing import Any
 
 from dslbench.options.values import count, seconds
 from dslbench.results.names import DIRECTIONS, DTYPES
-from ops import available_backends
+from ops import installed_backends
 
 DEFAULT_FOLDER = Path("results")
 DEFAULT_TIMEOUT = 1800
 
 
 def add_narrowing(parser: ArgumentParser) -> None:
-    add, backends = parser.add_argument, " ".join(available_backends())
+    add, backends = parser.add_argument, " ".join(installed_backends())
     add("--ops", nargs="+", metavar="OP", help="default: all, or an experiment's own few")
     add("--directions", nargs="+", metavar="DIRECTION", help=f"default: {' '.join(DIRECTIONS)}")
     add("--backends", nargs="+", metavar="BACKEND", help=f"default: {backends}")

@@ -21,7 +21,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 GROUP = "dslbench.backends"
 _OPS = Path(__file__).parents[1]
 # Any later backend of ours gives way to a plug-in of its name, which may well be the older.
-_ALWAYS_OURS = ("helion", "liger", "ninetoothed", "torch", "triton")
+_FIRST_RELEASED = ("helion", "liger", "ninetoothed", "torch", "triton")
 
 
 class Home(NamedTuple):
@@ -46,8 +46,9 @@ def is_ours(name: str) -> bool:
     return name in homes() and homes()[name] == Home(f"ops.{name}", _OPS / name)
 
 
-def _gives_way(name: str, home: Home) -> bool:
-    return name not in _ALWAYS_OURS and home.path == _OPS / name
+def came_later(name: str) -> bool:
+    """Whether the backend is one of ours that the first release did not have."""
+    return is_ours(name) and name not in _FIRST_RELEASED
 
 
 def add(path: Path) -> str:
@@ -62,7 +63,7 @@ def add(path: Path) -> str:
     home = Home("ops.added_" + re.sub(r"\W", "_", name), path)
     for other_name, other in homes().items():
         clashes = other != home and (other_name == name or other.package == home.package)
-        if clashes and not _gives_way(name, other):
+        if clashes and not came_later(name):
             raise ValueError(f"{path} has the name of the backend {other_name}; rename it")
     _added[name] = home
     return name
@@ -116,8 +117,10 @@ def unmet(home: Home) -> str | None:
 def _installed() -> dict[str, Home]:
     folders = {module.name for module in pkgutil.iter_modules([str(_OPS)]) if module.ispkg}
     found = {name: Home(f"ops.{name}", _OPS / name) for name in folders - {"shared"}}
+    later = folders.difference(_FIRST_RELEASED)
     for entry in metadata.entry_points(group=GROUP):
-        if entry.name not in found or _gives_way(entry.name, found[entry.name]):
+        if entry.name not in found or entry.name in later:
+            later.discard(entry.name)
             found[entry.name] = Home(entry.module)
         elif found[entry.name].package != entry.module:
             warnings.warn(

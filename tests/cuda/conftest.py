@@ -1,3 +1,3 @@
 import ops
 
-collect_ignore_glob = [] if "cuda" in ops.available_backends() else ["test_*.py"]
+collect_ignore_glob = [] if "cuda" in ops.installed_backends() else ["test_*.py"]

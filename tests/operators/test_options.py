@@ -11,17 +11,19 @@ from tests.support import (
     ATTENTION,
     CACHE_WRITE,
     COMPLETE_DSLS,
+    CUDA,
     DEVICE,
     DSLS,
     check,
     check_gradients,
     integers,
+    lacks,
     random,
 )
 
 # Under the interpreter, NineToothed takes seconds to make each kernel.
 every_taker = pytest.mark.parametrize(
-    "name", [pytest.param("ninetoothed", marks=pytest.mark.thorough), "triton", "torch"]
+    "name", [pytest.param("ninetoothed", marks=pytest.mark.thorough), "triton", "torch", *CUDA]
 )
 PYTORCH = ops.get_backend("torch")
 
@@ -42,11 +44,12 @@ def float32(*shape):
 )
 def test_both_passes_match_the_reference(name, call, dtype):
     backend = ops.get_backend(name, call.tier)
-    verify = check if "cache" in call.operator else check_gradients
+    forward_only = "cache" in call.operator or lacks(name, f"{call.operator}_backward")
+    verify = check if forward_only else check_gradients
     verify(backend, call.operator, *call.tensors(dtype), **call.options)
 
 
-@pytest.mark.parametrize("name", [*COMPLETE_DSLS, "torch"])
+@pytest.mark.parametrize("name", [*CUDA, *COMPLETE_DSLS, "torch"])
 def test_a_unit_offset_keeps_a_small_weight(name):
     """In bfloat16, 1 + 2⁻⁸ is 1. With the sum in float32, 1.5 rounds up."""
     x = torch.tensor([3.0, 0, 0, 0, 0, 0, 0, 0, 0], device=DEVICE).bfloat16()

@@ -10,7 +10,7 @@ from ops.shared.machine import internals
 from ops.shared.machine.toolchain import compile_only, kernels_used, toolchain_of
 from ops.shared.tuning import cache
 from ops.toolkit import DoesNotFitError, TritonToolchain
-from tests.support import dslbench
+from tests.support import CUDA, DEVICE, dslbench
 
 INIT = """
 from ops.toolkit import Resources, Toolchain
@@ -134,6 +134,11 @@ def test_without_a_gpu_it_is_counted_and_compiled_but_never_failed(folder, tmp_p
     without = results.environment.but(toolchains={})
     assert not without.differences(results.environment)
     assert without.but(toolchains={"own": "1.1"}).differences(results.environment)
+
+
+@pytest.mark.skipif(not CUDA, reason="needs NVRTC")
+def test_every_available_backend_can_run_here():
+    assert ("cuda" in ops.available_backends()) == (DEVICE == "cuda")
 
 
 def test_a_plug_in_keeps_a_name_that_a_later_backend_of_ours_took(folder, monkeypatch):

@@ -15,11 +15,11 @@ from dslbench.experiments.generate import (
 )
 from dslbench.options import flags
 from dslbench.options.values import count, positive
-from ops import available_backends
+from ops import installed_backends
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, backends = parser.add_argument, ", ".join(available_backends())
+    add, backends = parser.add_argument, ", ".join(installed_backends())
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
     add("--backend", default="ninetoothed", help=f"{backends} (default: %(default)s)")
     add("--max-new-tokens", type=new_tokens, default=64, metavar="N", help="default: 64")

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
@@ -96,6 +97,11 @@ def toolchain_of(module: str) -> Toolchain:
     if isinstance(own, Toolchain):
         return own
     return toolchain_of(module.rpartition(".")[0]) if "." in module else _TRITON
+
+
+def can_run(package: str) -> bool:
+    """Whether this machine has a device for the backend's kernels."""
+    return torch.cuda.is_available() or toolchain_of(import_module(package).__name__).runs_on_cpu
 
 
 def lacks_its_gpu(toolchain: Toolchain) -> bool:
