@@ -11,6 +11,15 @@ using int64_t = long;
 using uint64_t = unsigned long;
 using uint32_t = unsigned;
 
+constexpr float INF = __builtin_bit_cast(float, 0x7f800000), LOG2_E = 1.44269504f;
+
+// Takes the innermost coordinate off a flat index.
+__device__ inline int64_t peel(int64_t& index, int64_t size) {
+  int64_t coordinate = index % size;
+  index /= size;
+  return coordinate;
+}
+
 // An absent one has no data. Strides are in elements.
 template <class T, int RANK>
 struct Tensor {
@@ -33,10 +42,7 @@ struct Tensor {
   __device__ T& flat(int64_t index) const {
     int64_t offset = 0;
 #pragma unroll
-    for (int dim = DIMS - 1; dim > 0; --dim) {
-      offset += index % size[dim] * stride[dim];
-      index /= size[dim];
-    }
+    for (int dim = DIMS - 1; dim > 0; --dim) offset += peel(index, size[dim]) * stride[dim];
     return data[offset + index * stride[0]];
   }
 };

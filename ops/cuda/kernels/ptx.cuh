@@ -10,14 +10,18 @@
 #include <cuda_fp16.h>
 
 // The shape and the operands' types, as an instruction's name spells them.
-template <class T> struct Spelling;
-template <> struct Spelling<__half> {
+template <class T>
+struct Spelling;
+template <>
+struct Spelling<__half> {
   static constexpr char shape[] = "m16n8k16", types[] = "f16.f16", pair[] = "f16x2";
 };
-template <> struct Spelling<__nv_bfloat16> {
+template <>
+struct Spelling<__nv_bfloat16> {
   static constexpr char shape[] = "m16n8k16", types[] = "bf16.bf16", pair[] = "bf16x2";
 };
-template <> struct Spelling<float> {
+template <>
+struct Spelling<float> {
   static constexpr char shape[] = "m16n8k8", types[] = "tf32.tf32";
 };
 
@@ -42,7 +46,8 @@ __device__ inline unsigned to_tf32(float value) {
 }
 
 // Two 16-bit elements in a register.
-template <class T> __device__ inline unsigned to_pair(float first, float second) {
+template <class T>
+__device__ inline unsigned to_pair(float first, float second) {
   unsigned pair;
   asm("cvt.rn.%3.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second), "C"(Spelling<T>::pair));
   return pair;
@@ -69,17 +74,70 @@ __device__ inline void load_matrices(unsigned (&pairs)[4], const void* row) {
                  : "memory");
 }
 
-// Starts to fill 16 bytes of shared memory: `bytes` of them from `source`, and the rest with zeros.
-__device__ inline void copy_async(void* target, const void* source, int bytes = 16) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :
-               : "r"(shared_address(target)), "l"(source), "r"(bytes)
-               : "memory");
+// A load with no branch around it. `words` stay as they are unless it is `inside`.
+template <int BYTES>
+__device__ inline void load_if(bool inside, unsigned* words, const void* source) {
+  if constexpr (BYTES > 16) {
+    load_if<16>(inside, words, source);
+    load_if<BYTES - 16>(inside, words + 4, static_cast<const char*>(source) + 16);
+  } else if constexpr (BYTES == 16) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.v4.b32 {%0, %1, %2, %3}, [%4];}"
+                 : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+                 : "l"(source), "r"(int(inside))
+                 : "memory");
+  } else if constexpr (BYTES == 8) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.v2.b32 {%0, %1}, [%2];}"
+                 : "+r"(words[0]), "+r"(words[1])
+                 : "l"(source), "r"(int(inside))
+                 : "memory");
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.u%3 %0, [%1];}"
+                 : "+r"(words[0])
+                 : "l"(source), "r"(int(inside)), "n"(8 * BYTES)
+                 : "memory");
+  }
+}
+
+template <int BYTES>
+__device__ inline void store_if(bool inside, void* target, const unsigned* words) {
+  if constexpr (BYTES > 16) {
+    store_if<16>(inside, target, words);
+    store_if<BYTES - 16>(inside, static_cast<char*>(target) + 16, words + 4);
+  } else if constexpr (BYTES == 16) {
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v4.b32 [%1], {%2, %3, %4, %5};}" ::"r"(
+            int(inside)),
+        "l"(target), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+        : "memory");
+  } else if constexpr (BYTES == 8) {
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v2.b32 [%1], {%2, %3};}" ::"r"(
+                     int(inside)),
+                 "l"(target), "r"(words[0]), "r"(words[1])
+                 : "memory");
+  } else {
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.u%3 [%1], %2;}" ::"r"(int(inside)),
+        "l"(target), "r"(words[0]), "n"(8 * BYTES)
+        : "memory");
+  }
+}
+
+// Into the L2 cache, where it cannot go stale.
+__device__ inline void prefetch(const void* source) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(source));
+}
+
+// Starts to fill 16 bytes of shared memory, with zeros unless `inside`.
+__device__ inline void copy_async(void* target, const void* source, bool inside = true) {
+    asm volatile("{.reg .pred outside; setp.eq.b32 outside, %2, 0;"
+                 "cp.async.cg.shared.global [%0], [%1], 16, outside;}"
+               ::"r"(shared_address(target)), "l"(source), "r"(int(inside)) : "memory");
 }
 
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Until all of this thread's groups of copies have landed, but for the last PENDING.
-template <int PENDING> __device__ inline void wait_for_copies() {
+template <int PENDING>
+__device__ inline void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }

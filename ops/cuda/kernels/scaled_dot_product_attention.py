@@ -1,0 +1,29 @@
+from torch import Tensor
+
+from ops.cuda import spaces
+from ops.cuda.kernels.attention import plan_blocks
+from ops.cuda.runtime import Kernel
+from ops.toolkit import autotune
+
+TAKES = ("softcap",)
+
+attention = Kernel(__file__, "attention")
+
+
+@autotune(spaces.ATTENTION)
+def launch(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    output: Tensor,
+    scale: float,
+    is_causal: bool,
+    precision: str,
+    softcap: float | None = None,
+    **config: int,
+) -> None:
+    block, *sizes = plan_blocks(query, key, value, output, softcap, **config)
+    mask = ("bool", False) if attn_mask is None else (attn_mask.dtype, True)
+    kernel = attention[query.dtype, *mask, block]
+    kernel(*sizes)(query, key, value, attn_mask, output, scale, is_causal, softcap)

@@ -1,0 +1,26 @@
+"""A row that fits a block's registers is read once."""
+
+from torch import Tensor
+
+from ops.cuda import spaces
+from ops.cuda.kernels.rows import launch_rows
+from ops.cuda.runtime import Kernel
+from ops.toolkit import autotune
+
+rms_norm = Kernel(__file__, "rms_norm")
+
+
+def accepts(input: Tensor, *_: object) -> bool:
+    return input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
+
+
+@autotune(spaces.WHOLE_ROWS)
+def launch(
+    input: Tensor,
+    weight: Tensor | None,
+    output: Tensor,
+    eps: float,
+    unit_offset: bool = False,
+    **config: int,
+) -> None:
+    launch_rows(rms_norm, input, weight, output, eps, unit_offset, **config)
