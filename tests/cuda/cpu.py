@@ -194,5 +194,6 @@ def _field(value):
         rows = (*value.strides, itemsize), value.shape, value.box
         numbers = (number for row in rows for number in (*row[::-1], 1, 1, 1, 1)[:5])
         rest = len(value.shape), itemsize, value.swizzle
-        return struct.pack("P5q13i", value.base.data_ptr(), *numbers, *rest)
+        windows = (number for pair in value.windows or [(0, 0)] * 3 for number in pair[::-1])
+        return struct.pack("P5q19i", value.base.data_ptr(), *numbers, *rest, *windows)
     return value.data_ptr() if isinstance(value, Tensor) else value

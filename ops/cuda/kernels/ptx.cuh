@@ -129,9 +129,11 @@ __device__ inline void prefetch(const void* source) {
 
 // Starts to fill 16 bytes of shared memory, with zeros unless `inside`.
 __device__ inline void copy_async(void* target, const void* source, bool inside = true) {
-    asm volatile("{.reg .pred outside; setp.eq.b32 outside, %2, 0;"
-                 "cp.async.cg.shared.global [%0], [%1], 16, outside;}"
-               ::"r"(shared_address(target)), "l"(source), "r"(int(inside)) : "memory");
+  asm volatile(
+      "{.reg .pred outside; setp.eq.b32 outside, %2, 0;"
+      "cp.async.cg.shared.global [%0], [%1], 16, outside;}" ::"r"(shared_address(target)),
+      "l"(source), "r"(int(inside))
+      : "memory");
 }
 
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

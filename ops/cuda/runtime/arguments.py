@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,14 +22,29 @@ TYPES = {
 }
 
 
+class Windows(NamedTuple):
+    """Where the corners of a sliding window lie in (N, H, W, C) images, for H and then for W."""
+
+    lower: tuple[int, ...]
+    """The first corner."""
+    upper: tuple[int, ...]
+    """The last that fits, counted from the last pixel."""
+    steps: tuple[int, ...]
+
+    @property
+    def possible(self) -> bool:
+        return max(self.steps) <= 8 and all(abs(end) < 128 for end in self.lower + self.upper)
+
+
 class TensorMap:
     """What the copy engine needs to move blocks of `tensor`, of the shape `box`.
 
     Both are in PyTorch's order, so a kernel's coordinates are in the reverse one. Elements outside
-    load as zeros and are not stored. `swizzle` is in bytes: 0, 32, 64 or 128.
+    load as zeros and are not stored. `swizzle` is in bytes: 0, 32, 64 or 128. With `windows`,
+    a box of (1, 1, count, channels) holds one tap of `count` consecutive windows.
     """
 
-    def __init__(self, tensor: Tensor, box: Sequence[int], swizzle: int = 0) -> None:
+    def __init__(self, tensor: Tensor, box: Sequence[int], swizzle: int = 0, windows: Windows | None = None) -> None:
         if not self.describes(tensor):
             layout = f"{tuple(tensor.shape)} with strides {tensor.stride()}"
             raise ValueError(f"no tensor map describes {layout} at {tensor.data_ptr():#x}")
@@ -39,6 +54,7 @@ class TensorMap:
             raise ValueError(f"no tensor map has a box of {box} and a swizzle of {swizzle}")
         self.base, self.shape, self.strides = tensor, tuple(tensor.shape), _byte_strides(tensor)
         self.dtype, self.box, self.swizzle = tensor.dtype, tuple(box), swizzle
+        self.windows = windows
 
     @staticmethod
     def describes(tensor: Tensor) -> bool:

@@ -62,7 +62,7 @@ class Launcher(threading.local):
         x, y, z, stream, block, shared, *values = arguments
         for place in self._maps:
             if one := values[place]:
-                layout = one.dtype, one.shape, one.strides, one.box, one.swizzle
+                layout = one.dtype, one.shape, one.strides, one.box, one.swizzle, one.windows
                 values[place] = _encoded(one.base.data_ptr(), *layout)
         self._pack(*values)
         config = self._config
@@ -94,8 +94,14 @@ def _encoded(
     strides: tuple[int, ...],
     box: tuple[int, ...],
     swizzle: int,
+    windows: tuple[tuple[int, ...], ...] | None,
 ) -> bytes:
-    return _encode("Tiled", address, dtype, shape, strides, swizzle, _ints(box), _ints([1] * 5))
+    tensor = address, dtype, shape, strides, swizzle
+    if windows is None:
+        return _encode("Tiled", *tensor, _ints(box), _ints([1] * 5))
+    lower, upper, steps = windows
+    block = _ints(lower), _ints(upper), box[-1], box[-2], _ints([1, *steps, 1])
+    return _encode("Im2col", *tensor, *block)
 
 
 def _encode(

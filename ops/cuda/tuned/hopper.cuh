@@ -10,7 +10,8 @@ struct Barrier {
 
   __device__ void init(int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
-                 "r"(arrivals) : "memory");
+                 "r"(arrivals)
+                 : "memory");
   }
 
   __device__ void arrive() {
@@ -19,20 +20,27 @@ struct Barrier {
 
   // At this barrier's twin in a block of the cluster.
   __device__ void arrive_at(int rank) {
-    asm volatile("{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
-                 "mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(shared_address(this)),
-                 "r"(rank) : "memory");
+    asm volatile(
+        "{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+        "mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
   }
 
   __device__ void arrive_expecting(int bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
-                 ::"r"(shared_address(this)), "r"(bytes) : "memory");
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+        "r"(bytes)
+        : "memory");
   }
 
   // Until the phase of this parity has ended. A new barrier lets a wait for 1 pass.
   __device__ void wait(int parity) {
-    asm volatile("{.reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
-                 "@!ended bra again;}" ::"r"(shared_address(this)), "r"(parity) : "memory");
+    asm volatile(
+        "{.reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
+        "@!ended bra again;}" ::"r"(shared_address(this)),
+        "r"(parity)
+        : "memory");
   }
 };
 
@@ -41,7 +49,8 @@ __device__ inline void fence_barrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-// Between a thread's stores to shared memory and the synchronisation after which TMA or wgmma reads.
+// Between a thread's stores to shared memory and the synchronisation after which TMA or wgmma
+// reads.
 __device__ inline void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -61,17 +70,32 @@ __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
+// The same, but it does not wait for stores, and so orders no memory.
+__device__ inline void meet_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+// True in one lane of a whole warp. The compiler then knows that its values are the warp's.
+__device__ inline bool elected() {
+  int chosen;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p;}" : "=r"(chosen));
+  return chosen;
+}
+
 // The same place in the shared memory of a block of the cluster.
-template <class T> __device__ inline T* in_block(T* pointer, int rank) {
+template <class T>
+__device__ inline T* in_block(T* pointer, int rank) {
   return static_cast<T*>(__cluster_map_shared_rank(pointer, rank));
 }
 
 // A whole warpgroup gives registers up, or waits for those of others.
-template <int COUNT> __device__ inline void shrink_registers() {
+template <int COUNT>
+__device__ inline void shrink_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
-template <int COUNT> __device__ inline void grow_registers() {
+template <int COUNT>
+__device__ inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
@@ -86,57 +110,95 @@ __device__ inline void prefetch_bytes(const void* source, int bytes) {
 
 // TMA moves a box of a tensor. Coordinates go from the innermost dimension outward. What lies
 // outside loads as zeros, which count as bytes, and is not stored.
-__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y, int z) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               "[%0], [%1, {%3, %4, %5}], [%2];"
-               ::"r"(shared_address(target)), "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z) : "memory");
+__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
+                                int z) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      "[%0], [%1, {%3, %4, %5}], [%2];" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z)
+      : "memory");
 }
 
 __device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z) {
-  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];"
-               ::"l"(&map), "r"(shared_address(source)), "r"(x), "r"(y), "r"(z) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(&map),
+      "r"(shared_address(source)), "r"(x), "r"(y), "r"(z)
+      : "memory");
 }
 
-__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y, int z, int w) {
-  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               "[%0], [%1, {%3, %4, %5, %6}], [%2];"
-               ::"r"(shared_address(target)), "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
+__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
+                                int z, int w) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      "[%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w)
+      : "memory");
 }
 
-__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z, int w) {
-  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];"
-               ::"l"(&map), "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w) : "memory");
+__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z,
+                                 int w) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];" ::"l"(
+          &map),
+      "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w)
+      : "memory");
 }
 
-__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y, int z, int w, int v) {
-  asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
-               ::"r"(shared_address(target)), "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v) : "memory");
+__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
+                                int z, int w, int v) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+      : "memory");
 }
 
-__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z, int w, int v) {
-  asm volatile("cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];"
-               ::"l"(&map), "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v) : "memory");
+__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z,
+                                 int w, int v) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];" ::
+          "l"(&map),
+      "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+      : "memory");
 }
 
 // To the same place and the same barrier in each block whose bit is set in `blocks`.
-__device__ inline void tma_multicast(void* target, const TensorMap& map, Barrier& barrier, unsigned short blocks, int x, int y, int z) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-               ".multicast::cluster [%0], [%1, {%4, %5, %6}], [%2], %3;"
-               ::"r"(shared_address(target)), "l"(&map), "r"(shared_address(&barrier)), "h"(blocks), "r"(x), "r"(y), "r"(z) : "memory");
+__device__ inline void tma_multicast(void* target, const TensorMap& map, Barrier& barrier,
+                                     unsigned short blocks, int x, int y, int z) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%4, %5, %6}], [%2], %3;" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "h"(blocks), "r"(x), "r"(y), "r"(z)
+      : "memory");
+}
+
+// From images with their channels last: the same tap of consecutive windows. The first window has
+// its corner at (x, y), and the tap lies `right` and `down` of a corner.
+__device__ inline void tma_load_windows(void* target, const TensorMap& map, Barrier& barrier,
+                                        int channel, int x, int y, int image, unsigned short right,
+                                        unsigned short down) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+      "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "r"(channel), "r"(x), "r"(y), "r"(image),
+      "h"(right), "h"(down)
+      : "memory");
 }
 
 __device__ inline void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
 // Until this thread's groups of stores have read their shared memory, but for the last PENDING.
-template <int PENDING> __device__ inline void wait_for_stores() {
+template <int PENDING>
+__device__ inline void wait_for_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }
 
 // The reverse of `load_matrices`.
 __device__ inline void store_matrices(void* row, const unsigned (&pairs)[4]) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-               ::"r"(shared_address(row)), "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3]) : "memory");
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
+      "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+      : "memory");
 }
 
 // Before a warpgroup's first wgmma, and after other instructions have touched its registers.
@@ -146,19 +208,22 @@ __device__ inline void commit_wgmma() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-template <int PENDING> __device__ inline void wait_for_wgmma() {
+template <int PENDING>
+__device__ inline void wait_for_wgmma() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
 
 // The compiler takes a wgmma's results as ready at once. This keeps their uses behind the wait.
-template <int FRAGMENTS> __device__ inline void pin(float (&d)[FRAGMENTS][4]) {
+template <int FRAGMENTS>
+__device__ inline void pin(float (&d)[FRAGMENTS][4]) {
 #pragma unroll
   for (int i = 0; i < FRAGMENTS; ++i)
     asm volatile("" : "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3])::"memory");
 }
 
 // And this keeps a fragment's registers from other uses while a wgmma reads them.
-template <int FRAGMENTS> __device__ inline void pin(unsigned (&a)[FRAGMENTS][4]) {
+template <int FRAGMENTS>
+__device__ inline void pin(unsigned (&a)[FRAGMENTS][4]) {
 #pragma unroll
   for (int i = 0; i < FRAGMENTS; ++i)
     asm volatile("" : "+r"(a[i][0]), "+r"(a[i][1]), "+r"(a[i][2]), "+r"(a[i][3])::"memory");

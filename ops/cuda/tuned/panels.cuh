@@ -23,7 +23,8 @@ __device__ inline unsigned long long describe(const void* tile, int term) {
 }
 
 // A place in a ring of stages, and the parity of the lap.
-template <int STAGES> struct Turn {
+template <int STAGES>
+struct Turn {
   int stage = 0, parity = 0;
 
   __device__ void advance() {

@@ -15,6 +15,9 @@ struct TensorMap {
   char* data;
   long stride[5];
   int size[5], box[5], rank, element_bytes, swizzle;
+  struct {
+    int lower[2], upper[2], step[2];
+  } windows;
 };
 
 // Ends the launch, which raises in Python.

@@ -1,0 +1,30 @@
+from torch import Tensor
+
+from ops.cuda import spaces
+from ops.cuda.kernels.product import Layout, Tiling, layout
+from ops.cuda.runtime import Kernel
+from ops.toolkit import autotune
+
+TAKES = ("channels_last",)
+
+conv2d = Kernel(__file__, "conv2d")
+
+
+@autotune(spaces.CONV2D)
+def launch(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    stride: tuple,
+    padding: tuple,
+    dilation: tuple,
+    precision: str,
+    **config: int,
+) -> None:
+    filters, _, *window = weight.shape
+    wide = weight.is_contiguous() and layout(weight.view(filters, -1)).wide
+    tile = Tiling(input.itemsize, Layout(True, False), Layout(True, wide), precision, **config)
+    grid = tile.count(output.numel() // filters, filters)
+    start = conv2d[input.dtype, *window, tile](grid, tile.threads, tile.shared)
+    start(input, weight, bias, output, stride, (padding[0][0], padding[1][0]), dilation)

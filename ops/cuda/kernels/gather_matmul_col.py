@@ -1,0 +1,26 @@
+from torch import Tensor
+
+from ops.cuda import spaces
+from ops.cuda.kernels.product import Tiling, layout
+from ops.cuda.runtime import Kernel
+from ops.toolkit import autotune
+
+gather_matmul_col = Kernel(__file__, "gather_matmul_col")
+
+
+@autotune(spaces.GATHER)
+def launch(
+    input: Tensor,
+    weight: Tensor,
+    index: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    activation: str | None,
+    precision: str,
+    **config: int,
+) -> None:
+    tile = Tiling(input.itemsize, layout(input), layout(weight, lines=1), precision, **config)
+    kernel = gather_matmul_col[
+        input.dtype, index.dtype, f"Activation::{activation or 'none'}", tile
+    ]
+    kernel(tile.count(*output.shape), tile.threads, tile.shared)(input, weight, index, bias, output)
