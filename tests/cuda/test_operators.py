@@ -6,11 +6,14 @@ import re
 import pytest
 import torch
 
+import ops
 from dslbench import cli
 from dslbench.cases.catalog import all_cases, cases_of
 from dslbench.experiments.code import CodeRecord
 from dslbench.experiments.code.command import count
+from dslbench.experiments.code.files import pieces_of
 from dslbench.experiments.code.run import _strays
+from dslbench.experiments.code.sources import Home
 from dslbench.measure import limits, settings, trials
 from dslbench.measure.trials import Share, Subject
 from dslbench.results.names import DIRECTIONS
@@ -49,7 +52,8 @@ def target(request, monkeypatch):
 
 
 def subjects(case):
-    return dict.fromkeys(trials.subjects(case.name, "cuda").values())
+    by_tier = trials.subjects(case.name, "cuda")
+    return {by_tier[tier] for tier in ops.TIERS}
 
 
 def faults(made):
@@ -111,4 +115,10 @@ def test_all_its_code_is_counted():
     for record in counted:
         assert not record.reason
         assert any("__global__" in one.source for one in record.counted if one.part == "kernel")
+    # Each declaration is some operator's, so none is dead and none escapes the count.
+    home = Home.of_backend("cuda")
+    declared = {one.name for file in home.path.rglob("*.cu*") for one in pieces_of(file, home)}
+    assert declared - {one.name for record in counted for one in record.counted} == set()
+    gathering = next(record for record in counted if record.operator == "gather_matmul_col")
+    assert not [one.name for one in gathering.counted if "silu.cu" in one.name]
     assert not _strays("cuda")

@@ -134,6 +134,41 @@ def test_a_header_counts_as_far_as_it_is_reached_and_host_code_is_launch(silu):
     assert record.not_counted == ["cuda_fp16.h"]
 
 
+GENERIC = """\
+#pragma once
+template <int N> struct alignas(N < 16 ? N : 16) Tile { char bytes[N]; };
+template <int N> struct alignas(N < 16 ? N : 16) Other { char bytes[N]; };
+#define SIZE_1 1
+#define DEFINE(N) \\
+  __device__ int sized(char (&)[N]) { return SIZE_##N; }
+DEFINE(1)
+__device__ int plain() { return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("called", "argument", "reached"),
+    [
+        ("expf", "Tile<8>", {"Tile"}),
+        ("sized", "8", {"sized", "DEFINE", "SIZE_1"}),
+        ("plain", "8", {"plain"}),
+    ],
+)
+def test_a_header_is_reached_through_template_arguments_and_macros(called, argument, reached, silu):
+    source = '#include "generic.cuh"\n' + CUDA.replace("expf", called)
+    files = {"kernels/silu.cu": source, "kernels/generic.cuh": GENERIC}
+    record = silu(f"{START}build('{argument}')", files)
+    assert {piece.identifier for piece in record.counted} == {"launch", "silu", *reached}
+    assert part(record, "launch") == {"launch"}
+
+
+def test_a_toolchains_sources_name_no_kernel(silu):
+    runtime = "from ops.toolkit import Toolchain\nclass Own(Toolchain):\n    sources = ('*.cu',)"
+    files = {"runtime.py": runtime, "kernels/silu.cu": CUDA, "kernels/mm.cu": CUDA}
+    record = silu(f"from ..runtime import Own\n{START}Own().run()", files)
+    assert record.metrics.kernel_tokens == CUDA_TOKENS
+
+
 def test_a_backend_named_like_its_language_can_be_renamed(silu):
     record = silu(f"{START}pass", {"kernels/silu.cu": CUDA}).but(backend="cuda", label="CUDA")
     macros = dict(Report(paper_of(record, names={"cuda": "B"})).macros())

@@ -23,6 +23,8 @@ ESCAPES = {
     "program ids": ("program_id", "num_programs"),
 }
 _QUALIFIERS = {"__global__", "__device__", "__constant__", "__kernel"}
+_PASTED = re.compile(r"(\w+) ?##")
+_TYPE = re.compile(r"\w+(?=<)|^\w+$")
 _COMPILERS = re.compile(r"(\w*jit|kernel|(prim_)?func|make)")
 _HOST_DECORATORS = re.compile(r"(torch|functools|contextlib)\.|.*(autotune|cache|custom_op)")
 _HOST_CALLERS = ("map", "filter", "partial", "reduce")
@@ -71,12 +73,27 @@ def reached_from(starts: Iterable[Piece], pieces: Sequence[Piece]) -> set[str]:
     pending = list(starts)
     names = {piece.name for piece in pending}
     for user in pending:
+        pasted = tuple(_PASTED.findall(user.source)) if user.language != PYTHON else ()
         for piece in pieces:
             alike = (piece.language == PYTHON) == (user.language == PYTHON)
-            if alike and piece.name not in names and piece.identifier in mentioned(user):
+            named = piece.identifier in mentioned(user) or piece.identifier.startswith(pasted)
+            if alike and named and piece.name not in names:
                 names.add(piece.name)
                 pending.append(piece)
     return names
+
+
+def instantiated(pieces: Sequence[Piece]) -> list[Piece]:
+    """The types of C++ that Python spells as a kernel's template arguments, as in `"Tile<8>"`."""
+    python = (piece for piece in pieces if piece.language == PYTHON)
+    texts = (text for piece in python for _, text in syntax.strings(piece.source))
+    names = {name for text in texts for name in _TYPE.findall(text)} - {""}
+    return [
+        piece
+        for piece in pieces
+        if piece.language in lexing.C_FAMILY and piece.identifier in names
+        if re.search(rf"\b(struct|class|using)\b[^{{;]*\b{piece.identifier}\b", piece.source)
+    ]
 
 
 def _is_entry(piece: Piece, pieces: Sequence[Piece]) -> bool:
@@ -87,6 +104,7 @@ def _device_code(pieces: Sequence[Piece], runtime: Collection[str]) -> Iterator[
     python = [piece for piece in pieces if piece.language == PYTHON]
     declared = list(filter(declares_device_code, pieces))
     yield from declared
+    yield from instantiated(pieces)
 
     builders = {piece.identifier for piece in python if piece.name in runtime}
     called, passed, compiled = set(), set(), set()

@@ -8,7 +8,7 @@ from pathlib import Path
 from pygments.lexers import find_lexer_class_for_filename
 
 from dslbench.experiments.code import PYTHON, Piece, UncountableError, syntax
-from dslbench.experiments.code.anatomy import mentioned, reached_from
+from dslbench.experiments.code.anatomy import instantiated, mentioned, reached_from
 from dslbench.experiments.code.foreign import declarations
 from dslbench.experiments.code.lexing import INCLUDE
 from dslbench.experiments.code.reach import Reached
@@ -69,7 +69,7 @@ class Files:
         ]
         headers = [piece for file in self.included for piece in pieces_of(file, self._home)]
         nameless = [piece for piece in headers if not piece.identifier]
-        used = reached_from([*others, *whole, *nameless], headers)
+        used = reached_from([*others, *whole, *nameless, *instantiated(others + headers)], headers)
         return whole + [piece for piece in headers if piece.name in used]
 
     @property

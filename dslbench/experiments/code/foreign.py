@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from pygments.token import Comment
 
@@ -11,6 +11,8 @@ from dslbench.experiments.code import PYTHON, Piece, UncountableError, syntax
 from dslbench.experiments.code.lexing import C_FAMILY, INCLUDE, UNKNOWN, Token, language_of, tokens
 
 _DIRECTIVE = re.compile(r"(?:.*\\\n)*.*")
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define (\w+)\(.*?\)((?:.*\\\n)*.*)", re.MULTILINE)
+_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma once\b", re.MULTILINE)
 _SCOPE = re.compile(r'(inline )?namespace [\w: ]*{|extern "C" {|} ?;?')
 _ATTRIBUTES = ("__launch_bounds__", "__attribute__", "__align__", "alignas", "decltype")
 
@@ -35,17 +37,23 @@ def declarations(text: Piece) -> list[Piece]:
     source = textwrap.dedent(text.source).strip("\n")
     if text.language not in C_FAMILY:
         return [text.but(name=f"{text.name}:", source=source)]
-    source = INCLUDE.sub("", source)
+    source = _ONCE.sub("", INCLUDE.sub("", source))
     pieces = []
-    for place, own in enumerate(_top_level(source, text.language)):
+    # What each macro that writes whole declarations names its first.
+    written = {
+        name: _declared(tokens(body.replace("\\\n", "\n"), text.language))
+        for name, body in _MACRO.findall(source)
+        if body.rstrip().endswith(("}", ";"))
+    }
+    for place, own in enumerate(_top_level(source, text.language, written)):
         start, end = own[0].start, own[-1].start + len(own[-1].text)
         start = source.rindex("#", 0, start) if own[0].kind is Comment.Preproc else start
-        name = f"{text.name}:{place}:{_declared(own)}"
+        name = f"{text.name}:{place}:{written.get(own[0].text) or _declared(own)}"
         pieces.append(text.but(name=name, source=source[start:end]))
     return pieces
 
 
-def _top_level(source: str, language: str) -> Iterator[list[Token]]:
+def _top_level(source: str, language: str, writers: Collection[str]) -> Iterator[list[Token]]:
     """A namespace is no level: its two ends are declarations of their own."""
     found, own, depth = tokens(source, language), list[Token](), 0
     for token, following in zip(found, [*found[1:], None], strict=False):
@@ -60,7 +68,8 @@ def _top_level(source: str, language: str) -> Iterator[list[Token]]:
         else:
             depth += (token.text in ("{", "(")) - (token.text in ("}", ")") and depth > 0)
             closed = token.text == "}" and not (following and following.text == ";")
-            ended = not depth and (closed or token.text == ";")
+            expanded = token.text == ")" and own[0].text in writers
+            ended = not depth and (closed or expanded or token.text == ";")
         if ended or not following:
             yield own
             own = []
@@ -71,13 +80,16 @@ def _declared(own: list[Token]) -> str:
     words = [token.text for token in own]
     if own[0].kind is Comment.Preproc:
         return words[1] if words[0] == "define" and words[1:] else ""
-    name, depth = "", 0
+    name, angles, brackets = "", 0, 0
     for word in words:
+        depth = angles + brackets
         if word in ("operator", "enum", "namespace"):
             return ""
         attribute = word == "(" and (name in _ATTRIBUTES or name.isupper())
         if not depth and word in ("(", "=", "{", "[", ";", ":") and not attribute:
             return "" if name == words[0] else name
-        depth += sum(map(word.count, "<(")) - sum(map(word.count, ">)")) if len(word) < 4 else 0
+        brackets += (word == "(") - (word == ")")
+        if not brackets and len(word) < 4:  # Between brackets, these compare.
+            angles += word.count("<") - word.count(">")
         name = word if not depth and word.isidentifier() else name
     return ""

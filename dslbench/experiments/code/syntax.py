@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Iterator
 
 _REPORTING = ("print", "warn", "warning", "info", "debug", "error")
@@ -73,6 +74,11 @@ def _strings(node: ast.AST) -> Iterator[tuple[ast.expr, str]]:
             pass
         case ast.Call() if last_name(node) in _REPORTING:
             pass
+        case ast.ClassDef(bases=[base], body=body) if last_name(base).endswith("Toolchain"):
+            # Its `sources` are for the tuner's cache, and would name every kernel.
+            for member in body:
+                if not re.match(r"sources\b", ast.unparse(member)):
+                    yield from _strings(member)
         case ast.Constant(str(text)):
             yield node, text
         case ast.Constant(bytes(data)):

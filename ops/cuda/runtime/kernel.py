@@ -31,7 +31,7 @@ class Kernel:
     """The `__global__` function `name`, in the `.cu` file that has the stem of `file`."""
 
     def __init__(self, file: str | Path, name: str) -> None:
-        self._source = file if isinstance(file, Path) else Path(file).with_suffix(".cu")
+        self._source = file if isinstance(file, Path) else _beside(Path(file))
         self._name = name
 
     def __getitem__(self, template: object) -> "Kernel":
@@ -44,6 +44,11 @@ class Kernel:
         """`shared` is in bytes. A `dependent` kernel may start before the last one has ended."""
         how = self._source, self._name, _dim3(grid), _dim3(block), _dim3(cluster), shared, dependent
         return lambda *arguments: NVRTC.run(Call(*how, arguments), _device_of(arguments))
+
+
+def _beside(file: Path) -> Path:
+    # With a bare suffix here, the count would take an activation's name for that of a file.
+    return file.with_name(f"{Path(file).stem}.cu")
 
 
 def _device_of(arguments: tuple[Any, ...]) -> torch.device:
