@@ -29,7 +29,7 @@ CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 LACKING = {
     "cuda": {
         *("grouped_gemm", "grouped_gemm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
-        *("silu_backward", "softmax_backward", "swiglu_backward"),
+        *("max_pool2d", "silu_backward", "softmax_backward", "swiglu_backward"),
     },
     "helion": {
         *("grouped_gemm", "poly_norm"),

@@ -21,7 +21,7 @@ from ops.cuda.runtime import compiler
 from ops.shared import targets, tuning
 from ops.shared.machine import hardware
 from tests.cuda.cpu import on_cpu
-from tests.support import DEVICE, lacks
+from tests.support import DEVICE, lacks, python
 
 TARGETS = "sm_80", "sm_89", "sm_90"
 CASES = [
@@ -105,6 +105,12 @@ def test_passes_the_trials_on_the_cpu(case, share, scope):
 def test_is_unsupported_without_a_gpu(scope):
     (trial,) = trials.try_all(scope, Subject("add", "cuda", "plain"), Share())
     assert (trial.status, trial.reason) == ("unsupported", "needs a GPU")
+
+
+def test_infer_refuses_it_on_the_cpu_before_it_loads_a_model():
+    done = python("infer.py", "--prompts", "x", "--backend", "cuda", "--device", "cpu")
+    assert done.returncode == 2
+    assert "the cuda backend needs a GPU" in done.stderr
 
 
 @pytest.mark.thorough

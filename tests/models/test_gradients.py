@@ -7,7 +7,7 @@ from torch import nn
 import modules
 from dslbench.measure.accuracy import limits_for, measure_error
 from tests.models.tiny import batch, tiny
-from tests.support import BACKENDS, DEVICE, LANGUAGES, random
+from tests.support import BACKENDS, DEVICE, DSLS, random
 
 pytestmark = pytest.mark.needs("rms_norm_backward")
 
@@ -19,7 +19,7 @@ def gradients(model, ids, mask, call=None):
     return {name: parameter.grad for name, parameter in model.named_parameters()}
 
 
-@pytest.mark.parametrize("name", LANGUAGES)
+@pytest.mark.parametrize("name", DSLS)
 @pytest.mark.parametrize(
     ("family", "lengths", "attention"),
     [("llama", (7, 7), "sdpa"), ("llama", (6, 4), "eager"), ("qwen3_moe", (4, 3), "sdpa")],

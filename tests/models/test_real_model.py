@@ -6,6 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+import ops
 from tests.support import BACKENDS, python
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,7 +26,7 @@ def stock_text():
     return text
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("name", [name for name in BACKENDS if name in ops.available_backends()])
 def test_infer_gives_the_stock_models_text(name, stock_text):
     options = f"--model {MODEL} --max-new-tokens 3 --dtype float32 --backend {name}"
     result = python("infer.py", "--prompts", PROMPT, *options.split())

@@ -124,12 +124,14 @@ def test_causal_attention_over_one_key(dsl):
     check(dsl, ATTENTION, random(1, 1, 64, 16), *keys, is_causal=True)
 
 
+@pytest.mark.needs("max_pool2d")
 def test_max_pool2d_keeps_nan_and_never_takes_the_padding(backend):
     image = tensor([[[-3, math.nan, -1, -2, -math.inf]]])
     output = backend.max_pool2d(image, 2, padding=1, ceil_mode=True).flatten().tolist()
     assert str(output) == "[-3.0, nan, -2.0]"
 
 
+@pytest.mark.needs("max_pool2d")
 def test_max_pool2d_with_a_window_larger_than_the_image(backend):
     check(backend, "max_pool2d", random(2, 3, 3) - 9, 4, 2, ceil_mode=True)
 

@@ -122,6 +122,7 @@ def test_conv2d(backend, data, batch, channels, filters, dtype):
     check(backend, "conv2d", input, weight, bias, pair(1, 3), pair(0, 2), pair(1, 2))
 
 
+@pytest.mark.needs("max_pool2d")
 @given(st.data(), st.sampled_from([[], [0], [2]]), few, dtypes, st.booleans())
 def test_max_pool2d(backend, data, batch, channels, dtype, ceil_mode):
     window, image = data.draw(st.tuples(few, few)), data.draw(st.tuples(*[st.integers(3, 8)] * 2))

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     from dslbench.cases import outside
-    from dslbench.measure import devices, settings
+    from dslbench.measure import backends, devices, settings
     from ops.shared.tuning import RETUNE_VARIABLE
 
     device = devices.choose(options.device)
@@ -41,6 +41,8 @@ def main(options: argparse.Namespace) -> int:
     devices.prepare(device)
     outside.bring(options.add_backend, [])
     (backend,), _ = settings.choose_backends([options.backend])
+    if reason := backends.idle(backend):
+        raise UsageError(f"the {backend} backend {reason}")
     printed = _generated(options, backend, device).model_dump(exclude_unset=True)
     del printed["max_new_tokens"]
     print(json.dumps(printed, indent=2))
