@@ -6,6 +6,7 @@ using Powers = Vector<float, 4>;
 
 template <int N>
 __device__ void add_squares(Powers& squares, Vector<float, N> values) {
+#pragma unroll
   for (float x : values.element) {
     float square = x * x, cube = square * x;
     squares[1] += square, squares[2] += square * square, squares[3] += cube * cube;
@@ -24,6 +25,7 @@ __device__ inline Powers normalized(Powers weights, Powers squares, float n, flo
 
 template <int N>
 __device__ Vector<float, N> polynomial(Powers a, Vector<float, N> values) {
+#pragma unroll
   for (float& x : values.element) x = ((a[3] * x + a[2]) * x + a[1]) * x + a[0];
   return values;
 }

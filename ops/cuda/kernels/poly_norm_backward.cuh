@@ -4,6 +4,7 @@
 // The sums of `grad` times each power.
 template <int N>
 __device__ void add_moments(Powers& moments, Vector<float, N> x, Vector<float, N> grad) {
+#pragma unroll
   for (int i = 0; i < N; ++i) {
     float square = x[i] * x[i];
     moments[0] += grad[i], moments[1] += grad[i] * x[i];

@@ -2,7 +2,7 @@
 #include "hopper.cuh"
 
 template <class T, class Start, class End, class Block, int PARTS, int PREFETCHED>
-__global__ void __launch_bounds__(Block::THREADS)
+__global__ void __launch_bounds__(Block::THREADS, 1)
     cache_attention(Tensor<T, 5> query, Tensor<T, 4> key_cache, Tensor<T, 4> value_cache,
                     Tensor<Start, 1> starts, Tensor<End, 1> ends, Tensor<T, 5> output, float scale,
                     int window, float softcap) {

@@ -24,10 +24,19 @@ struct Schedule {
   }
 };
 
+// 2 ** (score * scale - shift) by a cubic, within 1e-4. It saturates at 2 ** 34, as a NaN does.
+__device__ inline float cubic_exp2(float score, float scale, float shift) {
+  constexpr float ROUNDING = 0x1.8p23f;
+  float below = __saturatef(fmaf(score, scale * (-1.0f / 160), (34 + shift) * (1.0f / 160)));
+  float whole = fmaf(below, -160, ROUNDING + 34), x = fmaf(below, -160, ROUNDING + 34 - whole);
+  float power = ((0.05517167f * x + 0.24261113f) * x + 0.69326097f) * x + 0.99992806f;
+  return __uint_as_float(__float_as_uint(power) + (__float_as_uint(whole) << 23));
+}
+
 // An online softmax needs no true peak, only a shift under which no weight overflows. So a block of
 // scores is first tried with the earlier peak, which spares its maxima and the shrinking of the
 // sums.
-template <int N>
+template <int LAZY, int N>
 __device__ bool fold_under_peak(OnlineSoftmax& softmax, float (&exact)[N][4],
                                 const float (&scores)[N][4], float scale) {
   float shift[2], total[2];
@@ -35,7 +44,9 @@ __device__ bool fold_under_peak(OnlineSoftmax& softmax, float (&exact)[N][4],
 #pragma unroll
   for (int n = 0; n < N; ++n) {
     for (int i = 0; i < 4; ++i) {
-      exact[n][i] = fast_exp2(fmaf(scores[n][i], scale, -shift[i / 2]));
+      exact[n][i] = LAZY > 1 && (4 * n + i) % LAZY == 1
+                        ? cubic_exp2(scores[n][i], scale, shift[i / 2])
+                        : fast_exp2(fmaf(scores[n][i], scale, -shift[i / 2]));
       total[i / 2] = n + i % 2 ? total[i / 2] + exact[n][i] : exact[n][i];
     }
   }
@@ -49,7 +60,7 @@ __device__ bool fold_under_peak(OnlineSoftmax& softmax, float (&exact)[N][4],
 // One warp loads, and each of GROUPS warpgroups has 64 queries. They take turns at the tensor
 // cores, so that one's softmax runs beside another's products.
 template <class T, int D, int GROUPS, int BLOCK_N, int STAGES, int QUERY_STAGES, bool HOLD,
-          bool TURNS, bool OVERLAP, bool LAZY>
+          bool TURNS, bool OVERLAP, int LAZY>
 struct Pipeline {
   static constexpr int BLOCK_M = 64 * GROUPS, THREADS = 128 * (GROUPS + 1),
                        PANELS = (D + PANEL - 1) / PANEL;
@@ -231,7 +242,7 @@ struct Pipeline {
         if (!OVERLAP) finish();
         mask(work, start);
         float exact[BLOCK_N / 8][4];
-        bool fits = LAZY && fold_under_peak(softmax, exact, scores, scale);
+        bool fits = LAZY && fold_under_peak<LAZY>(softmax, exact, scores, scale);
         if (!OVERLAP && LAZY) to_operands<T>(weights, exact), pin(weights);
         if (!fits) {
           softmax.fold(scores, scale);

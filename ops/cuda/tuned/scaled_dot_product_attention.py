@@ -66,8 +66,8 @@ def launch(
     fixed = 128 * rows * (query_stages * panels + min(panels, 2)) + 256
     stage = 128 * BLOCK_N * panels
     stages = max(min((shared_memory(query.device) - fixed) // stage, 12), 3)
-    flags = map(bool, (HOLD, TURNS, OVERLAP, LAZY))
-    template = query.dtype, features, GROUPS, BLOCK_N, stages, query_stages, *flags
+    flags = map(bool, (HOLD, TURNS, OVERLAP))
+    template = query.dtype, features, GROUPS, BLOCK_N, stages, query_stages, *flags, LAZY
 
     boxes = zip((query, key, value, output), (rows, BLOCK_N, BLOCK_N, 16), strict=True)
     maps = [TensorMap(tensor, (1, 1, box, _PANEL), 128) for tensor, box in boxes]
