@@ -81,7 +81,7 @@ _CONVOLUTIONS = _table(
     (32, 64, 128, 2, 4, 3),
     (16, 128, 128, 1, 8, 3),
     (64, 128, 64, 2, 4, 3),
-    (64, 64, 32, 2, 2, 2),
+    (32, 64, 32, 2, 2, 2),
     (64, 256, 32, 2, 4, 3),
 )
 CONV2D = _space(
@@ -96,21 +96,31 @@ SPARSE_DBIAS = Space(
 )
 
 THIN_ROWS = 64
-# The columns, terms, warps across and stages of a tile, and the blocks for each multiprocessor.
-_SPLITS = (
-    (64, 128, 4, 4, 2),
-    (64, 128, 4, 3, 3),
-    (128, 64, 4, 4, 2),
-    (64, 64, 4, 4, 4),
-    (32, 128, 2, 4, 4),
-    (128, 128, 8, 4, 1),
+# The last column is the blocks for each multiprocessor. Clusters pack badly, so most leave room.
+_FLAT_SPLITS = (
+    (64, 128, 1, 4, 3, 2),
+    (64, 128, 1, 4, 4, 2),
+    (128, 64, 1, 4, 3, 2),
+    (64, 64, 1, 4, 4, 3),
+    (32, 128, 1, 2, 4, 3),
+    (64, 128, 1, 4, 5, 1),
+    (128, 64, 1, 4, 5, 1),
+    (64, 256, 1, 4, 3, 1),
+)
+_LOW_SPLITS = (
+    (128, 64, 1, 4, 4, 2),
+    (64, 64, 2, 2, 4, 2),
+    (64, 64, 2, 2, 4, 3),
+    (128, 64, 2, 4, 6, 1),
+    (128, 128, 2, 4, 4, 1),
+    (256, 64, 2, 4, 4, 1),
 )
 
 
 def _splits(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     rows = max(sizes["M"], 16)
-    tiles = ((rows, n, k, 1, *rest) for n, k, *rest in _SPLITS)
-    return _table(f"{_TILING} BLOCKS", *tiles)
+    tiles = _FLAT_SPLITS if rows == 16 else _LOW_SPLITS
+    return _table(f"{_TILING} BLOCKS", *((rows, *tile) for tile in tiles))
 
 
 THIN = _space(spaces.MM.sizes, _splits, MM.interpreted | {"BLOCKS": 1})
@@ -128,6 +138,7 @@ _TILE_TIMES = {
     (64, 256): 4.8,
     (64, 192): 3.8,
     (64, 128): 2.9,
+    (128, 64): 2.9,
     (64, 64): 2.0,
 }
 _STORING = 4e-5

@@ -20,7 +20,8 @@ struct Tiling {
   static constexpr int WARP_M = M / WARPS_M, WARP_N = N / WARPS_N_, WARPS_N = WARPS_N_;
   static constexpr int THREADS = 32 * WARPS_M * WARPS_N;
   // Blocks on each multiprocessor. Without this bound, ptxas saves registers by delaying loads.
-  static constexpr int BLOCKS = M * N <= 128 * 128 && LeftLayout::WIDE && RightLayout::WIDE ? 2 : 1;
+  static constexpr int BLOCKS =
+      M * N <= (LeftLayout::WIDE && RightLayout::WIDE ? 128 * 128 : 32 * 64) ? 2 : 1;
   static constexpr bool TF32 = TF32_;
   using Left = LeftLayout;
   using Right = RightLayout;
