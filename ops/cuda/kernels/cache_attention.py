@@ -24,6 +24,10 @@ def launch(
     softcap: float | None = None,
     **config: int,
 ) -> None:
-    block, *sizes = plan_blocks(query, key_cache, value_cache, output, softcap, **config)
+    block, grid, threads, shared = plan_blocks(
+        query, key_cache, value_cache, output, softcap, **config
+    )
     kernel = cache_attention[query.dtype, starts.dtype, ends.dtype, block]
-    kernel(*sizes)(query, key_cache, value_cache, starts, ends, output, scale, window, softcap)
+    kernel(grid, threads, shared)(
+        query, key_cache, value_cache, starts, ends, output, scale, window, softcap
+    )

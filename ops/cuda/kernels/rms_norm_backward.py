@@ -28,7 +28,7 @@ def differentiate(
 ) -> None:
     tensors, partials = (input, weight, grad_output, addend, grad_input), None
     tile = row_tile(*tensors, **config)
-    blocks = min(tile.count(input), most_blocks)
+    blocks = min(tile.grid(input), most_blocks)
     if grad_weight is not None:
         partials = input.new_empty(blocks, input.shape[-1], dtype=torch.float32)
     kernel[input.dtype, input.ndim, tile](blocks, tile.block)(*tensors, partials, eps, unit_offset)

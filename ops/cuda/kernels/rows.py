@@ -20,7 +20,7 @@ class RowTile(NamedTuple):
     def block(self) -> tuple[int, int]:
         return self.threads, self.rows
 
-    def count(self, input: Tensor) -> int:
+    def grid(self, input: Tensor) -> int:
         return cdiv(input.shape[:-1].numel(), self.rows)
 
 
@@ -36,4 +36,4 @@ def launch_rows(kernel: Kernel, *arguments: Tensor | float | None, **config: int
     """The first argument has the rows. So may any other tensor of its width."""
     input, *others = (argument for argument in arguments if isinstance(argument, Tensor))
     tile = row_tile(input, *(one for one in others if one.shape[-1] == input.shape[-1]), **config)
-    kernel[input.dtype, input.ndim, tile](tile.count(input), tile.block)(*arguments)
+    kernel[input.dtype, input.ndim, tile](tile.grid(input), tile.block)(*arguments)

@@ -23,7 +23,7 @@ def launch(
     softcap: float | None = None,
     **config: int,
 ) -> None:
-    block, *sizes = plan_blocks(query, key, value, output, softcap, **config)
+    block, grid, threads, shared = plan_blocks(query, key, value, output, softcap, **config)
     mask = ("bool", False) if attn_mask is None else (attn_mask.dtype, True)
     kernel = attention[query.dtype, *mask, block]
-    kernel(*sizes)(query, key, value, attn_mask, output, scale, is_causal, softcap)
+    kernel(grid, threads, shared)(query, key, value, attn_mask, output, scale, is_causal, softcap)

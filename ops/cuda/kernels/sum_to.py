@@ -16,6 +16,6 @@ def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
         grid = cdiv(len(output), config["BLOCK_N"])
     else:
         tile = row_tile(input, **config)
-        kernel, grid = sum_rows[input.dtype, output.dtype, input.ndim, tile], tile.count(input)
+        kernel, grid = sum_rows[input.dtype, output.dtype, input.ndim, tile], tile.grid(input)
     # It mostly follows the kernel that made its terms, and is short beside its own start.
     kernel(grid, tile.block, dependent=True)(input, output, scale)

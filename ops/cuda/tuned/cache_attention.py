@@ -35,8 +35,10 @@ def launch(
     PREFETCHED: int,
     **config: int,
 ) -> None:
-    block, grid, *sizes = plan_blocks(query, key_cache, value_cache, output, softcap, **config)
+    block, grid, threads, shared = plan_blocks(
+        query, key_cache, value_cache, output, softcap, **config
+    )
     parts = spaces.context_parts(query, key_cache)
     kernel = cache_attention[query.dtype, starts.dtype, ends.dtype, block, parts, PREFETCHED]
-    launch = kernel(grid * parts, *sizes, cluster=parts)
+    launch = kernel(grid * parts, threads, shared, cluster=parts)
     launch(query, key_cache, value_cache, starts, ends, output, scale, window, softcap)

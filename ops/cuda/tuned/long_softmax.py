@@ -19,4 +19,4 @@ def accepts(input: Tensor) -> bool:
 def launch(input: Tensor, output: Tensor, **config: int) -> None:
     tile, parts = row_tile(input, output, **config), cdiv(input.shape[-1], config["BLOCK_N"])
     kernel = long_softmax[input.dtype, input.ndim, tile, parts]
-    kernel(tile.count(input) * parts, tile.block, cluster=parts)(input, output)
+    kernel(tile.grid(input) * parts, tile.block, cluster=parts)(input, output)
