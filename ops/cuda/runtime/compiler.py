@@ -99,7 +99,7 @@ def _compile(source: Path, instance: str, architecture: str) -> Binary:
         cubin, ptx = fetch("CUBIN"), fetch("PTX").decode()
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    entry = ptx.partition(f".visible .entry {symbol}(")[2].partition(".visible .entry ")[0]
+    entry = ptx.partition(f".entry {symbol}(")[2].partition(".entry ")[0]
     parameters = tuple(_format(*found) for found in _PARAMETER.findall(entry.partition(")")[0]))
     report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling")[0]
     units = "registers", "bytes stack frame", "bytes smem"
