@@ -44,7 +44,9 @@ class TensorMap:
     a box of (1, 1, count, channels) holds one tap of `count` consecutive windows.
     """
 
-    def __init__(self, tensor: Tensor, box: Sequence[int], swizzle: int = 0, windows: Windows | None = None) -> None:
+    def __init__(
+        self, tensor: Tensor, box: Sequence[int], swizzle: int = 0, windows: Windows | None = None
+    ) -> None:
         if not self.describes(tensor):
             layout = f"{tuple(tensor.shape)} with strides {tensor.stride()}"
             raise ValueError(f"no tensor map describes {layout} at {tensor.data_ptr():#x}")

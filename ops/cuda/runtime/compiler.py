@@ -19,6 +19,7 @@ from ops.toolkit import cache_folder
 INCLUDE = re.compile(r'^#include "(.+)".*', re.MULTILINE)
 # NVRTC's own cache would leave out the assembler's report.
 _OPTIONS = "-std=c++20", "--ptxas-options=-v", "--no-cache"
+_ENTRY = re.compile(r"\s\.entry\s")
 _PARAMETER = re.compile(r"\.param (?:\.align (\d+) \.b8 \w+\[(\d+)\]|\.(\w+))")
 _SCALARS = {"u8": "?", "u32": "i", "u64": "q", "f32": "f", "f64": "d"}
 
@@ -99,7 +100,7 @@ def _compile(source: Path, instance: str, architecture: str) -> Binary:
         cubin, ptx = fetch("CUBIN"), fetch("PTX").decode()
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    entry = ptx.partition(f".entry {symbol}(")[2].partition(".entry ")[0]
+    (entry,) = (one for one in _ENTRY.split(ptx) if one.startswith(f"{symbol}("))
     parameters = tuple(_format(*found) for found in _PARAMETER.findall(entry.partition(")")[0]))
     report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling")[0]
     units = "registers", "bytes stack frame", "bytes smem"
