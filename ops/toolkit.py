@@ -1,10 +1,12 @@
-"""What a backend may use of the shared part: the tuner, its tables, and views of tensors."""
+"""What a backend may use of the shared part: toolchains, the tuner, its tables, and views."""
 
 from ops.shared import spaces
-from ops.shared.machine.hardware import capability, multiprocessors
-from ops.shared.machine.internals import dependent_launches, interpreting, overlapping
+from ops.shared.machine.hardware import capability, multiprocessors, shared_memory
+from ops.shared.machine.internals import Launched, dependent_launches, interpreting, overlapping
+from ops.shared.machine.toolchain import DoesNotFitError, Resources, Toolchain, TritonToolchain
 from ops.shared.operators.rotary_position_embedding import pairs
 from ops.shared.tuning import Space, autotune
+from ops.shared.tuning.cache import cache_folder
 from ops.shared.views.layout import fits_int32
 from ops.shared.views.relayout import (
     as_product,
@@ -17,9 +19,15 @@ from ops.shared.views.relayout import (
 )
 
 __all__ = [
+    "DoesNotFitError",
+    "Launched",
+    "Resources",
     "Space",
+    "Toolchain",
+    "TritonToolchain",
     "as_product",
     "autotune",
+    "cache_folder",
     "capability",
     "channels_last",
     "column_major",
@@ -30,6 +38,7 @@ __all__ = [
     "multiprocessors",
     "overlapping",
     "pairs",
+    "shared_memory",
     "spaces",
     "split_inner",
     "worth_aligning",

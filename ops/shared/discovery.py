@@ -20,6 +20,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 GROUP = "dslbench.backends"
 _OPS = Path(__file__).parents[1]
+# Any later backend of ours gives way to a plug-in of its name, which may well be the older.
+_FIRST_RELEASED = ("helion", "liger", "ninetoothed", "torch", "triton")
 
 
 class Home(NamedTuple):
@@ -41,7 +43,12 @@ def added(name: str) -> bool:
 
 def is_ours(name: str) -> bool:
     """Whether the backend comes with this package."""
-    return name in _installed() and _installed()[name].path is not None
+    return name in homes() and homes()[name] == Home(f"ops.{name}", _OPS / name)
+
+
+def came_later(name: str) -> bool:
+    """Whether the backend is one of ours that the first release did not have."""
+    return is_ours(name) and name not in _FIRST_RELEASED
 
 
 def add(path: Path) -> str:
@@ -55,7 +62,8 @@ def add(path: Path) -> str:
     # Never under its own name, which is often that of the DSL that it imports.
     home = Home("ops.added_" + re.sub(r"\W", "_", name), path)
     for other_name, other in homes().items():
-        if other != home and (other_name == name or other.package == home.package):
+        clashes = other != home and (other_name == name or other.package == home.package)
+        if clashes and not came_later(name):
             raise ValueError(f"{path} has the name of the backend {other_name}; rename it")
     _added[name] = home
     return name
@@ -109,8 +117,12 @@ def unmet(home: Home) -> str | None:
 def _installed() -> dict[str, Home]:
     folders = {module.name for module in pkgutil.iter_modules([str(_OPS)]) if module.ispkg}
     found = {name: Home(f"ops.{name}", _OPS / name) for name in folders - {"shared"}}
+    later = folders.difference(_FIRST_RELEASED)
     for entry in metadata.entry_points(group=GROUP):
-        if found.setdefault(entry.name, Home(entry.module)).package != entry.module:
+        if entry.name not in found or entry.name in later:
+            later.discard(entry.name)
+            found[entry.name] = Home(entry.module)
+        elif found[entry.name].package != entry.module:
             warnings.warn(
                 f"the entry point {entry.module} is ignored: the name {entry.name} is taken",
                 stacklevel=1,

@@ -15,11 +15,11 @@ from dslbench.experiments.generate import (
 )
 from dslbench.options import flags
 from dslbench.options.values import count, positive
-from ops import available_backends
+from ops import installed_backends
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, backends = parser.add_argument, ", ".join(available_backends())
+    add, backends = parser.add_argument, ", ".join(installed_backends())
     add("--prompts", nargs="+", required=True, metavar="PROMPT")
     add("--backend", default="ninetoothed", help=f"{backends} (default: %(default)s)")
     add("--max-new-tokens", type=new_tokens, default=64, metavar="N", help="default: 64")
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     from dslbench.cases import outside
-    from dslbench.measure import devices, settings
+    from dslbench.measure import backends, devices, settings
     from ops.shared.tuning import RETUNE_VARIABLE
 
     device = devices.choose(options.device)
@@ -41,6 +41,8 @@ def main(options: argparse.Namespace) -> int:
     devices.prepare(device)
     outside.bring(options.add_backend, [])
     (backend,), _ = settings.choose_backends([options.backend])
+    if reason := backends.idle(backend):
+        raise UsageError(f"the {backend} backend {reason}")
     printed = _generated(options, backend, device).model_dump(exclude_unset=True)
     del printed["max_new_tokens"]
     print(json.dumps(printed, indent=2))

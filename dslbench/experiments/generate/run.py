@@ -97,6 +97,7 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
             if record.backend == COMPILED:
                 torch.compiler.reset()  # Each length compiles anew, and Dynamo stops at eight.
             elif record.backend != STOCK:
+                backends.require(record.backend, ())
                 record.loop = choose_loop(loaded.model, asked, *where)
             if record.loop == DECODER and (reason := decoder_refusal(loaded.model, *where)):
                 raise NotImplementedError(reason)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+import torch
 import triton
 from triton.runtime.errors import OutOfResources
 
@@ -61,8 +62,11 @@ def launches_are_watched() -> bool:
 
 
 def stream_getter() -> Callable[[int], int]:
-    """From a GPU's index to the handle of its current stream, with no object made for it."""
-    return triton.runtime.driver.active.get_current_stream
+    """From a GPU's index to the handle of its current stream, with no object made for it.
+
+    Triton's driver hands out the same function, but needs a C compiler to start.
+    """
+    return torch._C._cuda_getCurrentRawStream
 
 
 @contextlib.contextmanager
@@ -169,8 +173,8 @@ def recorded_launches(steps: list[Any]) -> contextlib.AbstractContextManager[Non
 def dependent_launches(enabled: bool = True) -> Iterator[None]:
     """Each kernel starts while the one before it runs, and waits for that before its first line.
 
-    One that calls `gdc_wait` itself waits there instead. A product may read `mat2` before that, so
-    no kernel of the block may write one. It needs Hopper.
+    One that calls `gdc_wait` itself waits there instead. A product of a few rows reads `mat2`
+    before that, so no kernel of the block may write it. It needs Hopper.
     """
     token = _overlapping.set(enabled)
     try:
