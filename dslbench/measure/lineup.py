@@ -24,6 +24,7 @@ from dslbench.results.records import Contender
 from ops.shared import tuning
 from ops.shared.machine import toolchain
 from ops.shared.machine.hardware import capability
+from ops.shared.tuning.cache import Config
 
 
 def line_up(
@@ -87,15 +88,21 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
         for record in reversed(records)
         if record.variant in ops.TIERS and _has_kernels(record.backend, case)
     }
-    expected = functools.partial(tuning.Tuner.expected, gpu=torch.cuda.get_device_name())
     for function, record in functions.items():
-        with failing_alone(record.but()), tuning.forced(expected):
+        with failing_alone(record.but()), tuning.forced(_each_that_may_run):
             with toolchain.compile_only():  # A backward's forward pass is in none of its times.
                 call = unchecked_call(case, function, arguments)
             started = time.perf_counter()
             with toolchain.compile_only():
                 call()
             record.first_call_seconds = time.perf_counter() - started
+
+
+def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:
+    first, *others = tuner.shortlist(arguments, torch.cuda.get_device_name())
+    for config in others:
+        tuner(*arguments, **config)
+    return first
 
 
 @functools.cache

@@ -106,9 +106,13 @@ class Tuner:
 
     def expected(self, arguments: tuple[Any, ...], gpu: str) -> Config:
         """What a GPU of this name would launch with no search: its winner, or the likeliest."""
+        return self.shortlist(arguments, gpu)[0]
+
+    def shortlist(self, arguments: tuple[Any, ...], gpu: str) -> list[Config]:
+        """The winner that comes for a GPU of this name, or else all that it would search."""
         candidates = self.candidates(arguments)[: budget()]
         choice = self._shipped(self._bucket(arguments), candidates, arguments[0].dtype, gpu)
-        return choice.config if choice else candidates[0]
+        return [choice.config] if choice else candidates
 
     def _bucket(self, arguments: tuple[Any, ...]) -> Bucket:
         kinds = [str(_kind(argument)) for argument in arguments]
