@@ -40,7 +40,9 @@ def pytest_collection_modifyitems(config, items):
     tests = grouped(items, lambda item: item.nodeid.partition("[")[0])
     for cases in tests:
         if not cases[0].get_closest_marker("every_case"):
-            rotate(cases)
+            # CUDA C++ shares no compiler with the DSLs, so it takes no turn from them.
+            for own in grouped(cases, lambda case: "cuda" in backends(case).values()):
+                rotate(own)
     if (seed := config.getoption("share")) is not None:
         # Dealt in turn, so that each share has its part of every test, the costly ones too.
         rest = [case for cases in tests for case in sorted(cases, key=lot) if not is_fast(case)]

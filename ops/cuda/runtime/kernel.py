@@ -11,7 +11,7 @@ from torch import Tensor
 from ops.cuda.runtime import compiler, driver
 from ops.cuda.runtime.arguments import flattened, spelled
 from ops.cuda.runtime.compiler import Binary
-from ops.toolkit import Launched, Resources, Toolchain, capability, overlapping
+from ops.toolkit import DoesNotFitError, Launched, Resources, Toolchain, capability, overlapping
 
 Size = int | tuple[int, ...]
 
@@ -70,6 +70,8 @@ class _Nvrtc(Toolchain):
     def compile(self, call: Call, device: torch.device) -> Binary:
         on_gpu = device.type == "cuda"
         major, minor = driver.capability(device.index) if on_gpu else capability(device)
+        if call.cluster != (1, 1, 1) and capability(device) < (9, 0):
+            raise DoesNotFitError("a cluster, which needs capability 9.0")
         # Only sm_90a has wgmma and setmaxnreg.
         architecture = f"sm_{major}{minor}" + "a" * (major == 9)
         binary = compiler.build(call.source, call.instance, architecture)
