@@ -30,7 +30,7 @@ def why_it_cannot_run(item):
     if item.get_closest_marker("gpu") and DEVICE != "cuda":
         return "needs a GPU"
     on_cpu = DEVICE == "cpu" and not item.config.getoption("emulate", False)
-    if on_cpu and "cuda" in backends(item).values():
+    if on_cpu and "cuda" in backends(item).values() and not item.get_closest_marker("no_launch"):
         return "needs a GPU"
     for name, need in itertools.product(backends(item).values(), needs(item)):
         if lacks(name, need):
