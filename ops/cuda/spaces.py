@@ -25,11 +25,13 @@ def _space(
     return Space(sizes, rows, on_cpu, smallest_block=512)
 
 
-_ELEMENTWISE = [
-    {"THREADS": threads, "STEPS": steps}
-    for threads, steps in ((128, 1), (128, 2), (256, 2), (256, 4))
-]
-ELEMENTWISE = Space(spaces.ELEMENTWISE.sizes, lambda sizes, dtype: _ELEMENTWISE, _ELEMENTWISE[1])
+_ELEMENTWISE = _table("THREADS STEPS", (128, 1), (128, 2), (256, 2), (256, 4))
+ELEMENTWISE = Space(
+    spaces.ELEMENTWISE.sizes,
+    # Few elements, as in a decoding step, end soonest with one load for each thread.
+    lambda sizes, dtype: _ELEMENTWISE[:1] if sizes["N"] <= 2**18 else _ELEMENTWISE,
+    _ELEMENTWISE[1],
+)
 
 _TILING = "BLOCK_M BLOCK_N BLOCK_K WARPS_M WARPS_N STAGES"
 _FLOAT32_TILES = _table(
@@ -95,51 +97,53 @@ SPARSE_DBIAS = Space(
     spaces.SPARSE_DBIAS.sizes, lambda sizes, dtype: _COLUMN_SUMS, {"LANES": 2, "THREADS": 64}
 )
 
-THIN_ROWS = 64
+THIN_ROWS, FEWEST_UNSPLIT_COLUMNS, FEWEST_CHANNELS = 64, 3072, 1
 # The last column is the blocks for each multiprocessor. Clusters pack badly, so most leave room.
-_FLAT_SPLITS = (
-    (64, 128, 1, 4, 3, 2),
-    (64, 128, 1, 4, 4, 2),
-    (128, 64, 1, 4, 3, 2),
-    (64, 64, 1, 4, 4, 3),
-    (32, 128, 1, 2, 4, 3),
-    (64, 128, 1, 4, 5, 1),
-    (128, 64, 1, 4, 5, 1),
-    (64, 256, 1, 4, 3, 1),
-)
-_LOW_SPLITS = (
-    (128, 64, 1, 4, 4, 2),
-    (64, 64, 2, 2, 4, 2),
-    (64, 64, 2, 2, 4, 3),
-    (128, 64, 2, 4, 6, 1),
-    (128, 128, 2, 4, 4, 1),
-    (256, 64, 2, 4, 4, 1),
-)
+_SPLITS = (64, 128, 1, 4, 4, 1), (64, 64, 1, 4, 4, 2), (128, 64, 1, 4, 4, 1), (32, 128, 1, 2, 4, 1)
 
 
 def _splits(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
-    rows = max(sizes["M"], 16)
-    tiles = _FLAT_SPLITS if rows == 16 else _LOW_SPLITS
-    return _table(f"{_TILING} BLOCKS", *((rows, *tile) for tile in tiles))
+    return _table(f"{_TILING} BLOCKS", *((max(sizes["M"], 16), *tile) for tile in _SPLITS))
 
 
 THIN = _space(spaces.MM.sizes, _splits, MM.interpreted | {"BLOCKS": 1})
-THIN_GATHER = _space(_gather_sizes, _splits, THIN.interpreted)
 
-# One row, as measured in a decoding step. The tuner's lone calls cannot show what a prefetch gains.
-_VECTORS = _table("WARPS LOADS AHEAD", (4, 8, 1024))
-VECTOR = Space(spaces.MM.sizes, lambda sizes, dtype: _VECTORS, _VECTORS[0])
+_STREAM = "BLOCK_N WARPS LOADS HINT"
+_STREAMS = _table(
+    _STREAM,
+    (32, 8, 4, 0),
+    (16, 8, 4, 0),
+    (32, 16, 2, 0),
+    (16, 16, 4, 0),
+    (8, 8, 8, 0),
+    (8, 16, 4, 0),
+)
+STREAMED_COLUMNS = _space(_gather_sizes, lambda sizes, dtype: _STREAMS, _STREAMS[1])
+_STREAMED_ROWS = _table("WARPS TERMS HINT", (16, 32, 0), (8, 64, 0), (12, 64, 0), (8, 32, 0))
+STREAMED_ROWS = _space(
+    _gather_sizes, lambda sizes, dtype: _STREAMED_ROWS, {"WARPS": 2, "TERMS": 64, "HINT": 0}
+)
+
+
+def _vectors(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
+    """For the fewest rows just one, as measured in a decoding step. Lone calls rank otherwise."""
+    rows = _table(_STREAM, (8, 8, 8, 0)) if sizes["M"] <= 8 else _STREAMS
+    return [row | {"AHEAD": 1024} for row in rows]
+
+
+VECTOR = _space(spaces.MM.sizes, _vectors, _STREAMS[1] | {"AHEAD": 1024})
 
 # An H100's microseconds for 1024 terms of a tile, and to store an element.
 _TILE_TIMES = {
     (128, 256): 9.1,
-    (128, 192): 7.0,
-    (128, 128): 4.9,
-    (64, 256): 4.8,
-    (64, 192): 3.8,
-    (64, 128): 2.9,
-    (128, 64): 2.9,
-    (64, 64): 2.0,
+    (192, 192): 10.6,
+    (128, 192): 7.1,
+    (128, 128): 5.3,
+    (64, 256): 5.5,
+    (64, 192): 4.5,
+    (64, 128): 3.9,
+    (128, 64): 4.0,
+    (64, 64): 2.7,
 }
 _STORING = 4e-5
 
@@ -166,31 +170,27 @@ def _with_tile(sizes: Callable[..., Sizes]) -> Callable[..., Sizes]:
 
 
 def _schedules(*rows: tuple[int, int, int, int]) -> list[Row]:
-    """From tiles and their clusters, with as many stages as 224 KB hold beside the result's."""
-    staged = ((m, n, *cluster, min((1792 - 2 * m) // (m + n), 12)) for m, n, *cluster in rows)
-    return _table("BLOCK_M BLOCK_N CLUSTER_M CLUSTER_N STAGES", *staged)
+    """With as many stages as 224 KB hold beside the result's."""
+    staged = ((m, n, *rest, min((1792 - 2 * m) // (m + n), 12)) for m, n, *rest in rows)
+    return _table("BLOCK_M BLOCK_N CLUSTER ONCE STAGES", *staged)
 
 
-def _clusters(*clusters: tuple[int, int]) -> Callable[[Sizes, torch.dtype], list[Row]]:
-    def rows(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
-        tile = list(_TILE_TIMES)[sizes["TILE"].bit_length() - 1]
-        return _schedules(*((*tile, *cluster) for cluster in clusters))
-
-    return rows
+def _ruled(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
+    m, n = list(_TILE_TIMES)[sizes["TILE"].bit_length() - 1]
+    alone, paired, once = (m, n, 1, 0), (m, n, 2, 0), (m, n, 1, 1)
+    return _schedules(*((once, alone) if sizes["M"] <= 128 else (alone, paired)))
 
 
-_SMALL_SCHEDULE = _schedules((128, 128, 2, 1))[0] | {"STAGES": 2}
-PERSISTENT = _space(_with_tile(spaces.MM.sizes), _clusters((2, 1), (1, 1), (1, 2)), _SMALL_SCHEDULE)
-WINDOWS = _space(_with_tile(spaces.CONV2D.sizes), _clusters((1, 1), (2, 1)), _SMALL_SCHEDULE)
-ACTIVE_TERMS = _space(
-    _with_tile(spaces.SPARSE_DX.sizes), _clusters((1, 1), (2, 1)), _SMALL_SCHEDULE
-)
+_SMALL_SCHEDULE = _schedules((128, 128, 2, 0))[0] | {"STAGES": 2}
+PERSISTENT = _space(_with_tile(spaces.MM.sizes), _ruled, _SMALL_SCHEDULE)
+WINDOWS = _space(_with_tile(spaces.CONV2D.sizes), _ruled, _SMALL_SCHEDULE)
+ACTIVE_TERMS = _space(_with_tile(spaces.SPARSE_DX.sizes), _ruled, _SMALL_SCHEDULE)
 _ACTIVE_PANELS = _schedules(
-    (192, 64, 1, 2),
     (192, 64, 1, 1),
-    (128, 256, 1, 1),
-    (128, 128, 1, 2),
-    (64, 256, 1, 1),
+    (64, 192, 1, 1),
+    (64, 192, 1, 0),
+    (128, 256, 1, 0),
+    (128, 128, 1, 1),
     (64, 128, 1, 1),
     (64, 64, 1, 1),
 )
@@ -199,8 +199,6 @@ ACTIVE_PANELS = _space(spaces.SPARSE_DW.sizes, lambda sizes, dtype: _ACTIVE_PANE
 
 _ROTARY = _table("THREADS STEPS", (128, 2), (128, 1), (128, 4), (256, 2))
 ROTARY = Space(spaces.ELEMENTWISE.sizes, lambda sizes, dtype: _ROTARY, _ROTARY[0])
-_CACHE_WRITES = _table("THREADS", (128,), (256,))
-CACHE_WRITE = Space(spaces.ELEMENTWISE.sizes, lambda sizes, dtype: _CACHE_WRITES, _CACHE_WRITES[0])
 
 _ROW_TILE = "BLOCK_N HELD THREADS"
 LONGEST_WHOLE_ROW = 16384
@@ -214,23 +212,22 @@ def _rows(*tiles: tuple[int, ...]) -> Space:
 
 
 ROWS = _rows(
-    (4096, 16, 128),
-    (4096, 32, 128),
-    (2048, 16, 128),
+    (4096, 16, 256),
+    (4096, 32, 256),
     (8192, 32, 256),
+    (8192, 16, 256),
     (16384, 16, 256),
-    (1024, 8, 128),
+    (16384, 32, 256),
 )
-TALL_ROWS = _rows((2048, 16, 512), (2048, 8, 1024), (1024, 8, 1024), (1024, 16, 512), (512, 8, 256))
+TALL_ROWS = _rows(
+    (1024, 8, 1024), (4096, 16, 1024), (2048, 16, 1024), (1024, 16, 1024), (1024, 16, 512)
+)
 
 
 def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
+    tiles = [(32, 256), (32, 128), (16, 256), (16, 128), (64, 128), (8, 128)]
     # Few rows, as in a decoding step, end soonest with one load for each thread.
-    tiles = (
-        [(8, 128)]
-        if sizes["M"] <= 32
-        else [(16, 128), (32, 128), (8, 128), (32, 256), (16, 256), (64, 128)]
-    )
+    tiles = tiles[-1:] if sizes["M"] <= 32 else tiles
     return _table(_ROW_TILE, *((LONGEST_WHOLE_ROW, *tile) for tile in tiles))
 
 
@@ -239,16 +236,8 @@ WHOLE_ROWS = Space(spaces.ROWS.sizes, _whole_rows, _whole_rows({"M": 64}, torch.
 
 def _shared_rows(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     """A cluster has up to 8 blocks."""
-    tiles = (
-        (16384, 32, 1),
-        (16384, 64, 1),
-        (16384, 16, 1),
-        (8192, 32, 1),
-        (4096, 16, 1),
-        (32768, 64, 1),
-        (32768, 32, 1),
-    )
-    return _table(_ROW_TILE, *(tile for tile in tiles if 8 * tile[0] >= sizes["N"]))
+    tiles = (16384, 64), (16384, 32), (8192, 64), (8192, 32), (32768, 64), (32768, 32)
+    return _table(_ROW_TILE, *((*tile, 1) for tile in tiles if 8 * tile[0] >= sizes["N"]))
 
 
 SHARED_ROWS = Space(spaces.ROWS.sizes, _shared_rows, _table(_ROW_TILE, (32768, 64, 1))[0])
@@ -256,7 +245,7 @@ SHARED_ROWS = Space(spaces.ROWS.sizes, _shared_rows, _table(_ROW_TILE, (32768, 6
 
 def _bands(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     """The bytes of a row in a thread, its block's threads, and a multiprocessor's blocks."""
-    tiles = (32, 512, 1), (16, 1024, 1), (32, 256, 2), (16, 512, 2), (16, 512, 1), (32, 256, 1)
+    tiles = (32, 512, 1), (32, 256, 1), (32, 256, 2), (16, 512, 1)
     rows = ((LONGEST_WHOLE_ROW, held // dtype.itemsize, *rest) for held, *rest in tiles)
     return _table(f"{_ROW_TILE} RESIDENT", *rows)
 
@@ -276,7 +265,7 @@ def _sum_sizes(input: Tensor, *_: object) -> Sizes:
 
 _SUMS_ALONG = _table(_ROW_TILE, (4096, 16, 128), (16384, 16, 128), (1024, 8, 128))
 _SUMS_DOWN = _table(
-    _ROW_TILE, (32, 4, 256), (32, 4, 512), (32, 8, 512), (16, 4, 256), (256, 8, 128), (32, 1, 1024)
+    _ROW_TILE, (32, 1, 1024), (32, 2, 512), (32, 4, 512), (32, 8, 512), (256, 8, 128)
 )
 SUMS = Space(
     _sum_sizes, lambda sizes, dtype: _SUMS_DOWN if sizes["DOWN"] > 1 else _SUMS_ALONG, _SUMS_DOWN[0]
@@ -293,42 +282,29 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     elif sizes["D"] > 128:
         tiles = [(128, 64, 8, 2), (64, 32, 4, 2), (32, 32, 2, 2)]
     else:
-        tiles = [
-            (128, 64, 8, 2),
-            (128, 64, 4, 2),
-            (128, 32, 4, 2),
-            (64, 64, 4, 2),
-            (128, 128, 8, 2),
-            (128, 64, 4, 3),
-        ]
+        tiles = [(128, 64, 4, 2), (128, 64, 4, 3), (128, 32, 4, 2), (64, 64, 4, 2), (64, 128, 4, 2)]
     return _table(_ATTENTION_TILE, *tiles)
 
 
 ATTENTION = Space(spaces.ATTENTION.sizes, _attention, _table(_ATTENTION_TILE, (32, 32, 2, 2))[0])
 
 
-def context_parts(query: Tensor, key_cache: Tensor) -> int:
+def context_parts(blocks: int, key_cache: Tensor) -> int:
     """How many blocks share a head's keys. The tuner would meet the cache while it is empty."""
-    batch, heads, length, group, _ = query.shape
-    blocks = batch * heads * -(-length * group // 16)
-    parts = min(2 * multiprocessors(query.device) // blocks, key_cache.shape[2] // 32, 8)
+    parts = min(multiprocessors(key_cache.device) // blocks, key_cache.shape[2] // 128, 8)
     return 1 << max(parts.bit_length() - 1, 0)
 
 
-_SHARED_CONTEXT = _table(f"{_ATTENTION_TILE} PREFETCHED", (16, 64, 4, 3, 0))
+_SHARED_CONTEXT = _table("WARPS PREFETCHED", (8, 0))
 SHARED_CONTEXT = Space(
     spaces.ATTENTION.sizes, lambda sizes, dtype: _SHARED_CONTEXT, _SHARED_CONTEXT[0]
 )
 
-_PIPELINE = "GROUPS BLOCK_N HOLD TURNS OVERLAP LAZY"
-
-
-def _pipelines(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
-    if sizes["D"] > 128:
-        return _table(_PIPELINE, (2, 64, 0, 1, 0, 1))
-    return _table(_PIPELINE, (2, 128, 0, 1, 0, 1), (2, 128, 0, 1, 1, 1))
-
-
+_PIPELINES = {
+    64: _table("GROUPS BLOCK_N", (4, 64), (2, 128), (3, 128)),
+    128: _table("GROUPS BLOCK_N", (2, 128), (3, 64)),
+    256: _table("GROUPS BLOCK_N", (2, 64)),
+}
 PIPELINED_ATTENTION = Space(
-    spaces.ATTENTION.sizes, _pipelines, _table(_PIPELINE, (2, 64, 0, 1, 0, 1))[0]
+    spaces.ATTENTION.sizes, lambda sizes, dtype: _PIPELINES[max(sizes["D"], 64)], _PIPELINES[256][0]
 )

@@ -132,15 +132,18 @@ def test_attention_with_masks_a_cap_and_odd_heads(candidates, dtype):
 
 
 @TIERS
-@pytest.mark.parametrize(("length", "window"), [(1, None), (7, 90)])
-def test_cache_attention_reads_only_its_own_positions(candidates, tier, length, window):
-    query, caches = random(3, 8, length, 48), random(2, 3, 2, 700, 48)
-    starts, ends = integers([0, 33, 9]), integers([700, 40, 9], torch.int32)
+@pytest.mark.parametrize(
+    ("length", "features", "capacity", "options"),
+    [(1, 128, 1100, {}), (7, 40, 700, {"window": 90}), (2, 200, 100, {"softcap": 0.7})],
+)
+def test_cache_attention_reads_only_its_own_positions(
+    candidates, tier, length, features, capacity, options
+):
+    query, caches = random(3, 6, length, features), random(2, 3, 2, capacity, features)
+    starts, ends = integers([0, 33, 9]), integers([capacity, 40, 9], torch.int32)
     backend = ops.get_backend("cuda", tier)
     poisoned = caches.clone()
     poisoned[:, 1, :, :33] = poisoned[:, 1, :, 40:] = poisoned[:, 2] = math.nan
     for _ in candidates:
-        expected = check(backend, "cache_attention", query, *caches, starts, ends, window=window)
-        assert backend.cache_attention(query, *poisoned, starts, ends, window=window).equal(
-            expected
-        )
+        expected = check(backend, "cache_attention", query, *caches, starts, ends, **options)
+        assert backend.cache_attention(query, *poisoned, starts, ends, **options).equal(expected)

@@ -2,29 +2,26 @@
 // head. Warps take different rows, and where those are too few, different keys.
 #pragma once
 #include "attention_products.cuh"
-#include "softmax.cuh"
+#include "partials.cuh"
 
-// What a row has gathered from some of the keys, before the division by `total`.
-template <int D>
-struct alignas(32) Partial {
-  float sums[D], peak, total;
+struct Keys {
+  int64_t start, end;
 };
 
 template <class T, int WIDTH_, bool CAPPED, int BLOCK_M_, int BLOCK_N, int BLOCK_D, int WARPS,
           int STAGES>
 struct Attention {
-  static constexpr int WIDTH = WIDTH_, BLOCK_M = BLOCK_M_, THREADS = 32 * WARPS,
-                       VECTORS = BLOCK_D / WIDTH;
-  static constexpr int WARPS_M = BLOCK_M / 16 < WARPS ? BLOCK_M / 16 : WARPS,
-                       WARPS_N = WARPS / WARPS_M;
-  static constexpr int M = BLOCK_M / WARPS_M / 16,
-                       N = BLOCK_N / WARPS_N / 8;  // A warp's fragments.
+  static constexpr int WIDTH = WIDTH_, BLOCK_M = BLOCK_M_;
+  static constexpr int THREADS = 32 * WARPS, VECTORS = BLOCK_D / WIDTH;
+  static constexpr int WARPS_M = BLOCK_M / 16 < WARPS ? BLOCK_M / 16 : WARPS;
+  static constexpr int WARPS_N = WARPS / WARPS_M;
+  static constexpr int M = BLOCK_M / WARPS_M / 16, N = BLOCK_N / WARPS_N / 8;  // Fragments.
 
   union Shared {
     struct {
       Features<T, BLOCK_D> q[BLOCK_M], k[STAGES][BLOCK_N], v[STAGES][BLOCK_N];
     } tiles;
-    Partial<BLOCK_D> partials[WARPS_N][BLOCK_M];
+    Partial<BLOCK_D> partials[BLOCK_M][WARPS_N];
   };
 
   Shared& shared;
@@ -46,52 +43,53 @@ struct Attention {
     return &tensor(batch, head, row / group, row % group);
   }
 
-  // Starts to copy `rows` rows of `size` features. The rest of the tile gets zeros.
-  template <int ROWS, class Source>
-  __device__ static void fetch(Features<T, BLOCK_D> (&tile)[ROWS], Source source, int64_t rows,
-                               int size, int64_t stride) {
+  __device__ T* row_of(const Tensor<T, 4>& keys, int64_t row) const {
+    return &keys(batch, head, row);
+  }
+
+  // Starts to copy the rows from `start` up to `end`. The rest of the tile gets zeros.
+  template <int ROWS, int RANK>
+  __device__ void fetch(Features<T, BLOCK_D> (&tile)[ROWS], const Tensor<T, RANK>& tensor,
+                        int64_t start, int64_t end) const {
+    int rows = min(end - start, int64_t(ROWS)), size = tensor.size[RANK - 1];
 #pragma unroll(WIDTH > 1 ? 32 : 4)
     for (int first = 0; first < ROWS * VECTORS; first += THREADS) {
       int row = (first + threadIdx.x) / VECTORS, feature = (first + threadIdx.x) % VECTORS * WIDTH;
       if (ROWS * VECTORS % THREADS && row >= ROWS) break;
       bool inside = row < rows && feature < size;
+      const T* source = row_of(tensor, start + row);
       if constexpr (WIDTH > 1)
-        copy_async(tile[row].at + feature, source(row) + feature, 16 * inside);
+        copy_async(tile[row].at + feature, source + feature, 16 * inside);
       else
-        tile[row].at[feature] = inside ? source(row)[feature * stride] : T(0.0f);
+        tile[row].at[feature] = inside ? source[feature * tensor.stride[RANK - 1]] : T(0.0f);
     }
   }
 
-  // Fills `partials` from the keys from `low` up to `high`. `mask(row)(score, key)` gives the score
-  // that counts. It is not asked about keys from `open` up to `closed`, which all rows see.
+  // Fills `partials` from the keys that `some` row sees. `mask(row)(score, key)` gives the score
+  // that counts. It is not asked about keys that `all` rows see.
   template <class Mask>
   __device__ void attend(const Tensor<T, 5>& query, const Tensor<T, 4>& key,
-                         const Tensor<T, 4>& value, float scale, float softcap, int64_t low,
-                         int64_t open, int64_t closed, int64_t high, Mask mask) {
+                         const Tensor<T, 4>& value, float scale, float softcap, Keys some, Keys all,
+                         Mask mask) {
     auto& tiles = shared.tiles;
     auto fetch_keys = [&](int64_t start, int stage) {
-      if (start < high) {
-        const T *k = &key(batch, head, start), *v = &value(batch, head, start);
-        fetch(
-            tiles.k[stage], [&](int row) { return k + row * key.stride[2]; }, high - start,
-            key.size[3], key.stride[3]);
-        fetch(
-            tiles.v[stage], [&](int row) { return v + row * value.stride[2]; }, high - start,
-            value.size[3], value.stride[3]);
+      if (start < some.end) {
+        fetch(tiles.k[stage], key, start, some.end);
+        fetch(tiles.v[stage], value, start, some.end);
       }
       commit_copies();
     };
-    fetch(
-        tiles.q, [&](int row) { return row_of(query, first_row + row); }, m - first_row,
-        query.size[4], query.stride[4]);
-    for (int stage = 0; stage < STAGES - 1; ++stage) fetch_keys(low + stage * BLOCK_N, stage);
+    fetch(tiles.q, query, first_row, m);
+    for (int stage = 0; stage < STAGES - 1; ++stage)
+      fetch_keys(some.start + stage * BLOCK_N, stage);
 
     int warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
     int warp_row = warp % WARPS_M * 16 * M, warp_key = warp / WARPS_M * 8 * N;
     OnlineSoftmax softmax[M];
     float sums[M][BLOCK_D / 8][4] = {};
     int stage = 0;
-    for (int64_t start = low; start < high; start += BLOCK_N, stage = (stage + 1) % STAGES) {
+    for (int64_t start = some.start; start < some.end;
+         start += BLOCK_N, stage = (stage + 1) % STAGES) {
       wait_for_copies<STAGES - 2>();
       __syncthreads();
       fetch_keys(start + (STAGES - 1) * BLOCK_N, (stage + STAGES - 1) % STAGES);
@@ -103,7 +101,7 @@ struct Attention {
         float& score = scores[i / 4 / N][i / 4 % N][i % 4];
         score = CAPPED ? softcap * tanhf(score * (scale / softcap)) : score * scale;
       }
-      if (start < open || start + BLOCK_N > closed) {
+      if (start < all.start || start + BLOCK_N > all.end) {
 #pragma unroll
         for (int row = 0; row < 2 * M; ++row) {
           auto masked = mask(min(first_row + warp_row + 8 * row + g, m - 1));
@@ -126,47 +124,24 @@ struct Attention {
     __syncthreads();
 #pragma unroll
     for (int row = 0; row < 2 * M; ++row) {
-      auto& partial = shared.partials[warp / WARPS_M][warp_row + 8 * row + g];
+      auto& partial = shared.partials[warp_row + 8 * row + g][warp / WARPS_M];
       float total = softmax[row / 2].denominator(row % 2);
       if (t == 0) partial.peak = softmax[row / 2].peak[row % 2], partial.total = total;
 #pragma unroll
       for (int d = 0; d < BLOCK_D / 8; ++d) {
         float* pair = sums[row / 2][d] + row % 2 * 2;
-        store(partial.sums + 8 * d + 2 * t, Vector<float, 2>{pair[0], pair[1]});
+        store(&partial.sums[8 * d + 2 * t], Vector<float, 2>{pair[0], pair[1]});
       }
     }
     __syncthreads();
   }
 
-  // Merges the partials of BLOCKS blocks, which `memory(block)` finds. Each writes a share.
-  template <int BLOCKS, class Memory>
-  __device__ void write(const Tensor<T, 5>& output, int block, Memory memory) const {
-    int rows = last_row() + 1 - first_row;
-    // Adjacent lanes read one block each. All of a warp's lanes stay in the loop for its shuffles.
-    for (int first = 0; first < rows * VECTORS; first += THREADS) {
-      int vector = first + threadIdx.x / BLOCKS * BLOCKS + block;
-      int row = min(vector / VECTORS, rows - 1), feature = vector % VECTORS * WIDTH;
-      auto& partials = memory(threadIdx.x % BLOCKS)->partials;
-      using Lanes = RowTile<1, BLOCKS, 1, 1>;
-      float peak = -INF, total = 0;
-      Vector<float, WIDTH> sums = {};
-      for (auto& partial : partials) peak = fmaxf(peak, partial[row].peak);
-      peak = Lanes::max(peak);
-      for (auto& partial : partials) {
-        float weight = weight_of(partial[row].peak, peak);
-        sums = plus(sums, times(load<WIDTH>(partial[row].sums + feature), weight));
-        total += weight * partial[row].total;
-      }
-      total = Lanes::sum(total);
-      sums = times(Lanes::sum(sums), total == 0 ? 0 : 1 / total);  // With no key, zeros.
-      bool inside =
-          threadIdx.x % BLOCKS == 0 && vector < rows * VECTORS && feature < output.size[4];
-      Packed<T, WIDTH>(sums).store(inside,
-                                   row_of(output, first_row + row) + feature * output.stride[4]);
-    }
-  }
-
   __device__ void write(const Tensor<T, 5>& output) const {
-    write<1>(output, 0, [&](int) { return &shared; });
+    for (int i = threadIdx.x; first_row + i / VECTORS <= last_row(); i += THREADS) {
+      int row = i / VECTORS, feature = i % VECTORS * WIDTH;
+      Packed<T, WIDTH> result = merge<WIDTH>(shared.partials[row], feature).result();
+      result.store(feature < output.size[4],
+                   row_of(output, first_row + row) + feature * output.stride[4]);
+    }
   }
 };

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
     tile.store(total, x, start);
     squares += dot(x, x);
   }
-  float scale = rsqrtf(tile.sum(squares) / tile.n + eps);
+  float scale = rsqrtf(row_sum<Tile>(squares) / tile.n + eps);
 
   for (int64_t start = 0; start < tile.n; start += Tile::COLS) {
     auto x = plus(tile.load(input, start), tile.load(residual, start));

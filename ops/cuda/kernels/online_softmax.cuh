@@ -1,8 +1,8 @@
 // The softmax of a warp's 16 rows of scores, which come a block at a time, as fragments of `mma`.
 // A lane has a quarter of the columns of two rows: its elements 0 and 1, and 2 and 3.
 #pragma once
-#include "common.cuh"
 #include "ptx.cuh"
+#include "reductions.cuh"
 
 struct OnlineSoftmax {
   float peak[2] = {-INF, -INF};
@@ -16,8 +16,7 @@ struct OnlineSoftmax {
     for (int row = 0; row < 2; ++row) {
       float top = peak[row];
       for (auto& score : scores) top = fmaxf(top, fmaxf(score[2 * row], score[2 * row + 1]));
-      for (int distance = 1; distance < 4; distance *= 2)
-        top = fmaxf(top, __shfl_xor_sync(~0u, top, distance));
+      top = row_max<Lanes<4>>(top);
       float shift = top == -INF ? 0 : top;  // -inf minus -inf is NaN.
       decay[row] = fast_exp2((peak[row] - shift) * scale);
       peak[row] = top;
@@ -36,11 +35,7 @@ struct OnlineSoftmax {
       for (int i = 0; i < 4; ++i) sum[i] *= decay[i / 2];
   }
 
-  __device__ float denominator(int row) const {
-    float sum = total[row];
-    for (int distance = 1; distance < 4; distance *= 2) sum += __shfl_xor_sync(~0u, sum, distance);
-    return sum;
-  }
+  __device__ float denominator(int row) const { return row_sum<Lanes<4>>(total[row]); }
 };
 
 // Two results of one product, side by side, are the left operand of the next.

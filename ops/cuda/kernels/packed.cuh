@@ -13,17 +13,13 @@ struct Packed {
   unsigned words[STEPS * WORDS];
 
   __device__ Packed(float each = 0) {
-    for (unsigned& word : words) word = filled(T(each));
+    for (unsigned& word : words) word = pack(each, each);
   }
 
   __device__ Packed(Floats values) {
 #pragma unroll
-    for (int i = 0; i < STEPS * WORDS; ++i) {
-      if constexpr (sizeof(T) == 4)
-        words[i] = __float_as_uint(values[i]);
-      else
-        words[i] = to_pair<T>(values[i * PER_WORD], values[(i + 1) * PER_WORD - 1]);
-    }
+    for (int i = 0; i < STEPS * WORDS; ++i)
+      words[i] = pack(values[i * PER_WORD], values[(i + 1) * PER_WORD - 1]);
   }
 
   __device__ Floats unpack() const {
@@ -43,9 +39,12 @@ struct Packed {
   }
 
  private:
-  __device__ static unsigned filled(float x) { return __float_as_uint(x); }
-  __device__ static unsigned filled(half x) { return __half_as_ushort(x) * 0x10001u; }
-  __device__ static unsigned filled(nv_bfloat16 x) { return __bfloat16_as_ushort(x) * 0x10001u; }
+  __device__ static unsigned pack(float first, float last) {
+    if constexpr (sizeof(T) == 4)
+      return __float_as_uint(first);
+    else
+      return to_pair<T>(first, last);
+  }
 
   __device__ static float element(float, unsigned word, int) { return __uint_as_float(word); }
   __device__ static float element(half, unsigned word, int i) {

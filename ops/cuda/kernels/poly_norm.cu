@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
   Powers weights = load_weights(weight, bias(0)), squares = {};
   for (int64_t start = 0; start < tile.n; start += Tile::COLS)
     add_squares(squares, tile.load(input, start));
-  Powers a = normalized(weights, tile.sum(squares), tile.n, eps);
+  Powers a = normalized(weights, row_sums<Tile>(squares), tile.n, eps);
 
   for (int64_t start = 0; start < tile.n; start += Tile::COLS)
     tile.store(output, polynomial(a, tile.load(input, start)), start);

@@ -22,7 +22,7 @@ struct Terms {
                    Tensor<float, 2> by_row, float eps) {
     Vector<float, 7> sums = {moments[0], moments[1], moments[2], moments[3],
                              squares[1], squares[2], squares[3]};
-    sums = tile.sum(sums);
+    sums = row_sums<Tile>(sums);
     float per_col = 1.0f / tile.n;
     bool stores = threadIdx.x == 0 && tile.row < tile.m;
     if (stores) by_row(tile.row, 3) = sums[0];

@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
     auto x = tile.load(input, start);
     squares += dot(x, x);
   }
-  float scale = rsqrtf(tile.sum(squares) / tile.n + eps);
+  float scale = rsqrtf(row_sum<Tile>(squares) / tile.n + eps);
 
   for (int64_t start = 0; start < tile.n; start += Tile::COLS) {
     auto x = tile.load(input, start);

@@ -7,7 +7,7 @@ struct Projection {
 
   template <class Tile>
   __device__ Projection(const Tile& tile, float squares, float products, float eps) {
-    auto sums = tile.sum(Vector<float, 2>{squares, products});
+    auto sums = row_sums<Tile>(Vector<float, 2>{squares, products});
     float per_col = 1.0f / tile.n;
     // With eps 0, a row past the end would have an infinite scale.
     scale = tile.row < tile.m ? rsqrtf(sums[0] * per_col + eps) : 0;
@@ -32,7 +32,7 @@ struct Projection {
 template <class Tile>
 __device__ void store_shares(Tile tile, Tensor<float, 2> partials, typename Tile::Floats shares,
                              int64_t start = 0) {
-  shares = tile.sum_down(shares);
+  shares = column_sums<Tile>(shares);
   tile.row = blockIdx.x;
   if (threadIdx.y == 0) tile.store(partials, shares, start);
 }

@@ -1,6 +1,7 @@
 // For kernels that give each block some rows of tensors with any strides.
 #pragma once
 #include "packed.cuh"
+#include "reductions.cuh"
 
 // A block has (THREADS, ROWS) threads. Each holds STEPS vectors of WIDTH elements of one row.
 template <int WIDTH, int THREADS_, int STEPS, int ROWS_>
@@ -54,64 +55,4 @@ struct RowTile {
     for (int step = 0; step < STEPS; ++step)
       packed.store(col(step) < left(start), at(tensor, start, step), step);
   }
-
-  // Each thread of a row gets the row's results. Two reductions of one kind need a barrier between.
-  template <int N, class Combine>
-  __device__ static Vector<float, N> reduce(Vector<float, N> values, Combine combine) {
-    constexpr int WARPS = THREADS / 32;
-    auto among = [&](int lanes) {
-#pragma unroll
-      for (int distance = lanes / 2; distance > 0; distance /= 2)
-        for (float& x : values.element) x = combine(x, __shfl_xor_sync(~0u, x, distance));
-    };
-    among(WARPS ? 32 : THREADS);
-    if constexpr (WARPS > 1) {
-      __shared__ Vector<float, N> of_warp[ROWS][WARPS];
-      if (threadIdx.x % 32 == 0) of_warp[threadIdx.y][threadIdx.x / 32] = values;
-      __syncthreads();
-      values = of_warp[threadIdx.y][threadIdx.x % WARPS];
-      among(WARPS);
-    }
-    return values;
-  }
-
-  template <int N>
-  __device__ static Vector<float, N> sum(Vector<float, N> values) {
-    return reduce(values, [](float a, float b) { return a + b; });
-  }
-
-  __device__ static float sum(float value) { return sum<1>({value})[0]; }
-
-  __device__ static float max(float value) {
-    return reduce<1>({value}, [](float a, float b) { return fmaxf(a, b); })[0];
-  }
-
-  // The threads of the first row get the sums down the block's columns.
-  __device__ static Floats sum_down(Floats values) {
-    if constexpr (ROWS > 1) {
-      __shared__ float sums[ROWS / 2][HELD][THREADS];
-#pragma unroll
-      for (int half = ROWS / 2; half > 0; half /= 2) {
-        if (threadIdx.y >= half && threadIdx.y < 2 * half)
-          for (int i = 0; i < HELD; ++i) sums[threadIdx.y - half][i][threadIdx.x] = values[i];
-        __syncthreads();
-        if (threadIdx.y < half)
-          for (int i = 0; i < HELD; ++i) values[i] += sums[threadIdx.y][i][threadIdx.x];
-        __syncthreads();
-      }
-    }
-    return values;
-  }
 };
-
-template <int N>
-__device__ Vector<float, N> plus(Vector<float, N> x, Vector<float, N> addend) {
-  for (int i = 0; i < N; ++i) x[i] += addend[i];
-  return x;
-}
-
-template <int N>
-__device__ Vector<float, N> times(Vector<float, N> x, float factor) {
-  for (float& value : x.element) value *= factor;
-  return x;
-}

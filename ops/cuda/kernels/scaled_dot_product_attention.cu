@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(Block::THREADS, 1)
     };
   };
   follow_previous_kernel();
-  int64_t closed = MASKED ? 0 : end_of(block.first_row);
-  block.attend(query, key, value, scale, softcap, 0, 0, closed, end_of(block.last_row()), mask);
+  Keys some = {0, end_of(block.last_row())}, all = {0, MASKED ? 0 : end_of(block.first_row)};
+  block.attend(query, key, value, scale, softcap, some, all, mask);
   block.write(output);
 }

@@ -12,8 +12,8 @@ __global__ void __launch_bounds__(Tile::SIZE)
     total = total * weight_of(peak, new_peak) + exponentiate(x, new_peak);
     peak = new_peak;
   }
-  float row_peak = tile.max(peak);
-  float scale = 1 / tile.sum(total * weight_of(peak, row_peak));
+  float row_peak = row_max<Tile>(peak);
+  float scale = 1 / row_sum<Tile>(total * weight_of(peak, row_peak));
 
   for (int64_t start = 0; start < tile.n; start += Tile::COLS) {
     auto x = tile.load(input, start);

@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
     totals = plus(totals, tile.load(input, start));
   float total = 0;
   for (float part : totals.element) total += part;
-  total = tile.sum(total);
+  total = row_sum<Tile>(total);
   if (threadIdx.x == 0 && tile.row < tile.m) output[tile.row] = scale * total;
 }
 
@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
 template <class T, class Sum, class Tile>
 __global__ void __launch_bounds__(Tile::SIZE)
     sum_columns(Tensor<T, 2> input, Tensor<Sum, 1> output, float scale) {
-  constexpr int DEPTH = 4;  // Loads in flight.
+  constexpr int DEPTH = 8;  // Loads in flight.
   follow_previous_kernel();
   Tile tile(input);
   int64_t start = int64_t(blockIdx.x) * Tile::COLS;
@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(Tile::SIZE)
     for (int i = 0; i < DEPTH; ++i, tile.row += Tile::ROWS)
       totals = plus(totals, tile.load(input, start));
   }
-  totals = times(tile.sum_down(totals), scale);
+  totals = times(column_sums<Tile>(totals), scale);
   tile.row = 0;
   if (threadIdx.y == 0) tile.store(output, totals, start);
 }

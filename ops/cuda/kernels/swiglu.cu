@@ -1,4 +1,4 @@
-#include "packed.cuh"
+#include "common.cuh"
 
 // An activation is gate * sigmoid(logit), since 1 + tanh(u) is 2 * sigmoid(2 * u).
 template <bool GELU>
@@ -12,18 +12,20 @@ __global__ void __launch_bounds__(THREADS)
     swiglu(Tensor<T, RANK> a, Tensor<T, RANK> b, Tensor<T, RANK> output, int64_t n) {
   follow_previous_kernel();
   int64_t first = (int64_t(blockIdx.x) * STEPS * THREADS + threadIdx.x) * WIDTH;
-  Packed<T, WIDTH> x[STEPS], gate[STEPS];
+  Vector<T, WIDTH> x[STEPS], gate[STEPS];
 #pragma unroll
   for (int step = 0; step < STEPS; ++step) {
-    int64_t index = first + step * THREADS * WIDTH;
-    x[step].load(index < n, &a.flat(index));
-    gate[step].load(index < n, &b.flat(index));
+    if (int64_t index = first + step * THREADS * WIDTH; index < n) {
+      x[step] = load<WIDTH>(&a.flat(index));
+      gate[step] = load<WIDTH>(&b.flat(index));
+    }
   }
 #pragma unroll
   for (int step = 0; step < STEPS; ++step) {
-    auto y = x[step].unpack(), gates = gate[step].unpack();
-    for (int i = 0; i < WIDTH; ++i) y[i] *= activate<GELU>(gates[i]);
-    int64_t index = first + step * THREADS * WIDTH;
-    Packed<T, WIDTH>(y).store(index < n, &output.flat(index));
+    if (int64_t index = first + step * THREADS * WIDTH; index < n) {
+      auto y = cast<float>(x[step]);
+      for (int i = 0; i < WIDTH; ++i) y[i] *= activate<GELU>(gate[step][i]);
+      store(&output.flat(index), cast<T>(y));
+    }
   }
 }

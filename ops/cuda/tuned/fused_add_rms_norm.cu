@@ -12,6 +12,6 @@ __global__ void __launch_bounds__(Tile::SIZE)
   auto gain = tile.fetch(weight, 0, 1);
   auto x = plus(tile.load(input), tile.load(residual));
   tile.store(total, x);
-  float scale = rsqrtf(tile.sum(dot(x, x)) / tile.n + eps);
+  float scale = rsqrtf(row_sum<Tile>(dot(x, x)) / tile.n + eps);
   tile.store(output, amplify(x, scale, gain.unpack(), unit_offset));
 }

@@ -4,22 +4,23 @@
 template <class T, int RANK, class Tile, int PARTS>
 __global__ void __launch_bounds__(Tile::SIZE)
     long_softmax(Tensor<T, RANK> input, Tensor<T, RANK> output) {
-  __shared__ float peak, total;  // Of this block's part of the row.
+  __shared__ float peaks[PARTS], totals[PARTS];
   follow_previous_kernel();
   Tile tile(input);
   tile.row /= PARTS;
   int64_t start = cluster_rank() * Tile::COLS;
-  auto x = tile.load(input, start, -INF);
-  float own_peak = tile.max(largest(x)), own_total = tile.sum(exponentiate(x, own_peak));
-  if (threadIdx.x == 0) peak = own_peak, total = own_total;
+  auto held = tile.fetch(input, start, -INF);
+  sync_cluster();  // A block must have begun before another writes to it.
+  auto x = held.unpack();
+  float own_peak = row_max<Tile>(largest(x)), own_total = row_sum<Tile>(exponentiate(x, own_peak));
+  if (threadIdx.x < PARTS) {
+    *in_block(&peaks[cluster_rank()], threadIdx.x) = own_peak;
+    *in_block(&totals[cluster_rank()], threadIdx.x) = own_total;
+  }
   sync_cluster();
 
-  using Lanes = RowTile<1, 8, 1, 1>;  // Adjacent lanes read one part each.
-  float part_peak = -INF, part_total = 0;
-  if (int part = threadIdx.x % 8; part < PARTS)
-    part_peak = *in_block(&peak, part), part_total = *in_block(&total, part);
-  float row_peak = Lanes::max(part_peak);
-  float row_total = Lanes::sum(part_total * weight_of(part_peak, row_peak));
-  sync_cluster();  // No block may end while others read it.
-  tile.store(output, times(x, weight_of(own_peak, row_peak) / row_total), start);
+  float peak = -INF, total = 0;
+  for (int i = 0; i < PARTS; ++i) peak = fmaxf(peak, peaks[i]);
+  for (int i = 0; i < PARTS; ++i) total += totals[i] * weight_of(peaks[i], peak);
+  tile.store(output, times(x, weight_of(own_peak, peak) / total), start);
 }

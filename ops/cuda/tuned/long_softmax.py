@@ -1,4 +1,4 @@
-"""The blocks of a cluster each hold a part of a row, and read each other's sums."""
+"""The blocks of a cluster each hold a part of a row, and send each other their sums."""
 
 from torch import Tensor
 

@@ -15,11 +15,11 @@ __device__ inline int swizzled(int row, int col) { return row * PANEL + (col ^ r
 template <int ROWS, bool TRANSPOSED = false>
 __device__ inline unsigned long long describe(const void* tile, int term) {
   // Offsets count 16 bytes.
-  constexpr unsigned long long NEXT_PANEL = TRANSPOSED ? ROWS * 8 : 1, NEXT_EIGHT_ROWS = 64;
-  constexpr unsigned long long FIELDS = NEXT_PANEL << 16 | NEXT_EIGHT_ROWS << 32 | 1ull << 62;
+  constexpr unsigned NEXT_PANEL = TRANSPOSED ? ROWS * 8 : 1;
+  constexpr unsigned long long NEXT_EIGHT_ROWS = 64, FIELDS = NEXT_EIGHT_ROWS << 32 | 1ull << 62;
   int offset = TRANSPOSED ? term * PANEL : term / PANEL * ROWS * PANEL + term % PANEL;
   // In a cluster, an address also holds the block's rank.
-  return FIELDS + (shared_address(tile) % (1 << 18) / 16 + offset / 8);
+  return FIELDS | (shared_address(tile) % (1 << 18) / 16 + (offset / 8 + (NEXT_PANEL << 16)));
 }
 
 // A place in a ring of stages, and the parity of the lap.

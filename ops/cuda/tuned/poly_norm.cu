@@ -9,5 +9,5 @@ __global__ void __launch_bounds__(Tile::SIZE)
   auto x = tile.load(input);
   Powers weights = load_weights(weight, bias(0)), squares = {};
   add_squares(squares, x);
-  tile.store(output, polynomial(normalized(weights, tile.sum(squares), tile.n, eps), x));
+  tile.store(output, polynomial(normalized(weights, row_sums<Tile>(squares), tile.n, eps), x));
 }

@@ -10,11 +10,28 @@ from ops.toolkit import autotune, capability, multiprocessors, shared_memory
 attention = Kernel(__file__, "attention")
 
 _PANEL = 64
+_HEAD_SIZES = 64, 80, 96, 128, 256
+_CACHED_BYTES = 2**24  # Of keys and values, which stay in the L2 cache while their heads run.
+_BARRIER_BYTES = 256
 
 
 def _by_head(tensor: Tensor) -> Tensor:
     """(B, key heads, S, group, D) as (B, H, S, D) again, which is a view."""
     return tensor.transpose(2, 3).flatten(1, 2)
+
+
+def _pipeline(
+    query: Tensor, features: int, holds_queries: bool, groups: int, keys: int
+) -> tuple[str, int]:
+    """Its type, with as many stages as fit, and its bytes."""
+    panels = cdiv(features, _PANEL)
+    query_stages = 1 if holds_queries or panels > 2 else 2
+    row = _PANEL * query.itemsize
+    fixed = 64 * groups * row * (query_stages * panels + min(panels, 2)) + _BARRIER_BYTES
+    stage = keys * row * panels
+    stages = max(min((shared_memory(query.device) - fixed) // stage, 12), 3)
+    template = query.dtype, features, groups, keys, stages, query_stages
+    return f"Pipeline<{', '.join(map(spelled, template))}>", fixed + stages * stage
 
 
 def accepts(
@@ -53,30 +70,19 @@ def launch(
     *,
     GROUPS: int,
     BLOCK_N: int,
-    HOLD: int,
-    TURNS: int,
-    OVERLAP: int,
-    LAZY: int,
+    EARLY: int = 0,
 ) -> None:
     group, query, output = query.shape[3], _by_head(query), _by_head(output)
     batch, heads, length, head_size = query.shape
-    features = next(d for d in (64, 80, 96, 128, 256) if d >= max(head_size, value.shape[3]))
-    panels, rows = cdiv(features, _PANEL), 64 * GROUPS
-    query_stages = 1 if HOLD or panels > 2 else 2
-    fixed = 128 * rows * (query_stages * panels + min(panels, 2)) + 256
-    stage = 128 * BLOCK_N * panels
-    stages = max(min((shared_memory(query.device) - fixed) // stage, 12), 3)
-    flags = map(bool, (HOLD, TURNS, OVERLAP))
-    template = query.dtype, features, GROUPS, BLOCK_N, stages, query_stages, *flags, LAZY
+    features = next(size for size in _HEAD_SIZES if size >= max(head_size, value.shape[3]))
+    holds_queries = GROUPS == 2 and features <= 128  # Otherwise the registers are too few.
+    pipeline, shared = _pipeline(query, features, holds_queries, GROUPS, BLOCK_N)
 
-    boxes = zip((query, key, value, output), (rows, BLOCK_N, BLOCK_N, 16), strict=True)
-    maps = [TensorMap(tensor, (1, 1, box, _PANEL), 128) for tensor, box in boxes]
-    blocks = cdiv(length, rows)
-    # A causal query sees no more keys than there are queries. A section's stay in the L2 cache.
-    section = (
-        min(max(2**24 // (4 * length * features), 1) * group, batch * heads) if is_causal else 1
-    )
-    grid = min(batch * heads * blocks, multiprocessors(query.device))
-    kernel = attention[f"Pipeline<{', '.join(map(spelled, template))}>"]
-    sizes = batch, heads, blocks, section, group, key.shape[2]
-    kernel(grid, 128 * (GROUPS + 1), fixed + stages * stage)(*maps, *sizes, scale, is_causal)
+    boxes = zip((query, key, value, output), (64 * GROUPS, BLOCK_N, BLOCK_N, 16), strict=True)
+    maps = [TensorMap(tensor, (1, 1, rows, _PANEL), swizzle=128) for tensor, rows in boxes]
+    tiles, section = cdiv(length, 64 * GROUPS), 1
+    if is_causal:  # Then no more keys are read than there are queries.
+        section = min(cdiv(_CACHED_BYTES, 4 * length * features) * group, batch * heads)
+    grid = min(batch * heads * tiles, multiprocessors(query.device))
+    start = attention[pipeline, holds_queries, EARLY](grid, 128 * (GROUPS + 1), shared)
+    start(*maps, batch, heads, tiles, section, group, key.shape[2], scale, is_causal)

@@ -6,6 +6,6 @@ __global__ void __launch_bounds__(Tile::SIZE)
   follow_previous_kernel();
   Tile tile(input);
   auto x = tile.load(input, 0, -INF);
-  float total = tile.sum(exponentiate(x, tile.max(largest(x))));
+  float total = row_sum<Tile>(exponentiate(x, row_max<Tile>(largest(x))));
   tile.store(output, times(x, 1 / total));
 }

@@ -20,4 +20,3 @@ inline float __bfloat162float(nv_bfloat16 x) { return x; }
 inline nv_bfloat162 __floats2bfloat162_rn(float x, float y) { return {x, y}; }
 inline nv_bfloat162 __float22bfloat162_rn(float2 pair) { return {pair.x, pair.y}; }
 inline float2 __bfloat1622float2(nv_bfloat162 pair) { return {pair.x, pair.y}; }
-inline unsigned short __bfloat16_as_ushort(nv_bfloat16 x) { return x.bits; }

@@ -17,5 +17,4 @@ inline float __half2float(half x) { return x; }
 inline half2 __floats2half2_rn(float x, float y) { return {x, y}; }
 inline half2 __float22half2_rn(float2 pair) { return {pair.x, pair.y}; }
 inline float2 __half22float2(half2 pair) { return {pair.x, pair.y}; }
-inline unsigned short __half_as_ushort(half x) { return __builtin_bit_cast(unsigned short, x); }
 inline half __ushort_as_half(unsigned short x) { return __builtin_bit_cast(half, x); }

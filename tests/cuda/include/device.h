@@ -54,7 +54,6 @@ inline float __expf(float x) { return expf(x); }
 inline float __logf(float x) { return logf(x); }
 inline float __log2f(float x) { return log2f(x); }
 inline float __frcp_rn(float x) { return 1 / x; }
-inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline float __fmul_rn(float x, float y) { return x * y; }
 inline float __fadd_rn(float x, float y) { return x + y; }
 inline float __fdividef(float x, float y) { return fabsf(y) > 0x1p126f ? x * 0 : x / y; }
@@ -63,6 +62,12 @@ inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); 
 inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline unsigned __umulhi(unsigned x, unsigned y) { return size_t(x) * y >> 32; }
+inline unsigned __byte_perm(unsigned x, unsigned y, unsigned places) {
+  size_t both = size_t(y) << 32 | x;
+  unsigned bytes = 0;
+  for (int i = 0; i < 4; ++i) bytes |= (both >> 8 * (places >> 4 * i & 7) & 255) << 8 * i;
+  return bytes;
+}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
