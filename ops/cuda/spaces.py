@@ -271,22 +271,26 @@ SUMS = Space(
     _sum_sizes, lambda sizes, dtype: _SUMS_DOWN if sizes["DOWN"] > 1 else _SUMS_ALONG, _SUMS_DOWN[0]
 )
 
-_ATTENTION_TILE = "BLOCK_M BLOCK_N WARPS STAGES"
+# RESIDENT blocks share a multiprocessor's registers.
+_ATTENTION_TILE = "BLOCK_M BLOCK_N WARPS STAGES RESIDENT"
 
 
 def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     if dtype == torch.float32:
-        tiles = [(64, 32, 4, 2), (32, 32, 4, 2), (16, 16, 2, 2)]
+        tiles = [(64, 32, 4, 2, 1), (32, 32, 4, 2, 1), (16, 16, 2, 2, 1)]
     elif sizes["M"] <= 32:
-        tiles = [(32, 64, 4, 3), (32, 128, 8, 3), (32, 64, 4, 2), (32, 32, 2, 2)]
+        tiles = [(32, 64, 4, 3, 1), (32, 128, 8, 3, 1), (32, 64, 4, 2, 1), (32, 32, 2, 2, 1)]
     elif sizes["D"] > 128:
-        tiles = [(128, 64, 8, 2), (64, 32, 4, 2), (32, 32, 2, 2)]
+        tiles = [(128, 64, 8, 2, 1), (64, 32, 4, 2, 1), (32, 32, 2, 2, 1)]
+    elif sizes["D"] > 64:
+        tiles = [(128, 64, 4, 2, 1), (128, 32, 4, 2, 1), (128, 32, 4, 3, 1), (64, 64, 4, 2, 1)]
     else:
-        tiles = [(128, 64, 4, 2), (128, 64, 4, 3), (128, 32, 4, 2), (64, 64, 4, 2), (64, 128, 4, 2)]
+        tiles = [(128, 64, 4, 2, 1), (128, 64, 4, 3, 1), (128, 32, 4, 3, 3), (128, 128, 4, 2, 1)]
+        tiles += [(128, 64, 8, 2, 2), (64, 64, 4, 2, 4)]
     return _table(_ATTENTION_TILE, *tiles)
 
 
-ATTENTION = Space(spaces.ATTENTION.sizes, _attention, _table(_ATTENTION_TILE, (32, 32, 2, 2))[0])
+ATTENTION = Space(spaces.ATTENTION.sizes, _attention, _table(_ATTENTION_TILE, (32, 32, 2, 2, 1))[0])
 
 
 def context_parts(blocks: int, key_cache: Tensor) -> int:

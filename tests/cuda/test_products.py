@@ -82,15 +82,15 @@ def test_persistent_blocks_take_several_tiles(left, right):
 @pytest.mark.parametrize(
     ("tile", "k"),
     [
-        ((128, 256, 2, 1), 328),
-        pytest.param((128, 256, 1, 2), 72, marks=thorough),
-        pytest.param((128, 192, 2, 1), 8, marks=thorough),
+        ((128, 256, 2, 0), 584),
+        pytest.param((192, 192, 1, 0), 72, marks=thorough),
+        pytest.param((128, 192, 2, 0), 8, marks=thorough),
         pytest.param((64, 64, 1, 1), 200, marks=thorough),
     ],
 )
 @pytest.mark.parametrize(("addend", "n"), [((70, 264), 264), ((265,), 265)])
 def test_a_tile_is_stored_during_the_next(tile, k, addend, n):
-    config = dict(zip(("BLOCK_M", "BLOCK_N", "CLUSTER_M", "CLUSTER_N"), tile, strict=True))
+    config = dict(zip(("BLOCK_M", "BLOCK_N", "CLUSTER", "ONCE"), tile, strict=True))
     operands = random(*addend), random(70, k), random(n, k).T
     with few_multiprocessors(2):
         run("tuned", "addmm", *operands, 0.5, -2, launches="tuned.persistent", config=config)
@@ -109,20 +109,20 @@ def test_a_cluster_splits_a_thin_sum(layout):
     run("tuned", "addmm", *operands, 2, 0.5, launches="tuned.thin")
 
 
-@pytest.mark.parametrize(("m", "k"), [(1, 1024), (3, 1096), (8, 2312)])
+@pytest.mark.parametrize(("m", "k"), [(1, 1024), (3, 1096), (11, 2312)])
 def test_a_vector_streams_the_weight(m, k):
     operands = random(m, 21), padded(random(m, k)), padded(random(21, k)).T
     run("tuned", "addmm", *operands, 2, 0.5, launches="tuned.vector")
 
 
 @pytest.mark.parametrize("tier", ["plain", "tuned"])
-@pytest.mark.parametrize("layout", ["rows", pytest.param("columns", marks=thorough)])
-def test_gathers_read_the_listed_rows(tier, layout):
+@pytest.mark.parametrize(("m", "count"), [(5, 139), (13, 140)])
+def test_gathers_read_the_listed_rows(tier, m, count):
     folder = "kernels" if tier == "plain" else tier
-    weight, index = LAYOUTS[layout](random(90, 200)), integers(torch.randint(90, (139,)).tolist())
-    col = random(5, 200), weight, index, random(90), "gelu"
+    weight, index = padded(random(90, 1032)), integers(torch.randint(90, (count,)).tolist())
+    col = random(m, 1032), weight, index, random(90), "gelu"
     run(tier, "gather_matmul_col", *col, launches=f"{folder}.gather_matmul_col")
-    row = random(5, 139), weight, index.int(), random(200)
+    row = random(m, count), weight[:, :200], index.int(), random(200)
     run(tier, "gather_matmul_row", *row, launches=f"{folder}.gather_matmul_row")
 
 

@@ -20,5 +20,5 @@ def launch(
     **config: int,
 ) -> None:
     tile = Tiling(input.itemsize, layout(mat1), layout(mat2.T), precision, **config)
-    start = addmm[input.dtype, tile](tile.count(*output.shape), tile.threads, tile.shared)
+    start = addmm[input.dtype, tile](tile.tiles(*output.shape), tile.threads, tile.shared)
     start(input, mat1, mat2, output, beta, alpha)

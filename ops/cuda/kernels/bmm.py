@@ -11,5 +11,5 @@ bmm = Kernel(__file__, "bmm")
 @autotune(spaces.MM)
 def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
     tile = Tiling(input.itemsize, layout(input), layout(mat2.mT), precision, **config)
-    grid = len(output) * tile.count(*output.shape[1:])
+    grid = len(output) * tile.tiles(*output.shape[1:])
     bmm[input.dtype, tile](grid, tile.threads, tile.shared)(input, mat2, output)

@@ -5,81 +5,86 @@ struct Pair {
   int64_t y, x;
 };
 
+template <class Int>
 struct Tap {
-  int64_t channel, y, x;
+  Int channel, y, x;
 };
 
-template <int R, int S>
-__device__ Tap tap_of(uint64_t term) {
-  return {int64_t(term / (R * S)), int(term % (R * S)) / S, int(term % (R * S)) % S};
+template <class Int, int R, int S>
+__device__ Tap<Int> tap_of(Int term) {
+  return {term / (R * S), unsigned(term % (R * S)) / S, unsigned(term % (R * S)) % S};
 }
 
-template <class T, int R, int S>
+// Int is unsigned, and wraps around, so that a place in the padding lies far outside.
+template <class T, class Int, int R, int S>
 struct Patches {
   Tensor<T, 4> input;
-  int64_t first;
+  From pixels;
   Pair output_size, stride, padding, dilation;
 
   // A place in the input, or a step from one.
   struct Spot {
-    int64_t offset, y, x;
+    Int offset, y, x;
     bool exists;
   };
 
-  __device__ Spot spot(int dim, int64_t index, int64_t y, int64_t x) const {
-    int64_t offset = index * input.stride[dim] + y * input.stride[2] + x * input.stride[3];
-    return {offset, y, x, index < input.size[dim]};
+  __device__ Spot spot(int dim, Int index, Int y, Int x) const {
+    Int offset =
+        index * Int(input.stride[dim]) + y * Int(input.stride[2]) + x * Int(input.stride[3]);
+    return {offset, y, x, index < Int(input.size[dim])};
   }
 
   template <class Layout>
   __device__ Spot line(int place) const {
-    int64_t q = (first + place) % output_size.x, band = (first + place) / output_size.x;
-    int64_t p = band % output_size.y, image = band / output_size.y;
+    Int pixel = pixels(place), q = pixel % Int(output_size.x), band = pixel / Int(output_size.x);
+    Int p = band % Int(output_size.y), image = band / Int(output_size.y);
     return spot(0, image, p * stride.y - padding.y, q * stride.x - padding.x);
   }
 
-  __device__ Spot terms(int64_t term) const {
-    Tap tap = tap_of<R, S>(term);
+  __device__ Spot terms(Int term) const {
+    Tap<Int> tap = tap_of<Int, R, S>(term);
     return spot(1, tap.channel, tap.y * dilation.y, tap.x * dilation.x);
   }
 
   template <class Layout>
   __device__ Address<T> at(Spot corner, Spot step) const {
-    uint64_t y = corner.y + step.y, x = corner.x + step.x;
-    bool inside = corner.exists && step.exists && y < input.size[2] && x < input.size[3];
-    return {input.data + corner.offset + step.offset, inside};
+    bool inside = corner.y + step.y < Int(input.size[2]) & corner.x + step.x < Int(input.size[3]);
+    return {input.data + (corner.offset + step.offset), corner.exists && step.exists && inside};
   }
 };
 
-template <class T, int R, int S>
+template <class T, class Int, int R, int S>
 struct Filters {
   Tensor<T, 4> weight;
-  From filters, terms;
+  From filters;
 
   template <class Layout>
-  __device__ int64_t line(int place) const {
+  __device__ Int line(int place) const {
     return filters(place);
   }
 
+  __device__ Int terms(Int term) const { return term; }
+
   template <class Layout>
-  __device__ Address<T> at(int64_t filter, int64_t term) const {
-    Tap tap = tap_of<R, S>(term);
-    bool inside = filter < weight.size[0] && term < weight.size[1] * R * S;
-    return {Layout::WIDE ? &weight(filter) + term : &weight(filter, tap.channel, tap.y, tap.x),
-            inside};
+  __device__ Address<T> at(Int filter, Int term) const {
+    auto [channel, y, x] = tap_of<Int, R, S>(term);
+    Int tap =
+        channel * Int(weight.stride[1]) + y * Int(weight.stride[2]) + x * Int(weight.stride[3]);
+    Int offset = filter * Int(weight.stride[0]) + (Layout::WIDE ? term : tap);
+    return {weight.data + offset,
+            filter < Int(weight.size[0]) && term < Int(weight.size[1] * R * S)};
   }
 };
 
-template <class T, int R, int S, class Tile>
+template <class T, class Int, int R, int S, class Tile>
 __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS)
     conv2d(Tensor<T, 4> input, Tensor<T, 4> weight, Tensor<T, 1> bias, Tensor<T, 4> output,
            Pair stride, Pair padding, Pair dilation) {
   follow_previous_kernel();
-  auto [rows, cols] = Corner<Tile>(weight.size[0]);
+  auto [rows, cols] = Corner<Tile>(weight.size[0], blockIdx.x);
   Pair size{output.size[2], output.size[3]};
-  auto& sums =
-      product<T, Tile>(Patches<T, R, S>{input, rows.first, size, stride, padding, dilation},
-                       Filters<T, R, S>{weight, cols}, weight.size[1] * R * S);
+  auto& sums = product<T, Tile>(Patches<T, Int, R, S>{input, rows, size, stride, padding, dilation},
+                                Filters<T, Int, R, S>{weight, cols}, weight.size[1] * R * S);
 
   // Adjacent threads store adjacent elements: filters, or else pixels.
   bool by_filter = output.stride[1] == 1;

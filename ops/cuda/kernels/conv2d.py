@@ -3,7 +3,7 @@ from torch import Tensor
 from ops.cuda import spaces
 from ops.cuda.kernels.product import Layout, Tiling, layout
 from ops.cuda.runtime import Kernel
-from ops.toolkit import autotune
+from ops.toolkit import autotune, fits_int32
 
 TAKES = ("channels_last",)
 
@@ -25,6 +25,9 @@ def launch(
     filters, _, *window = weight.shape
     wide = weight.is_contiguous() and layout(weight.view(filters, -1)).wide
     tile = Tiling(input.itemsize, Layout(True, False), Layout(True, wide), precision, **config)
-    grid = tile.count(output.numel() // filters, filters)
-    start = conv2d[input.dtype, *window, tile](grid, tile.threads, tile.shared)
+    grid = tile.tiles(output.numel() // filters, filters)
+    # Offsets are most of the work. In 32 bits, a place far out in the padding would wrap around.
+    narrow = fits_int32(input, weight, output) and max(*padding[0], *padding[1]) < 2**30
+    index = "unsigned" if narrow else "uint64_t"
+    start = conv2d[input.dtype, index, *window, tile](grid, tile.threads, tile.shared)
     start(input, weight, bias, output, stride, (padding[0][0], padding[1][0]), dilation)

@@ -23,4 +23,4 @@ def launch(
     kernel = gather_matmul_col[
         input.dtype, index.dtype, f"Activation::{activation or 'none'}", tile
     ]
-    kernel(tile.count(*output.shape), tile.threads, tile.shared)(input, weight, index, bias, output)
+    kernel(tile.tiles(*output.shape), tile.threads, tile.shared)(input, weight, index, bias, output)

@@ -20,4 +20,4 @@ def launch(
 ) -> None:
     tile = Tiling(input.itemsize, layout(input), layout(weight.T, terms=1), precision, **config)
     kernel = gather_matmul_row[input.dtype, index.dtype, tile]
-    kernel(tile.count(*output.shape), tile.threads, tile.shared)(input, weight, index, bias, output)
+    kernel(tile.tiles(*output.shape), tile.threads, tile.shared)(input, weight, index, bias, output)

@@ -11,4 +11,4 @@ mm = Kernel(__file__, "mm")
 @autotune(spaces.MM)
 def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
     tile = Tiling(input.itemsize, layout(input), layout(mat2.T), precision, **config)
-    mm[input.dtype, tile](tile.count(*output.shape), tile.threads, tile.shared)(input, mat2, output)
+    mm[input.dtype, tile](tile.tiles(*output.shape), tile.threads, tile.shared)(input, mat2, output)

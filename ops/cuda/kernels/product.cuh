@@ -8,9 +8,10 @@
 #include "ptx.cuh"
 
 // Which way an operand's adjacent elements run, and whether they load 16 bytes at a time.
-template <bool ALONG_TERMS_, bool WIDE_>
+template <bool ALONG_TERMS_, bool WIDE_, int SWIZZLE_>
 struct Layout {
-  static constexpr bool ALONG_TERMS = ALONG_TERMS_, WIDE = WIDE_;
+  static constexpr bool ALONG_TERMS = ALONG_TERMS_, WIDE = WIDE_, SWIZZLE = SWIZZLE_ & 1,
+                        EARLY = SWIZZLE_ & 2;
 };
 
 template <int BLOCK_M, int BLOCK_N, int BLOCK_K, int WARPS_M, int WARPS_N_, int STAGES_, bool TF32_,
@@ -39,7 +40,7 @@ template <class Tile>
 struct Corner {
   From rows, cols;
 
-  __device__ Corner(int64_t n, unsigned tile = blockIdx.x) {
+  __device__ Corner(int64_t n, unsigned tile) {
     unsigned across = (n + Tile::N - 1) / Tile::N;
     rows = {int64_t(tile / across) * Tile::M}, cols = {int64_t(tile % across) * Tile::N};
   }
@@ -77,8 +78,13 @@ struct Operand {
   }
 };
 
-template <class T, class Lines, class Terms = From>
-__device__ Operand<T, Lines, Terms> operand(Tensor<T, 2> matrix, Lines lines, Terms terms = {}) {
+template <class T, class Lines>
+__device__ Operand<T, Lines, From> operand(Tensor<T, 2> matrix, Lines lines) {
+  return {matrix, lines, {0}};
+}
+
+template <class T, class Lines, class Terms>
+__device__ Operand<T, Lines, Terms> operand(Tensor<T, 2> matrix, Lines lines, Terms terms) {
   return {matrix, lines, terms};
 }
 
@@ -87,19 +93,22 @@ template <class T, int LINES, int TERMS, class Layout>
 struct Slab {
   static constexpr bool ALONG_TERMS = Layout::ALONG_TERMS;
   static constexpr int ROWS = ALONG_TERMS ? LINES : TERMS, COLS = ALONG_TERMS ? TERMS : LINES;
-  alignas(16) T element[ROWS][COLS + (ALONG_TERMS ? 16 / sizeof(T) : 8)];
+  static constexpr bool SWIZZLED = Layout::SWIZZLE && sizeof(T) == 2;
+  alignas(16) T element[ROWS][COLS + (SWIZZLED ? 0 : ALONG_TERMS ? 16 / sizeof(T) : 8)];
 
   __device__ T& operator()(int line, int term) {
-    return ALONG_TERMS ? element[line][term] : element[term][line];
+    unsigned row = ALONG_TERMS ? line : term, col = ALONG_TERMS ? term : line;
+    constexpr int SPAN = COLS < 64 ? COLS : 64;
+    return element[row][SWIZZLED ? col ^ row % 8 * SPAN / 64 * 8 : col];
   }
 
   // 16 lines by 32 bytes of terms, as `mma` takes its `a`.
   __device__ void fragment(unsigned (&a)[4], int line, int term) {
     int lane = threadIdx.x % 32;
     if constexpr (ALONG_TERMS)
-      load_matrices(a, &element[line + lane % 16][term + lane / 16 * (16 / sizeof(T))]);
+      load_matrices(a, &(*this)(line + lane % 16, term + lane / 16 * (16 / sizeof(T))));
     else if constexpr (sizeof(T) == 2)
-      load_matrices<true>(a, &element[term + lane / 16 * 8 + lane % 8][line + (lane & 8)]);
+      load_matrices<true>(a, &(*this)(line + (lane & 8), term + lane / 16 * 8 + lane % 8));
     else
       for (int i = 0; i < 4; ++i)
         a[i] = __float_as_uint(element[term + i / 2 * 4 + lane % 4][line + i % 2 * 8 + lane / 4]);
@@ -244,8 +253,9 @@ __device__ Sums<Tile>& product(const Left& left, const Right& right, int64_t end
     wait_for_copies<Tile::STAGES - 2>();
     __syncthreads();
     read();
+    if (Tile::Left::EARLY) write(spent);
     ring[stage].multiply(d, row, col);
-    write(spent);
+    if (!Tile::Left::EARLY) write(spent);
     spent = stage;
   }
   wait_for_copies<0>();
@@ -275,11 +285,13 @@ __device__ void store_run(Tensor<T, 2> output, int64_t row, int64_t col, Vector<
 #pragma unroll
   for (int i = 0; i < WIDTH; ++i) x[i] = finish(x[i], row, min(col + i, last));
   T* start = &output(row, col);
+  Vector<T, WIDTH> values = cast<T>(x);
+  // The compiler would merge a plain store with those below, and so take it apart.
   if (output.stride[1] == 1 && col + WIDTH - 1 <= last && uint64_t(start) % 16 == 0)
-    return store(start, cast<T>(x));
+    return store_if<16>(true, start, reinterpret_cast<unsigned*>(&values));
 #pragma unroll
   for (int i = 0; i < WIDTH; ++i)
-    if (col + i <= last) output(row, col + i) = x[i];
+    if (col + i <= last) output(row, col + i) = values[i];
 }
 
 template <class T, class Tile, class Rows, class Finish = Unchanged>

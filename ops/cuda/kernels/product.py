@@ -8,13 +8,15 @@ from torch import Tensor
 from ops.cuda.runtime import cdiv, vector_width
 from ops.toolkit import column_major
 
+SWIZZLE = [1]
+
 
 class Layout(NamedTuple):
     along_terms: bool
     wide: bool
 
     def __str__(self) -> str:
-        return f"Layout<{self.along_terms:d}, {self.wide:d}>"
+        return f"Layout<{self.along_terms:d}, {self.wide:d}, {SWIZZLE[0]}>"
 
 
 def layout(operand: Tensor, lines: int = 0, terms: int = 0) -> Layout:
@@ -40,7 +42,7 @@ class Tiling(NamedTuple):
         numbers = ", ".join(map(str, self[4:]))
         return f"Tiling<{numbers}, {self.precision == 'tf32':d}, {self.left}, {self.right}>"
 
-    def count(self, m: int, n: int) -> int:
+    def tiles(self, m: int, n: int) -> int:
         return cdiv(m, self.BLOCK_M) * cdiv(n, self.BLOCK_N)
 
     @property
@@ -54,4 +56,6 @@ class Tiling(NamedTuple):
 
     def _slab(self, layout: Layout, lines: int) -> int:
         padding = 16 * lines if layout.along_terms else 8 * self.itemsize * self.BLOCK_K
-        return lines * self.BLOCK_K * self.itemsize + padding
+        return lines * self.BLOCK_K * self.itemsize + padding * (
+            self.itemsize == 4 or not SWIZZLE[0] & 1
+        )

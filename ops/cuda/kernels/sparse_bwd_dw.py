@@ -18,8 +18,8 @@ def launch(
     precision: str,
     **config: int,
 ) -> None:
-    layouts = layout(grad_output.T, lines=chunk_size), layout(input.T)
-    tile = Tiling(input.itemsize, *layouts, precision, **config)
-    grid = tile.count(len(active_chunks) * chunk_size, output.shape[1])
+    left, right = layout(grad_output.T, lines=chunk_size), layout(input.T)
+    tile = Tiling(input.itemsize, left, right, precision, **config)
+    grid = tile.tiles(len(active_chunks) * chunk_size, output.shape[1])
     kernel = sparse_bwd_dw[input.dtype, active_chunks.dtype, chunk_size, tile]
     kernel(grid, tile.threads, tile.shared)(input, grad_output, active_chunks, output.zero_())

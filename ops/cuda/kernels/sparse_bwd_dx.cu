@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS)
     sparse_bwd_dx(Tensor<T, 2> grad_output, Tensor<T, 2> weight, Tensor<Index, 1> active_chunks,
                   Tensor<T, 2> output) {
   follow_previous_kernel();
-  auto [rows, cols] = Corner<Tile>(output.size[1]);
+  auto [rows, cols] = Corner<Tile>(output.size[1], blockIdx.x);
   ActiveRows<Index, CHUNK_SIZE> terms{active_chunks, weight.size[0]};
   auto& sums =
       product<T, Tile>(operand(grad_output, rows, terms), operand(transposed(weight), cols, terms),

@@ -23,9 +23,9 @@ def launch(
 ) -> None:
     chunks = active_chunks.new_empty(len(active_chunks))
     distinct[chunks.dtype](cdiv(len(chunks), 32), 32)(active_chunks, chunks)
-    layouts = layout(grad_output, terms=chunk_size), layout(weight.T, terms=chunk_size)
-    tile = Tiling(output.itemsize, *layouts, precision, **config)
+    left, right = layout(grad_output, terms=chunk_size), layout(weight.T, terms=chunk_size)
+    tile = Tiling(output.itemsize, left, right, precision, **config)
     kernel = sparse_bwd_dx[output.dtype, chunks.dtype, chunk_size, tile]
-    kernel(tile.count(*output.shape), tile.threads, tile.shared)(
+    kernel(tile.tiles(*output.shape), tile.threads, tile.shared)(
         grad_output, weight, chunks, output
     )

@@ -12,4 +12,4 @@ def accepts(input: Tensor, *rest: Tensor) -> bool:
 def launch(
     input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str
 ) -> None:
-    mm.choose(mat1, mat2)(mat1, mat2, output, input, beta, alpha)
+    mm.choose(mat1, mat2, output)(mat1, mat2, output, input, beta, alpha)

@@ -15,7 +15,7 @@ struct Convolution : Dense<Tile> {
 
   __device__ int term(int step) const { return step; }
 
-  __device__ void load_left(Slot<1> slot, int, unsigned pixel, unsigned step) const {
+  __device__ void load_left(Slot<> slot, int, unsigned pixel, unsigned step) const {
     unsigned band = pixel / X::OUTPUTS, tap = step % TAPS;
     tma_load_windows(slot.panel, this->left, slot.full, step / TAPS * PANEL, X::corner(pixel),
                      Y::corner(band), band / Y::OUTPUTS, tap % X::WINDOW * X::DILATION,

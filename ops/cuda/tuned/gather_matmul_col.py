@@ -1,21 +1,20 @@
-"""Few rows take the thin product."""
+"""Few rows take the vector's product."""
 
 from torch import Tensor
 
 from ops.cuda import spaces
-from ops.cuda.kernels.product import Tiling, layout
-from ops.cuda.runtime import Kernel
-from ops.cuda.tuned import thin
+from ops.cuda.runtime import Kernel, cdiv
+from ops.cuda.tuned import vector
 from ops.toolkit import autotune
 
 gather_matmul_col = Kernel(__file__, "gather_matmul_col")
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return thin.accepts(input)
+def accepts(input: Tensor, weight: Tensor, *_: object) -> bool:
+    return vector.accepts(input, weight.T)
 
 
-@autotune(spaces.THIN_GATHER)
+@autotune(spaces.STREAMED_COLUMNS)
 def launch(
     input: Tensor,
     weight: Tensor,
@@ -23,12 +22,10 @@ def launch(
     bias: Tensor | None,
     output: Tensor,
     activation: str | None,
-    precision: str,
-    BLOCKS: int,
+    _: str,
     **config: int,
 ) -> None:
-    tile = Tiling(input.itemsize, layout(input), layout(weight, lines=1), precision, **config)
-    kernel = gather_matmul_col[
-        input.dtype, index.dtype, f"Activation::{activation or 'none'}", tile, BLOCKS
-    ]
-    kernel(**thin.split(tile, output, input.shape[1], BLOCKS))(input, weight, index, bias, output)
+    tile = vector.Stream(8 * cdiv(len(input), 8), **config)
+    function = f"Activation::{activation or 'none'}"
+    kernel = gather_matmul_col[input.dtype, index.dtype, function, tile]
+    kernel(cdiv(len(index), tile.BLOCK_N), 32 * tile.WARPS)(input, weight, index, bias, output)

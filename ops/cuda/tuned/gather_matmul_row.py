@@ -1,31 +1,31 @@
-"""Few rows take the thin product."""
-
 from torch import Tensor
 
 from ops.cuda import spaces
-from ops.cuda.kernels.product import Tiling, layout
-from ops.cuda.runtime import Kernel
-from ops.cuda.tuned import thin
+from ops.cuda.runtime import Kernel, cdiv, vector_width
+from ops.cuda.tuned import vector
 from ops.toolkit import autotune
 
 gather_matmul_row = Kernel(__file__, "gather_matmul_row")
 
 
-def accepts(input: Tensor, *_: object) -> bool:
-    return thin.accepts(input)
+def accepts(input: Tensor, weight: Tensor, *_: object) -> bool:
+    narrow = max(len(weight), weight.stride(0)) < 2**31
+    return vector.suits(input) and input.stride(1) == 1 and vector_width(weight) == 8 and narrow
 
 
-@autotune(spaces.THIN_GATHER)
+@autotune(spaces.STREAMED_ROWS)
 def launch(
     input: Tensor,
     weight: Tensor,
     index: Tensor,
     bias: Tensor | None,
     output: Tensor,
-    precision: str,
-    BLOCKS: int,
-    **config: int,
+    _: str,
+    WARPS: int,
+    TERMS: int,
+    HINT: int,
 ) -> None:
-    tile = Tiling(input.itemsize, layout(input), layout(weight.T, terms=1), precision, **config)
-    kernel = gather_matmul_row[input.dtype, index.dtype, tile, BLOCKS]
-    kernel(**thin.split(tile, output, len(index), BLOCKS))(input, weight, index, bias, output)
+    width = 4 if vector_width(input) >= 4 else 1
+    kernel = gather_matmul_row[input.dtype, index.dtype, width, WARPS, TERMS, HINT]
+    start = kernel(cdiv(output.shape[1], 64), 32 * WARPS, WARPS * 16 * 64 * 4)
+    start(input, weight, index, bias, output)

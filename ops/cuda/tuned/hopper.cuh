@@ -108,6 +108,24 @@ __device__ inline void prefetch_bytes(const void* source, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes) : "memory");
 }
 
+// As `load_if<16>`, of data that is read only once. The caches drop it first.
+template <int HINT>
+__device__ inline void load_once(bool inside, unsigned (&words)[4], const void* source) {
+  if constexpr (HINT == 0)
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];}"
+        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+        : "l"(source), "r"(int(inside))
+        : "memory");
+  else
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.L2::%6B.v4.b32 {%0, %1, %2, %3}, "
+        "[%4];}"
+        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+        : "l"(source), "r"(int(inside)), "n"(HINT)
+        : "memory");
+}
+
 // TMA moves a box of a tensor. Coordinates go from the innermost dimension outward. What lies
 // outside loads as zeros, which count as bytes, and is not stored.
 __device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
@@ -159,6 +177,17 @@ __device__ inline void tma_store(const TensorMap& map, const void* source, int x
       "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];" ::
           "l"(&map),
       "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+      : "memory");
+}
+
+// Of data that is read only once. The L2 cache drops it first.
+__device__ inline void tma_load_once(void* target, const TensorMap& map, Barrier& barrier, int x,
+                                     int y, int z) {
+  asm volatile(
+      "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], policy;}" ::"r"(shared_address(target)),
+      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z)
       : "memory");
 }
 

@@ -7,15 +7,15 @@
 #include "../kernels/common.cuh"
 #include "panels.cuh"
 
-// An operand is transposed if its terms are not the adjacent elements.
-template <int BLOCK_M, int BLOCK_N, int CLUSTER_M_, int CLUSTER_N_, int STAGES_,
-          bool LEFT_TRANSPOSED_, bool RIGHT_TRANSPOSED_>
+// A cluster's tiles lie below each other. If ONCE, no other tile needs a tile's right operand. An
+// operand is transposed if its terms are not the adjacent elements.
+template <int BLOCK_M, int BLOCK_N, int CLUSTER_, int STAGES_, int ONCE_, bool LEFT_TRANSPOSED_,
+          bool RIGHT_TRANSPOSED_>
 struct Schedule {
   static constexpr int M = BLOCK_M, N = BLOCK_N, DOWN = M / PANEL, ACROSS = N / PANEL;
-  static constexpr int CLUSTER_M = CLUSTER_M_, CLUSTER_N = CLUSTER_N_, STAGES = STAGES_;
-  static constexpr int CLUSTER = CLUSTER_M * CLUSTER_N, THREADS = 128 * (1 + DOWN);
+  static constexpr int CLUSTER = CLUSTER_, STAGES = STAGES_, THREADS = 128 * (1 + DOWN),
+                       ONCE = ONCE_;
   static constexpr bool LEFT_TRANSPOSED = LEFT_TRANSPOSED_, RIGHT_TRANSPOSED = RIGHT_TRANSPOSED_;
-  static_assert(CLUSTER_M == 1 || CLUSTER_N == 1);
 };
 
 template <class T, class Tile>
@@ -37,8 +37,8 @@ struct Place {
   int batch, row, col;
 };
 
-// Where a panel lands, in each of the first SHARERS blocks of the cluster or else in this one.
-template <int SHARERS>
+// Where a panel lands, in each of the cluster's SHARERS blocks or else in this one.
+template <int SHARERS = 1, bool ONCE = false>
 struct Slot {
   void* panel;
   Barrier& full;
@@ -46,6 +46,8 @@ struct Slot {
   __device__ void load(const TensorMap& map, int x, int y, int z) const {
     if constexpr (SHARERS > 1)
       tma_multicast(panel, map, full, (1 << SHARERS) - 1, x, y, z);
+    else if constexpr (ONCE)
+      tma_load_once(panel, map, full, x, y, z);
     else
       tma_load(panel, map, full, x, y, z);
   }
@@ -59,6 +61,14 @@ struct Slot {
 // A warp's 16 rows by 64 columns, in 16-bit pairs: four of `mma`'s fragments `a`.
 struct Piece {
   unsigned pairs[4][4];
+
+  template <class T>
+  __device__ void put(T* panel) const {
+    int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      store_matrices(panel + swizzled(lane % 16, 16 * i + lane / 16 * 8), pairs[i]);
+  }
 
   // Calls `visit(pair, row, col)`.
   template <class Visit>
@@ -85,9 +95,7 @@ struct Staged {
     T* panel = staging[turn ^= 1];
     if (lane == 0) wait_for_stores<1>();
     __syncwarp();
-#pragma unroll
-    for (int i = 0; i < 4; ++i)
-      store_matrices(panel + swizzled(lane % 16, 16 * i + lane / 16 * 8), piece.pairs[i]);
+    piece.put(panel);
     fence_async_proxy();
     __syncwarp();
     if (lane == 0) tma_store(map, panel, at.col, at.row, at.batch), commit_stores();
@@ -95,19 +103,30 @@ struct Staged {
 };
 
 // A result in any layout, as (batch, rows, columns). If RUN is not 0, the rows run on through the
-// batch, in which each matrix has RUN of them.
+// batch, in which each matrix has RUN of them, and adjacent lanes store adjacent rows.
 template <class T, int RUN = 0>
 struct Scattered {
   Tensor<T, 3> tensor;
 
-  __device__ void store(Piece& piece, Place at, T (&)[2][16 * PANEL]) {
-    piece.each(at, [&](unsigned pair, int row, int col) {
-      int batch = at.batch;
-      if constexpr (RUN) batch = unsigned(row) / RUN, row = unsigned(row) % RUN;
-      for (int i = 0; i < 2; ++i)
-        if (batch < tensor.size[0] && row < tensor.size[1] && col + i < int(tensor.size[2]))
-          tensor(batch, row, col + i) = halves<T>(pair)[i];
-    });
+  __device__ void store(Piece& piece, Place at, T (&staging)[2][16 * PANEL]) {
+    constexpr int DOWN = RUN ? 16 : 1, ACROSS = 32 / DOWN;
+    int top = threadIdx.x % DOWN, left = threadIdx.x % 32 / DOWN;
+    __syncwarp();
+    piece.put(staging[0]);
+    __syncwarp();
+#pragma unroll 4
+    for (int i = 0; i < 16; i += DOWN) {
+      unsigned batch = at.batch, row = at.row + top + i;
+      if constexpr (RUN) batch = row / RUN, row %= RUN;
+      int rest =
+          batch < tensor.size[0] && row < tensor.size[1] ? tensor.size[2] - at.col - left : 0;
+      T* target = &tensor(batch, row, at.col + left);
+#pragma unroll 8
+      for (int j = 0; j < PANEL; j += ACROSS, target += ACROSS * tensor.stride[2]) {
+        unsigned bits = reinterpret_cast<unsigned short&>(staging[0][swizzled(top + i, left + j)]);
+        store_if<2>(j < rest, target, &bits);
+      }
+    }
   }
 };
 
@@ -150,9 +169,8 @@ struct Dense {
 
   __device__ int term(int step) const { return step * PANEL; }
 
-  template <class Slot>
-  __device__ void load_left(Slot slot, int batch, int row, int term) const {
-    slot.template load<Tile::LEFT_TRANSPOSED>(left, batch, row, term);
+  __device__ void load_left(Slot<> slot, int batch, int row, int term) const {
+    slot.load<Tile::LEFT_TRANSPOSED>(left, batch, row, term);
   }
 
   template <class Slot>
@@ -168,7 +186,7 @@ struct Dense {
 // the L2 cache holds.
 template <class Tile, class Product, class Visit>
 __device__ void each_tile(const Product& product, Visit visit) {
-  constexpr unsigned M = Tile::M * Tile::CLUSTER_M, N = Tile::N * Tile::CLUSTER_N, GROUP = 2048 / M;
+  constexpr unsigned M = Tile::M * Tile::CLUSTER, N = Tile::N, GROUP = 2048 / M;
   unsigned down = (product.m + M - 1) / M, across = (product.n + N - 1) / N;
   unsigned tiles = product.batches * down * across, rank = blockIdx.x % Tile::CLUSTER;
 #pragma unroll 1
@@ -176,8 +194,8 @@ __device__ void each_tile(const Product& product, Visit visit) {
        tile += gridDim.x / Tile::CLUSTER) {
     unsigned inside = tile % (down * across), top = inside / (GROUP * across) * GROUP;
     unsigned height = min(down - top, GROUP), rest = inside - top * across;
-    int row = (top + rest % height) * M + rank % Tile::CLUSTER_M * Tile::M;
-    int col = rest / height * N + rank % Tile::CLUSTER_N * Tile::N;
+    int row = (top + rest % height) * M + rank * Tile::M;
+    int col = rest / height * N;
     visit(Place{int(tile / (down * across)), row, col});
   }
 }
@@ -200,13 +218,12 @@ __device__ void feed(const Product& product) {
       landed.arrive_expecting(sizeof(stage));
 #pragma unroll
       for (int i = 0; i < Tile::DOWN; ++i)
-        if (i % Tile::CLUSTER_N == rank % Tile::CLUSTER_N)
-          product.load_left(Slot<Tile::CLUSTER_N>{stage.left[i], landed}, at.batch, rows[i], term);
+        product.load_left(Slot<>{stage.left[i], landed}, at.batch, rows[i], term);
 #pragma unroll
       for (int j = 0; j < Tile::ACROSS; ++j)
-        if (j % Tile::CLUSTER_M == rank % Tile::CLUSTER_M)
-          product.load_right(Slot<Tile::CLUSTER_M>{stage.right[j], landed}, at.batch,
-                             at.col + j * PANEL, term);
+        if (j % Tile::CLUSTER == rank)
+          product.load_right(Slot<Tile::CLUSTER, (Tile::ONCE > 0)>{stage.right[j], landed},
+                             at.batch, at.col + j * PANEL, term);
     }
   });
 }
@@ -294,14 +311,14 @@ __device__ void multiply_tiles(const Product& product, Output output, const Extr
   // Through the shuffle, the compiler knows that a warp's lanes agree.
   int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp < 4) {
-    if constexpr (Tile::DOWN == 2) shrink_registers<40>();
+    if constexpr (Tile::DOWN > 1) shrink_registers<Tile::DOWN == 2 ? 40 : 32>();
     if (warp > 0)
       product.beside(warp - 1);
     else if (elected())
       feed<T, Tile>(product);
     __syncwarp();
   } else {
-    if constexpr (Tile::DOWN == 2) grow_registers<232>();
+    if constexpr (Tile::DOWN > 1) grow_registers<Tile::DOWN == 2 ? 232 : 160>();
     consume<T, Tile>(product, output, addend, warp - 4);
   }
   if (Tile::CLUSTER > 1) meet_cluster();  // Others may still arrive at this block's barriers.

@@ -1,6 +1,6 @@
 """The host's side of persistent.cuh, and its dense product."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -21,26 +21,24 @@ class Schedule(NamedTuple):
     right_transposed: bool
     BLOCK_M: int
     BLOCK_N: int
-    CLUSTER_M: int
-    CLUSTER_N: int
+    CLUSTER: int
     STAGES: int
+    ONCE: int
 
     def __str__(self) -> str:
         return f"Schedule<{', '.join(str(int(value)) for value in (*self[2:], *self[:2]))}>"
 
-    def launch(self, output: Tensor, *sizes: int) -> dict[str, int]:
+    def launch(self, output: Tensor, *sizes: int) -> dict[str, Any]:
         """For a (batch, m, n): no more blocks than it takes to end in as many waves."""
         batch, m, n = sizes
-        cluster = self.CLUSTER_M * self.CLUSTER_N
-        down = cdiv(m, self.BLOCK_M * self.CLUSTER_M)
-        tiles = batch * down * cdiv(n, self.BLOCK_N * self.CLUSTER_N)
-        waves = cdiv(tiles, multiprocessors(output.device) // cluster)
+        tiles = batch * cdiv(m, self.BLOCK_M * self.CLUSTER) * cdiv(n, self.BLOCK_N)
+        waves = cdiv(tiles, multiprocessors(output.device) // self.CLUSTER)
         rows = self.STAGES * (self.BLOCK_M + self.BLOCK_N) + 2 * self.BLOCK_M
         return {
-            "grid": cdiv(tiles, waves) * cluster,
+            "grid": cdiv(tiles, waves) * self.CLUSTER,
             "block": 128 * (1 + self.BLOCK_M // PANEL),
             "shared": rows * PANEL * output.itemsize + SPARE_BYTES,
-            "cluster": cluster,
+            "cluster": self.CLUSTER,
         }
 
 
@@ -72,17 +70,15 @@ def launch(
 ) -> None:
     tile = Schedule(column_major(input), not column_major(mat2), **config)
     output = output if output.ndim == 3 else output[None]
-    mapped, width = (
-        TensorMap.describes(output),
-        0 if addend is None else min(vector_width(addend), 2),
-    )
+    mapped = output.shape[2] % 8 == 0 and TensorMap.describes(output)
+    width = 0 if addend is None else min(vector_width(addend), 2)
     maps = panels(input), panels(mat2), panels(output, 16) if mapped else None
     start = persistent[input.dtype, tile, width, mapped](**tile.launch(output, *output.shape))
     start(*maps, output, addend, input.shape[-1], beta, alpha)
 
 
 def accepts(input: Tensor, mat2: Tensor, output: Tensor) -> bool:
-    wide = output.shape[-2] > spaces.THIN_ROWS and output.shape[-1] >= PANEL
+    wide = output.shape[-1] >= PANEL
     in_place = all(TensorMap.describes(stored(matrix)) for matrix in (input, mat2))
     return wide and suits(input, mat2) and (in_place or worth_aligning(input, mat2, output))
 
@@ -91,7 +87,6 @@ def multiply(
     input: Tensor, mat2: Tensor, output: Tensor, addend: Tensor | None, beta: float, alpha: float
 ) -> None:
     copies = describable(stored(input), stored(mat2))
-    left, right = (
-        c.mT if column_major(m) else c for c, m in zip(copies, (input, mat2), strict=True)
-    )
+    pairs = zip(copies, (input, mat2), strict=True)
+    left, right = (copy.mT if column_major(matrix) else copy for copy, matrix in pairs)
     launch(left, right, output, addend, beta, alpha)

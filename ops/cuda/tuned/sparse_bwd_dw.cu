@@ -18,7 +18,11 @@ struct ActiveProduct : Dense<Tile> {
       bool active = false;
       for (int i = lane; i < count; i += 32) active |= rows.chunks(i) == row / CHUNK_SIZE;
       if (__any_sync(~0u, active)) continue;
-      for (int col = lane * 8; col < this->n; col += 32 * 8) store(&output(row) + col, Vector<T>{});
+      for (int col = lane * 8; col < this->n; col += 32 * 8)
+        if (Tile::ONCE == 2)
+          __stcs((uint4*)(&output(row) + col), uint4{});
+        else
+          *(uint4*)(&output(row) + col) = {};
     }
   }
 };

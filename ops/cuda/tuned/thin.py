@@ -1,7 +1,3 @@
-"""The host's side of thin.cuh, and its dense product."""
-
-from typing import Any
-
 from torch import Tensor
 
 from ops.cuda import spaces
@@ -17,18 +13,6 @@ def accepts(input: Tensor) -> bool:
     return suited and capability(input.device) == (9, 0)
 
 
-def split(tile: Tiling, output: Tensor, k: int, blocks: int) -> dict[str, Any]:
-    """A launch with up to `blocks` for each multiprocessor."""
-    tiles = tile.count(*output.shape)
-    parts = min(blocks * multiprocessors(output.device) // tiles, cdiv(k, 2 * tile.BLOCK_K), 8) or 1
-    return {
-        "grid": (tiles, parts),
-        "block": tile.threads,
-        "shared": tile.shared,
-        "cluster": (1, parts),
-    }
-
-
 @autotune(spaces.THIN)
 def multiply(
     input: Tensor,
@@ -41,5 +25,7 @@ def multiply(
     **config: int,
 ) -> None:
     tile = Tiling(input.itemsize, layout(input), layout(mat2.T), "ieee", **config)
-    start = thin[input.dtype, tile, BLOCKS](**split(tile, output, len(mat2), BLOCKS))
+    tiles, room = tile.tiles(*output.shape), BLOCKS * multiprocessors(output.device)
+    parts = min(room // tiles, cdiv(len(mat2), 2 * tile.BLOCK_K), 8) or 1
+    start = thin[input.dtype, tile]((tiles, parts), tile.threads, tile.shared, cluster=(1, parts))
     start(input, mat2, output, addend, beta, alpha)

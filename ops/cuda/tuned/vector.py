@@ -1,14 +1,34 @@
+"""The host's side of vector.cuh, and its dense product."""
+
+from typing import NamedTuple
+
 from torch import Tensor
 
 from ops.cuda import spaces
 from ops.cuda.runtime import Kernel, cdiv, vector_width
-from ops.toolkit import autotune
+from ops.toolkit import autotune, capability
 
 vector = Kernel(__file__, "vector")
 
 
+class Stream(NamedTuple):
+    BLOCK_M: int
+    BLOCK_N: int
+    WARPS: int
+    LOADS: int
+    HINT: int
+
+    def __str__(self) -> str:
+        return f"Stream<{', '.join(map(str, self))}>"
+
+
+def suits(input: Tensor) -> bool:
+    suited = input.itemsize == 2 and len(input) <= 16 and input.shape[1] < 2**30
+    return suited and capability(input.device) == (9, 0)
+
+
 def accepts(input: Tensor, mat2: Tensor) -> bool:
-    return len(input) <= 8 and 1024 <= len(mat2) < 2**30 and vector_width(input, mat2.T) == 8
+    return suits(input) and len(mat2) >= 1024 and vector_width(input, mat2.T) == 8
 
 
 @autotune(spaces.VECTOR)
@@ -19,9 +39,9 @@ def multiply(
     addend: Tensor | None,
     beta: float,
     alpha: float,
-    WARPS: int,
-    LOADS: int,
     AHEAD: int,
+    **config: int,
 ) -> None:
-    start = vector[input.dtype, WARPS, LOADS](cdiv(output.shape[1], 8), 32 * WARPS)
-    start(input, mat2, output, addend, beta, alpha, AHEAD)
+    tile = Stream(8 * cdiv(len(input), 8), **config)
+    start = vector[input.dtype, tile](cdiv(output.shape[1], tile.BLOCK_N), 32 * tile.WARPS)
+    start(input, mat2, output, addend, beta, alpha, min(AHEAD, len(mat2)))

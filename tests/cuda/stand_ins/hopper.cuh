@@ -45,6 +45,11 @@ template <int COUNT>
 void grow_registers() {}
 inline void prefetch_map(const TensorMap&) {}
 
+template <int HINT>
+inline void load_once(bool inside, unsigned (&words)[4], const void* source) {
+  load_if<16>(inside, words, source);
+}
+
 inline void prefetch_bytes(const void* source, int bytes) {
   emulated::require_alignment(source, 16);
   if (bytes % 16) emulated::fail("a prefetch has no such size");
@@ -108,6 +113,10 @@ void tma_load(void* target, const TensorMap& map, Barrier& barrier, auto... at) 
   emulated::Box box(map, target, at...);
   box.load();
   barrier.count(0, -box.bytes());
+}
+
+void tma_load_once(void* target, const TensorMap& map, Barrier& barrier, auto... at) {
+  tma_load(target, map, barrier, at...);
 }
 
 void tma_multicast(void* target, const TensorMap& map, Barrier& barrier, unsigned short blocks,
