@@ -112,13 +112,31 @@ def test_a_block_stays_for_several_tiles(candidates, is_causal, monkeypatch):
         check(ops.get_backend("cuda"), ATTENTION, *tensors, is_causal=is_causal)
 
 
+@TIERS
 @pytest.mark.parametrize("growth", [1, 4, 40, 3000])
-def test_later_keys_may_far_outweigh_the_first(candidates, growth):
+def test_later_keys_may_far_outweigh_the_first(candidates, tier, growth):
     """The tuned kernel keeps its shift for as long as float16 holds the weights."""
     query, key, value = random(1, 1, 64, 64), *random(2, 1, 1, 400, 64)
     key[:, :, 256:300] *= growth
     for _ in candidates:
-        check(ops.get_backend("cuda"), ATTENTION, query, key, value)
+        check(ops.get_backend("cuda", tier), ATTENTION, query, key, value)
+
+
+@TIERS
+@pytest.mark.parametrize("size", [2.0**4, 2.0**10, 2.0**11, 2.0**17], ids=str)
+def test_equal_huge_scores_give_the_mean(candidates, tier, size):
+    key = torch.full_like(random(1, 1, 300, 64, dtype=BFLOAT), 1.37 * size)
+    value = random(1, 1, 300, 64, dtype=BFLOAT) + 4
+    for _ in candidates:
+        output = ops.get_backend("cuda", tier).scaled_dot_product_attention(key, key, value)
+        torch.testing.assert_close(output, value.mean(2, keepdim=True).expand_as(output))
+
+
+@pytest.mark.parametrize("scale", [0.0, -0.3, 5.0])
+def test_any_scale(candidates, scale):
+    tensors = random(3, 1, 1, 70, 64)
+    for _ in candidates:
+        check(ops.get_backend("cuda"), ATTENTION, *tensors, is_causal=True, scale=scale)
 
 
 @pytest.mark.parametrize("dtype", [HALF, FLOAT], ids=str)

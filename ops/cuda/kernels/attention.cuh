@@ -4,15 +4,19 @@
 #include "attention_products.cuh"
 #include "partials.cuh"
 
+// A positive scale that nothing follows can wait for the exponential, which multiplies anyway.
+enum Scaling { LATE, EARLY, CAPPED };
+
 struct Keys {
   int64_t start, end;
 };
 
-template <class T, int WIDTH_, bool CAPPED, int BLOCK_M_, int BLOCK_N, int BLOCK_D, int WARPS,
-          int STAGES>
+template <class T, int WIDTH_, Scaling SCALING, int BLOCK_M_, int BLOCK_N, int BLOCK_D, int WARPS,
+          int STAGES, int RESIDENT_>
 struct Attention {
   static constexpr int WIDTH = WIDTH_, BLOCK_M = BLOCK_M_;
-  static constexpr int THREADS = 32 * WARPS, VECTORS = BLOCK_D / WIDTH;
+  static constexpr int THREADS = 32 * WARPS, RESIDENT = RESIDENT_;
+  static constexpr int LANES = WIDTH > 1 ? 8 : 16;  // That move one row.
   static constexpr int WARPS_M = BLOCK_M / 16 < WARPS ? BLOCK_M / 16 : WARPS;
   static constexpr int WARPS_N = WARPS / WARPS_M;
   static constexpr int M = BLOCK_M / WARPS_M / 16, N = BLOCK_N / WARPS_N / 8;  // Fragments.
@@ -40,7 +44,7 @@ struct Attention {
 
   template <class Element>
   __device__ Element* row_of(const Tensor<Element, 5>& tensor, int64_t row) const {
-    return &tensor(batch, head, row / group, row % group);
+    return group == 1 ? &tensor(batch, head, row) : &tensor(batch, head, row / group, row % group);
   }
 
   __device__ T* row_of(const Tensor<T, 4>& keys, int64_t row) const {
@@ -52,16 +56,21 @@ struct Attention {
   __device__ void fetch(Features<T, BLOCK_D> (&tile)[ROWS], const Tensor<T, RANK>& tensor,
                         int64_t start, int64_t end) const {
     int rows = min(end - start, int64_t(ROWS)), size = tensor.size[RANK - 1];
-#pragma unroll(WIDTH > 1 ? 32 : 4)
-    for (int first = 0; first < ROWS * VECTORS; first += THREADS) {
-      int row = (first + threadIdx.x) / VECTORS, feature = (first + threadIdx.x) % VECTORS * WIDTH;
-      if (ROWS * VECTORS % THREADS && row >= ROWS) break;
-      bool inside = row < rows && feature < size;
+#pragma unroll(WIDTH > 1 ? ROWS : 1)
+    for (int first = 0; first < ROWS; first += THREADS / LANES) {
+      int row = first + threadIdx.x / LANES, own = threadIdx.x % LANES * WIDTH;
+      if (ROWS < THREADS / LANES && row >= ROWS) break;
       const T* source = row_of(tensor, start + row);
-      if constexpr (WIDTH > 1)
-        copy_async(tile[row].at + feature, source + feature, 16 * inside);
-      else
-        tile[row].at[feature] = inside ? source[feature * tensor.stride[RANK - 1]] : T(0.0f);
+#pragma unroll
+      for (int step = 0; step < BLOCK_D; step += LANES * WIDTH) {
+        if (BLOCK_D % (LANES * WIDTH) && step + own >= BLOCK_D) break;
+        bool inside = row < rows && step + own < size;
+        if constexpr (WIDTH > 1)
+          copy_async(tile[row].at + own + step, source + own + step, 16 * inside);
+        else
+          tile[row].at[own + step] =
+              inside ? source[(own + step) * tensor.stride[RANK - 1]] : T(0.0f);
+      }
     }
   }
 
@@ -85,6 +94,7 @@ struct Attention {
 
     int warp = threadIdx.x / 32, g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
     int warp_row = warp % WARPS_M * 16 * M, warp_key = warp / WARPS_M * 8 * N;
+    float late = SCALING == LATE ? scale : 1;
     OnlineSoftmax softmax[M];
     float sums[M][BLOCK_D / 8][4] = {};
     int stage = 0;
@@ -97,9 +107,9 @@ struct Attention {
       float scores[M][N][4] = {};
       multiply_keys(scores, tiles.q + warp_row, tiles.k[stage] + warp_key);
 #pragma unroll
-      for (int i = 0; i < M * N * 4; ++i) {
+      for (int i = 0; SCALING != LATE && i < M * N * 4; ++i) {
         float& score = scores[i / 4 / N][i / 4 % N][i % 4];
-        score = CAPPED ? softcap * tanhf(score * (scale / softcap)) : score * scale;
+        score = SCALING == CAPPED ? softcap * tanhf(score * (scale / softcap)) : score * scale;
       }
       if (start < all.start || start + BLOCK_N > all.end) {
 #pragma unroll
@@ -114,7 +124,7 @@ struct Attention {
       }
 #pragma unroll
       for (int i = 0; i < M; ++i) {
-        softmax[i].fold(scores[i], LOG2_E);
+        softmax[i].fold(scores[i], late * LOG2_E);
         softmax[i].shrink(sums[i]);
       }
       multiply_values(sums, scores, tiles.v[stage] + warp_key);
@@ -126,7 +136,7 @@ struct Attention {
     for (int row = 0; row < 2 * M; ++row) {
       auto& partial = shared.partials[warp_row + 8 * row + g][warp / WARPS_M];
       float total = softmax[row / 2].denominator(row % 2);
-      if (t == 0) partial.peak = softmax[row / 2].peak[row % 2], partial.total = total;
+      if (t == 0) partial.peak = softmax[row / 2].peak[row % 2] * late, partial.total = total;
 #pragma unroll
       for (int d = 0; d < BLOCK_D / 8; ++d) {
         float* pair = sums[row / 2][d] + row % 2 * 2;
@@ -137,11 +147,13 @@ struct Attention {
   }
 
   __device__ void write(const Tensor<T, 5>& output) const {
-    for (int i = threadIdx.x; first_row + i / VECTORS <= last_row(); i += THREADS) {
-      int row = i / VECTORS, feature = i % VECTORS * WIDTH;
-      Packed<T, WIDTH> result = merge<WIDTH>(shared.partials[row], feature).result();
-      result.store(feature < output.size[4],
-                   row_of(output, first_row + row) + feature * output.stride[4]);
+    for (int row = threadIdx.x / LANES; first_row + row <= last_row(); row += THREADS / LANES) {
+      T* target = row_of(output, first_row + row);
+      for (int feature = threadIdx.x % LANES * WIDTH; feature < output.size[4];
+           feature += LANES * WIDTH) {
+        Packed<T, WIDTH> result = merge<WIDTH>(shared.partials[row], feature).result();
+        result.store(true, target + feature * output.stride[4]);
+      }
     }
   }
 };

@@ -20,18 +20,19 @@ def plan_blocks(
     key: Tensor,
     value: Tensor,
     output: Tensor,
-    softcap: float | None,
+    scaling: str,
     *,
     BLOCK_M: int,
     BLOCK_N: int,
     WARPS: int,
     STAGES: int,
+    RESIDENT: int,
 ) -> Blocks:
     batch, heads, length, group, head_size = query.shape
     features = cdiv(max(head_size, value.shape[3]), 16) * 16
     width = vector_width(query, key, value, output)
     width = width if width * query.itemsize == 16 else 1
-    template = query.dtype, width, softcap is not None, BLOCK_M, BLOCK_N, features, WARPS, STAGES
+    template = query.dtype, width, scaling, BLOCK_M, BLOCK_N, features, WARPS, STAGES, RESIDENT
     tiles = (BLOCK_M + 2 * STAGES * BLOCK_N) * (features * query.itemsize + 16)
     partials = max(BLOCK_M, 16 * WARPS) * (4 * features + 32)
     return Blocks(

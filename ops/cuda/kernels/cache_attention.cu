@@ -1,7 +1,7 @@
 #include "attention.cuh"
 
 template <class T, class Start, class End, class Block>
-__global__ void __launch_bounds__(Block::THREADS, 1)
+__global__ void __launch_bounds__(Block::THREADS, Block::RESIDENT)
     cache_attention(Tensor<T, 5> query, Tensor<T, 4> key_cache, Tensor<T, 4> value_cache,
                     Tensor<Start, 1> starts, Tensor<End, 1> ends, Tensor<T, 5> output, float scale,
                     int window, float softcap) {

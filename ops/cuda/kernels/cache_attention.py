@@ -24,8 +24,9 @@ def launch(
     softcap: float | None = None,
     **config: int,
 ) -> None:
+    scaling = "EARLY" if softcap is None else "CAPPED"
     block, grid, threads, shared = plan_blocks(
-        query, key_cache, value_cache, output, softcap, **config
+        query, key_cache, value_cache, output, scaling, **config
     )
     kernel = cache_attention[query.dtype, starts.dtype, ends.dtype, block]
     kernel(grid, threads, shared)(

@@ -21,10 +21,14 @@ struct OnlineSoftmax {
       decay[row] = fast_exp2((peak[row] - shift) * scale);
       peak[row] = top;
       total[row] *= decay[row];
+      // A fused multiply-add leaves the rounding of shift * scale in the exponent. For huge scores
+      // that would overflow, so they take the scale's power of two, which rounds nothing.
+      bool is_huge = fabsf(shift * scale) >= 0x1p24f;
+      float factor = is_huge ? __uint_as_float(__float_as_uint(scale) & 0xff800000) : scale;
 #pragma unroll
       for (auto& score : scores)
         for (int i = 2 * row; i < 2 * row + 2; ++i)
-          total[row] += score[i] = fast_exp2((score[i] - shift) * scale);
+          total[row] += score[i] = fast_exp2(fmaf(score[i], factor, -(shift * factor)));
     }
   }
 

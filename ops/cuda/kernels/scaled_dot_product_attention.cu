@@ -8,7 +8,7 @@ __device__ float masked(float score, T addend) {
 }
 
 template <class T, class Mask, bool MASKED, class Block>
-__global__ void __launch_bounds__(Block::THREADS, 1)
+__global__ void __launch_bounds__(Block::THREADS, Block::RESIDENT)
     attention(Tensor<T, 5> query, Tensor<T, 4> key, Tensor<T, 4> value, Tensor<Mask, 5> attn_mask,
               Tensor<T, 5> output, float scale, bool is_causal, float softcap) {
   extern __shared__ __align__(32) char memory[];

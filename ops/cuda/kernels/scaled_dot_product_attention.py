@@ -23,7 +23,9 @@ def launch(
     softcap: float | None = None,
     **config: int,
 ) -> None:
-    block, grid, threads, shared = plan_blocks(query, key, value, output, softcap, **config)
+    can_wait = attn_mask is None and 2**-64 < scale < 2**64
+    scaling = "CAPPED" if softcap is not None else "LATE" if can_wait else "EARLY"
+    block, grid, threads, shared = plan_blocks(query, key, value, output, scaling, **config)
     mask = ("bool", False) if attn_mask is None else (attn_mask.dtype, True)
     kernel = attention[query.dtype, *mask, block]
     kernel(grid, threads, shared)(query, key, value, attn_mask, output, scale, is_causal, softcap)
