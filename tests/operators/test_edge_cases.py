@@ -251,7 +251,7 @@ def test_a_pointwise_conv2d_with_many_pixels_and_filters(dsl):
 
 
 @pytest.mark.parametrize(("size", "is_causal"), [(40, True), (72, False), (96, True), (160, False)])
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.parametrize("name", LANGUAGES)
 def test_attention_cuts_a_head_that_is_no_power_of_two(name, size, is_causal):
     query, key, value = random(1, 67, 4, size).transpose(1, 2).split([2, 1, 1], 1)
     options = {"is_causal": is_causal, "enable_gqa": True}
