@@ -11,7 +11,7 @@
 template <bool ALONG_TERMS_, bool WIDE_, int SWIZZLE_>
 struct Layout {
   static constexpr bool ALONG_TERMS = ALONG_TERMS_, WIDE = WIDE_, SWIZZLE = SWIZZLE_ & 1,
-                        EARLY = SWIZZLE_ & 2;
+                        EARLY = SWIZZLE_ & 2, PIPED = SWIZZLE_ & 4;
 };
 
 template <int BLOCK_M, int BLOCK_N, int BLOCK_K, int WARPS_M, int WARPS_N_, int STAGES_, bool TF32_,
@@ -102,16 +102,21 @@ struct Slab {
     return element[row][SWIZZLED ? col ^ row % 8 * SPAN / 64 * 8 : col];
   }
 
-  // 16 lines by 32 bytes of terms, as `mma` takes its `a`.
+  // 16 lines by 32 bytes of terms: one of `mma`'s `a`, or if RIGHT two of its `b`. Each `b` must
+  // land in adjacent registers, or every `mma` waits for moves.
+  template <bool RIGHT>
   __device__ void fragment(unsigned (&a)[4], int line, int term) {
+    auto quarter = [&](int i, int lines, int terms) {
+      int down = RIGHT ? i / 2 : i % 2, along = RIGHT ? i % 2 : i / 2;
+      return &(*this)(line + 8 * down + lines, term + along * (16 / sizeof(T)) + terms);
+    };
     int lane = threadIdx.x % 32;
     if constexpr (ALONG_TERMS)
-      load_matrices(a, &(*this)(line + lane % 16, term + lane / 16 * (16 / sizeof(T))));
+      load_matrices(a, quarter(lane / 8, lane % 8, 0));
     else if constexpr (sizeof(T) == 2)
-      load_matrices<true>(a, &(*this)(line + (lane & 8), term + lane / 16 * 8 + lane % 8));
+      load_matrices<true>(a, quarter(lane / 8, 0, lane % 8));
     else
-      for (int i = 0; i < 4; ++i)
-        a[i] = __float_as_uint(element[term + i / 2 * 4 + lane % 4][line + i % 2 * 8 + lane / 4]);
+      for (int i = 0; i < 4; ++i) a[i] = __float_as_uint(*quarter(i, lane / 4, lane % 4));
     if constexpr (sizeof(T) == 4)
       for (unsigned& bits : a) bits = to_tf32(__uint_as_float(bits));
   }
@@ -197,14 +202,14 @@ struct Stage {
       for (int term = 0; term < Tile::K; term += 32 / sizeof(T)) {
         unsigned a[DOWN][4], b[4];
 #pragma unroll
-        for (int i = 0; i < DOWN; ++i) left.fragment(a[i], row + 16 * i, term);
+        for (int i = 0; i < DOWN; ++i) left.template fragment<false>(a[i], row + 16 * i, term);
 #pragma unroll
         for (int j = 0; j < ACROSS; j += 2) {
-          right.fragment(b, col + 8 * j, term);
+          right.template fragment<true>(b, col + 8 * j, term);
 #pragma unroll
           for (int i = 0; i < DOWN; ++i) {
-            mma<T>(d[i][j], a[i], b[0], b[2]);
-            mma<T>(d[i][j + 1], a[i], b[1], b[3]);
+            mma<T>(d[i][j], a[i], b[0], b[1]);
+            mma<T>(d[i][j + 1], a[i], b[2], b[3]);
           }
         }
       }
@@ -219,6 +224,29 @@ struct Stage {
             d[i / 2][j / 2][i % 2 * 2 + j % 2] +=
                 left(row + 8 * i, term) * right(col + j / 2 * 8 + j % 2, term);
     }
+  }
+};
+
+// A warp's operands for 32 bytes of terms.
+template <class T, class Tile>
+struct Fragments {
+  unsigned a[Tile::WARP_M / 16][4], b[Tile::WARP_N / 16][4];
+
+  __device__ void load(Stage<T, Tile>& stage, int row, int col, int slice) {
+#pragma unroll
+    for (int i = 0; i < Tile::WARP_M / 16; ++i)
+      stage.left.template fragment<false>(a[i], row + 16 * i, slice * 32 / sizeof(T));
+#pragma unroll
+    for (int j = 0; j < Tile::WARP_N / 16; ++j)
+      stage.right.template fragment<true>(b[j], col + 16 * j, slice * 32 / sizeof(T));
+  }
+
+  __device__ void multiply(float (&d)[Tile::WARP_M / 16][Tile::WARP_N / 8][4]) const {
+#pragma unroll
+    for (int j = 0; j < Tile::WARP_N / 8; ++j)
+#pragma unroll
+      for (int i = 0; i < Tile::WARP_M / 16; ++i)
+        mma<T>(d[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
   }
 };
 
@@ -247,17 +275,41 @@ __device__ Sums<Tile>& product(const Left& left, const Right& right, int64_t end
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32, spent = Tile::STAGES - 1;
   int row = warp / Tile::WARPS_N * Tile::WARP_M, col = warp % Tile::WARPS_N * Tile::WARP_N;
   float d[Tile::WARP_M / 16][Tile::WARP_N / 8][4] = {};
-#pragma unroll 1
-  for (int64_t term = begin; term < end; term += Tile::K) {
-    int stage = spent == Tile::STAGES - 1 ? 0 : spent + 1;
+  if constexpr (Tile::Left::PIPED && (sizeof(T) == 2 || Tile::TF32)) {
+    constexpr int SLICES = Tile::K * sizeof(T) / 32;
+    Fragments<T, Tile> fragments[2];
+    int stage = 0;
     wait_for_copies<Tile::STAGES - 2>();
     __syncthreads();
-    read();
-    if (Tile::Left::EARLY) write(spent);
-    ring[stage].multiply(d, row, col);
-    if (!Tile::Left::EARLY) write(spent);
-    spent = stage;
-  }
+    fragments[0].load(ring[0], row, col, 0);
+#pragma unroll 1
+    for (int64_t term = begin; term < end; term += Tile::K) {
+      read();
+#pragma unroll
+      for (int slice = 0; slice < SLICES; ++slice) {
+        if (slice == SLICES - 1) {
+          if (!Tile::Left::EARLY) write(spent);
+          wait_for_copies<Tile::STAGES - 2>();
+          __syncthreads();
+          spent = stage, stage = stage == Tile::STAGES - 1 ? 0 : stage + 1;
+        }
+        fragments[~slice & 1].load(ring[stage], row, col, (slice + 1) % SLICES);
+        if (Tile::Left::EARLY && slice == 0) write(spent);
+        fragments[slice & 1].multiply(d);
+      }
+    }
+  } else
+#pragma unroll 1
+    for (int64_t term = begin; term < end; term += Tile::K) {
+      int stage = spent == Tile::STAGES - 1 ? 0 : spent + 1;
+      wait_for_copies<Tile::STAGES - 2>();
+      __syncthreads();
+      read();
+      if (Tile::Left::EARLY) write(spent);
+      ring[stage].multiply(d, row, col);
+      if (!Tile::Left::EARLY) write(spent);
+      spent = stage;
+    }
   wait_for_copies<0>();
   __syncthreads();
 

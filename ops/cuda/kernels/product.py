@@ -8,7 +8,7 @@ from torch import Tensor
 from ops.cuda.runtime import cdiv, vector_width
 from ops.toolkit import column_major
 
-SWIZZLE = [1]
+SWIZZLE = [7]
 
 
 class Layout(NamedTuple):
