@@ -104,6 +104,13 @@ def test_attention_over_ragged_tiles(candidates, tier, is_causal, features, dtyp
         check(ops.get_backend("cuda", tier), ATTENTION, query, key, value, is_causal=is_causal)
 
 
+@pytest.mark.parametrize(("features", "value_features"), [(24, 16), (40, 136)])
+def test_ragged_tiles_that_are_larger_than_the_keys(candidates, features, value_features):
+    tensors = heads(2, 64, features), heads(2, 3, features), heads(2, 3, value_features)
+    for _ in candidates:
+        check(ops.get_backend("cuda"), ATTENTION, *tensors)
+
+
 @pytest.mark.parametrize("is_causal", [False, True])
 def test_a_block_stays_for_several_tiles(candidates, is_causal, monkeypatch):
     monkeypatch.setattr(f"ops.cuda.tuned.{ATTENTION}.multiprocessors", lambda device: 2)
