@@ -9,7 +9,6 @@
 // NVRTC has no standard headers.
 using int64_t = long;
 using uint64_t = unsigned long;
-using uint32_t = unsigned;
 
 constexpr float INF = __builtin_bit_cast(float, 0x7f800000), LOG2_E = 1.44269504f;
 
