@@ -104,6 +104,13 @@ def test_attention_over_ragged_tiles(candidates, tier, is_causal, features, dtyp
         check(ops.get_backend("cuda", tier), ATTENTION, query, key, value, is_causal=is_causal)
 
 
+@pytest.mark.parametrize(("features", "value_features"), [(24, 16), (40, 136)])
+def test_ragged_tiles_that_are_larger_than_the_keys(candidates, features, value_features):
+    tensors = heads(2, 64, features), heads(2, 3, features), heads(2, 3, value_features)
+    for _ in candidates:
+        check(ops.get_backend("cuda"), ATTENTION, *tensors)
+
+
 @pytest.mark.parametrize("is_causal", [False, True])
 def test_a_block_stays_for_several_tiles(candidates, is_causal, monkeypatch):
     monkeypatch.setattr(f"ops.cuda.tuned.{ATTENTION}.multiprocessors", lambda device: 2)
@@ -112,13 +119,31 @@ def test_a_block_stays_for_several_tiles(candidates, is_causal, monkeypatch):
         check(ops.get_backend("cuda"), ATTENTION, *tensors, is_causal=is_causal)
 
 
+@TIERS
 @pytest.mark.parametrize("growth", [1, 4, 40, 3000])
-def test_later_keys_may_far_outweigh_the_first(candidates, growth):
+def test_later_keys_may_far_outweigh_the_first(candidates, tier, growth):
     """The tuned kernel keeps its shift for as long as float16 holds the weights."""
     query, key, value = random(1, 1, 64, 64), *random(2, 1, 1, 400, 64)
     key[:, :, 256:300] *= growth
     for _ in candidates:
-        check(ops.get_backend("cuda"), ATTENTION, query, key, value)
+        check(ops.get_backend("cuda", tier), ATTENTION, query, key, value)
+
+
+@TIERS
+@pytest.mark.parametrize("size", [2.0**4, 2.0**10, 2.0**11, 2.0**17], ids=str)
+def test_equal_huge_scores_give_the_mean(candidates, tier, size):
+    key = torch.full_like(random(1, 1, 300, 64, dtype=BFLOAT), 1.37 * size)
+    value = random(1, 1, 300, 64, dtype=BFLOAT) + 4
+    for _ in candidates:
+        output = ops.get_backend("cuda", tier).scaled_dot_product_attention(key, key, value)
+        torch.testing.assert_close(output, value.mean(2, keepdim=True).expand_as(output))
+
+
+@pytest.mark.parametrize("scale", [0.0, -0.3, 5.0])
+def test_any_scale(candidates, scale):
+    tensors = random(3, 1, 1, 70, 64)
+    for _ in candidates:
+        check(ops.get_backend("cuda"), ATTENTION, *tensors, is_causal=True, scale=scale)
 
 
 @pytest.mark.parametrize("dtype", [HALF, FLOAT], ids=str)
@@ -132,15 +157,18 @@ def test_attention_with_masks_a_cap_and_odd_heads(candidates, dtype):
 
 
 @TIERS
-@pytest.mark.parametrize(("length", "window"), [(1, None), (7, 90)])
-def test_cache_attention_reads_only_its_own_positions(candidates, tier, length, window):
-    query, caches = random(3, 8, length, 48), random(2, 3, 2, 700, 48)
-    starts, ends = integers([0, 33, 9]), integers([700, 40, 9], torch.int32)
+@pytest.mark.parametrize(
+    ("length", "features", "capacity", "options"),
+    [(1, 128, 1100, {}), (7, 40, 700, {"window": 90}), (2, 200, 100, {"softcap": 0.7})],
+)
+def test_cache_attention_reads_only_its_own_positions(
+    candidates, tier, length, features, capacity, options
+):
+    query, caches = random(3, 6, length, features), random(2, 3, 2, capacity, features)
+    starts, ends = integers([0, 33, 9]), integers([capacity, 40, 9], torch.int32)
     backend = ops.get_backend("cuda", tier)
     poisoned = caches.clone()
     poisoned[:, 1, :, :33] = poisoned[:, 1, :, 40:] = poisoned[:, 2] = math.nan
     for _ in candidates:
-        expected = check(backend, "cache_attention", query, *caches, starts, ends, window=window)
-        assert backend.cache_attention(query, *poisoned, starts, ends, window=window).equal(
-            expected
-        )
+        expected = check(backend, "cache_attention", query, *caches, starts, ends, **options)
+        assert backend.cache_attention(query, *poisoned, starts, ends, **options).equal(expected)
