@@ -14,7 +14,7 @@ def vector_kernel(input, weight, output, addend, beta, alpha):
     for cols, rows in hl.tile([weight.size(0), m]):
         sums = hl.zeros([rows, cols, block], dtype=torch.float32)
         for inner in hl.tile(k, block_size=block):
-            weights = weight[cols, inner].float()
+            weights = hl.load(weight, [cols, inner], eviction_policy="evict_first").float()
             sums += input[rows, inner].float()[:, None, :] * weights[None, :, :]
         result = alpha * sums.sum(2)
         if addend is not None:

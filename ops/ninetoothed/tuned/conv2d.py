@@ -4,12 +4,13 @@ from torch import Tensor
 
 from ops.ninetoothed.kernels import mm
 from ops.ninetoothed.runtime import EVERY_SIZE, run
+from ops.ninetoothed.tuned import grouped
 from ops.ninetoothed.tuned.copying import copy
 from ops.shared import spaces
 from ops.shared.machine.hardware import capability
 from ops.shared.machine.internals import dependent_launches
 from ops.shared.tuning import autotune
-from ops.shared.views.relayout import channels_last, padded_pixels, worth_channels_last
+from ops.shared.views.relayout import as_product, channels_last, padded_pixels, worth_channels_last
 
 
 def arrangement(weight, input, output, bias, has_bias, geometry, pixels, BLOCK_M, BLOCK_N, BLOCK_K):
@@ -58,6 +59,19 @@ def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, 
     return worth_channels_last(input, weight, output)
 
 
-def launch(input: Tensor, weight: Tensor, *rest: object) -> None:
+def launch(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    stride: tuple,
+    padding: tuple,
+    *rest: object,
+) -> None:
     with dependent_launches(capability(input.device) >= (9, 0)):
-        convolve(*(channels_last(tensor, copy, padded=True) for tensor in (input, weight)), *rest)
+        input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
+        matrices = as_product(input, weight, bias, output, stride, padding)
+        if matrices and grouped.accepts(matrices[0], matrices[2]):
+            grouped.multiply(*matrices, 1.0, 1.0)
+        else:
+            convolve(input, weight, bias, output, stride, padding, *rest)

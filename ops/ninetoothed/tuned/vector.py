@@ -27,16 +27,23 @@ def terms(x, weights):
 
 
 def application(output, input, weight, addend, beta, alpha, has_addend, overlap, stages):
+    # Only a pointer takes an eviction policy, which keeps the weights from flushing the L2 cache.
+    cols = ntl.minimum(output.offsets(1), weight.source.shape[0] - 1).to(ntl.int64)
+    inner, k = ntl.arange(0, weight.dtype.shape[2])[None, None, :], weight.source.shape[1]
+    pointers = weight.source.data_ptr() + cols[None, :, None] * weight.source.stride(0) + inner
+
     # The first weights arrive while the kernel before this one still computes the input.
-    zero = ntl.cast(0, ntl.int32)
-    first = weight[zero]
+    first = ntl.load(pointers, inner < k, 0, eviction_policy="evict_first")
     if overlap:
         ntl.extra.cuda.gdc_wait()
     sums = ntl.zeros((output.shape[0], output.shape[1], weight.dtype.shape[2] // 8), ntl.float32)
     for block in ntl.range(1, weight.shape[0], num_stages=stages):
-        weights, x = weight[block], input[block]
+        start = block * weight.dtype.shape[2]
+        weights = ntl.load(pointers + start, start + inner < k, 0, eviction_policy="evict_first")
+        x = input[block]
         more = terms(x, weights)
         sums += more
+    zero = ntl.cast(0, ntl.int32)
     first_x = input[zero]
     first_terms = terms(first_x, first)
 
