@@ -10,9 +10,14 @@ from dslbench.cases.catalog import all_cases
 from ops.shared import tuning
 from ops.shared.machine import internals
 from ops.shared.tuning import shipped
-from tests.support import DSLS, ROOT
+from ops.toolkit import Toolchain
+from tests.support import LANGUAGES, ROOT
 
-pytestmark = [pytest.mark.parametrize("name", DSLS), pytest.mark.every_case]
+pytestmark = [
+    pytest.mark.parametrize("name", LANGUAGES),
+    pytest.mark.every_case,
+    pytest.mark.no_launch,
+]
 
 
 def test_every_winner_is_a_candidate_of_its_kernel(name):
@@ -44,6 +49,7 @@ def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
 
     backend = ops.get_backend(name, tier)
     monkeypatch.setattr(tuning.Tuner, "__call__", choose_only)
+    monkeypatch.setattr(Toolchain, "run", lambda *_: None)  # For a launch that needs no tuner.
     monkeypatch.setattr(internals, "interpreting", lambda: False)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "NVIDIA H100 NVL")
     monkeypatch.setattr("ops.shared.tuning.cache.Entry.load", lambda self: None)
