@@ -83,8 +83,8 @@ _CONVOLUTIONS = _table(
     (32, 64, 128, 2, 4, 3),
     (16, 128, 128, 1, 8, 3),
     (64, 128, 64, 2, 4, 3),
-    (32, 64, 32, 2, 2, 2),
-    (64, 256, 32, 2, 4, 3),
+    (128, 64, 32, 4, 2, 2),
+    (32, 128, 128, 2, 4, 3),
 )
 CONV2D = _space(
     spaces.CONV2D.sizes,
@@ -97,7 +97,7 @@ SPARSE_DBIAS = Space(
     spaces.SPARSE_DBIAS.sizes, lambda sizes, dtype: _COLUMN_SUMS, {"LANES": 2, "THREADS": 64}
 )
 
-THIN_ROWS, FEWEST_UNSPLIT_COLUMNS, FEWEST_CHANNELS = 64, 3072, 1
+THIN_ROWS, FEWEST_UNSPLIT_COLUMNS = 64, 3072
 # The last column is the blocks for each multiprocessor. Clusters pack badly, so most leave room.
 _SPLITS = (64, 128, 1, 4, 4, 1), (64, 64, 1, 4, 4, 2), (128, 64, 1, 4, 4, 1), (32, 128, 1, 2, 4, 1)
 
@@ -108,35 +108,22 @@ def _splits(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
 
 THIN = _space(spaces.MM.sizes, _splits, MM.interpreted | {"BLOCKS": 1})
 
-_STREAM = "BLOCK_N WARPS LOADS HINT"
-_STREAMS = _table(
-    _STREAM,
-    (32, 8, 4, 0),
-    (16, 8, 4, 0),
-    (32, 16, 2, 0),
-    (16, 16, 4, 0),
-    (8, 8, 8, 0),
-    (8, 16, 4, 0),
-)
-STREAMED_COLUMNS = _space(_gather_sizes, lambda sizes, dtype: _STREAMS, _STREAMS[1])
-_STREAMED_ROWS = _table("WARPS TERMS HINT", (16, 32, 0), (8, 64, 0), (12, 64, 0), (8, 32, 0))
+_STREAMS = _table("BLOCK_N WARPS LOADS", (16, 8, 4), (8, 8, 8), (16, 16, 4))
+STREAMED_COLUMNS = _space(_gather_sizes, lambda sizes, dtype: _STREAMS, _STREAMS[0])
+_STREAMED_ROWS = _table("WARPS TERMS", (16, 32), (12, 64))
 STREAMED_ROWS = _space(
-    _gather_sizes, lambda sizes, dtype: _STREAMED_ROWS, {"WARPS": 2, "TERMS": 64, "HINT": 0}
+    _gather_sizes, lambda sizes, dtype: _STREAMED_ROWS, {"WARPS": 2, "TERMS": 64}
 )
-
-
-def _vectors(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
-    """For the fewest rows just one, as measured in a decoding step. Lone calls rank otherwise."""
-    rows = _table(_STREAM, (8, 8, 8, 0)) if sizes["M"] <= 8 else _STREAMS
-    return [row | {"AHEAD": 1024} for row in rows]
-
-
-VECTOR = _space(spaces.MM.sizes, _vectors, _STREAMS[1] | {"AHEAD": 1024})
+# Up to 8 rows get the best of a decoding step. The tuner's lone calls rank them otherwise.
+_DECODING = _table("BLOCK_N WARPS LOADS", (16, 8, 8))
+VECTOR = _space(
+    spaces.MM.sizes, lambda sizes, dtype: _DECODING if sizes["M"] <= 8 else _STREAMS, _STREAMS[0]
+)
 
 # An H100's microseconds for 1024 terms of a tile, and to store an element.
 _TILE_TIMES = {
     (128, 256): 9.1,
-    (192, 192): 10.6,
+    (192, 192): 12.2,
     (128, 192): 7.1,
     (128, 128): 5.3,
     (64, 256): 5.5,
@@ -187,7 +174,6 @@ WINDOWS = _space(_with_tile(spaces.CONV2D.sizes), _ruled, _SMALL_SCHEDULE)
 ACTIVE_TERMS = _space(_with_tile(spaces.SPARSE_DX.sizes), _ruled, _SMALL_SCHEDULE)
 _ACTIVE_PANELS = _schedules(
     (192, 64, 1, 1),
-    (64, 192, 1, 1),
     (64, 192, 1, 0),
     (128, 256, 1, 0),
     (128, 128, 1, 1),
@@ -219,13 +205,11 @@ ROWS = _rows(
     (16384, 16, 256),
     (16384, 32, 256),
 )
-TALL_ROWS = _rows(
-    (1024, 8, 1024), (4096, 16, 1024), (2048, 16, 1024), (1024, 16, 1024), (1024, 16, 512)
-)
+TALL_ROWS = _rows((2048, 16, 1024), (4096, 16, 1024), (1024, 8, 1024), (1024, 16, 512))
 
 
 def _whole_rows(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
-    tiles = [(32, 256), (32, 128), (16, 256), (16, 128), (64, 128), (8, 128)]
+    tiles = [(32, 128), (32, 256), (16, 128), (16, 256), (64, 128), (8, 128)]
     # Few rows, as in a decoding step, end soonest with one load for each thread.
     tiles = tiles[-1:] if sizes["M"] <= 32 else tiles
     return _table(_ROW_TILE, *((LONGEST_WHOLE_ROW, *tile) for tile in tiles))
@@ -285,24 +269,12 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Row]:
     elif sizes["D"] > 64:
         tiles = [(128, 64, 4, 2, 1), (128, 32, 4, 2, 1), (128, 32, 4, 3, 1), (64, 64, 4, 2, 1)]
     else:
-        tiles = [(128, 64, 4, 2, 1), (128, 64, 4, 3, 1), (128, 32, 4, 3, 3), (128, 128, 4, 2, 1)]
-        tiles += [(128, 64, 8, 2, 2), (64, 64, 4, 2, 4)]
+        tiles = [(128, 64, 4, 2, 1), (128, 64, 4, 3, 1), (64, 64, 4, 2, 4)]
     return _table(_ATTENTION_TILE, *tiles)
 
 
 ATTENTION = Space(spaces.ATTENTION.sizes, _attention, _table(_ATTENTION_TILE, (32, 32, 2, 2, 1))[0])
 
-
-def context_parts(blocks: int, key_cache: Tensor) -> int:
-    """How many blocks share a head's keys. The tuner would meet the cache while it is empty."""
-    parts = min(multiprocessors(key_cache.device) // blocks, key_cache.shape[2] // 128, 8)
-    return 1 << max(parts.bit_length() - 1, 0)
-
-
-_SHARED_CONTEXT = _table("WARPS PREFETCHED", (8, 0))
-SHARED_CONTEXT = Space(
-    spaces.ATTENTION.sizes, lambda sizes, dtype: _SHARED_CONTEXT, _SHARED_CONTEXT[0]
-)
 
 _PIPELINES = {
     64: _table("GROUPS BLOCK_N", (4, 64), (2, 128), (3, 128)),

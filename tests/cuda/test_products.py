@@ -146,6 +146,7 @@ def test_chunks_may_repeat_and_the_last_be_short(tier, size):
     [
         (72, (3, 2), {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 3)}),
         (19, (2, 3), {"padding": "same"}),
+        (16, (3, 3), {"padding": 1, "channels_last": True}),
         pytest.param(16, (1, 1), {"stride": 3}, marks=thorough),
     ],
 )

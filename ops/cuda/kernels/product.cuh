@@ -8,10 +8,9 @@
 #include "ptx.cuh"
 
 // Which way an operand's adjacent elements run, and whether they load 16 bytes at a time.
-template <bool ALONG_TERMS_, bool WIDE_, int SWIZZLE_>
+template <bool ALONG_TERMS_, bool WIDE_>
 struct Layout {
-  static constexpr bool ALONG_TERMS = ALONG_TERMS_, WIDE = WIDE_, SWIZZLE = SWIZZLE_ & 1,
-                        EARLY = SWIZZLE_ & 2, PIPED = SWIZZLE_ & 4;
+  static constexpr bool ALONG_TERMS = ALONG_TERMS_, WIDE = WIDE_;
 };
 
 template <int BLOCK_M, int BLOCK_N, int BLOCK_K, int WARPS_M, int WARPS_N_, int STAGES_, bool TF32_,
@@ -88,12 +87,13 @@ __device__ Operand<T, Lines, Terms> operand(Tensor<T, 2> matrix, Lines lines, Te
   return {matrix, lines, terms};
 }
 
-// An operand's part of a stage. It keeps the order of memory, and padding parts its rows' banks.
+// An operand's part of a stage. It keeps the order of memory. A swizzle parts its rows' banks, or
+// for float32, which is also read an element at a time, padding.
 template <class T, int LINES, int TERMS, class Layout>
 struct Slab {
   static constexpr bool ALONG_TERMS = Layout::ALONG_TERMS;
   static constexpr int ROWS = ALONG_TERMS ? LINES : TERMS, COLS = ALONG_TERMS ? TERMS : LINES;
-  static constexpr bool SWIZZLED = Layout::SWIZZLE && sizeof(T) == 2;
+  static constexpr bool SWIZZLED = sizeof(T) == 2;
   alignas(16) T element[ROWS][COLS + (SWIZZLED ? 0 : ALONG_TERMS ? 16 / sizeof(T) : 8)];
 
   __device__ T& operator()(int line, int term) {
@@ -163,7 +163,7 @@ class Loader {
     look_ahead();
   }
 
-  // Single elements wait in registers, while the stage before them is multiplied.
+  // Single elements pass through registers. All of them load before the first is stored.
   __device__ void read() {
     if constexpr (!Layout::WIDE)
 #pragma unroll
@@ -227,29 +227,6 @@ struct Stage {
   }
 };
 
-// A warp's operands for 32 bytes of terms.
-template <class T, class Tile>
-struct Fragments {
-  unsigned a[Tile::WARP_M / 16][4], b[Tile::WARP_N / 16][4];
-
-  __device__ void load(Stage<T, Tile>& stage, int row, int col, int slice) {
-#pragma unroll
-    for (int i = 0; i < Tile::WARP_M / 16; ++i)
-      stage.left.template fragment<false>(a[i], row + 16 * i, slice * 32 / sizeof(T));
-#pragma unroll
-    for (int j = 0; j < Tile::WARP_N / 16; ++j)
-      stage.right.template fragment<true>(b[j], col + 16 * j, slice * 32 / sizeof(T));
-  }
-
-  __device__ void multiply(float (&d)[Tile::WARP_M / 16][Tile::WARP_N / 8][4]) const {
-#pragma unroll
-    for (int j = 0; j < Tile::WARP_N / 8; ++j)
-#pragma unroll
-      for (int i = 0; i < Tile::WARP_M / 16; ++i)
-        mma<T>(d[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
-  }
-};
-
 // A tile's result. It takes the stages' place in shared memory.
 template <class Tile>
 struct Sums {
@@ -264,52 +241,26 @@ __device__ Sums<Tile>& product(const Left& left, const Right& right, int64_t end
   auto* ring = reinterpret_cast<Stage<T, Tile>*>(shared);
   Loader<T, Tile, Tile::M, typename Tile::Left, Left> lefts(left, begin, end);
   Loader<T, Tile, Tile::N, typename Tile::Right, Right> rights(right, begin, end);
-  auto read = [&] { lefts.read(), rights.read(); };
-  auto write = [&](int stage) {
+  auto fill = [&](int stage) {
+    lefts.read(), rights.read();
     lefts.write(ring[stage].left), rights.write(ring[stage].right);
     commit_copies();
   };
 #pragma unroll 1
-  for (int stage = 0; stage < Tile::STAGES - 1; ++stage) read(), write(stage);
+  for (int stage = 0; stage < Tile::STAGES - 1; ++stage) fill(stage);
 
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32, spent = Tile::STAGES - 1;
   int row = warp / Tile::WARPS_N * Tile::WARP_M, col = warp % Tile::WARPS_N * Tile::WARP_N;
   float d[Tile::WARP_M / 16][Tile::WARP_N / 8][4] = {};
-  if constexpr (Tile::Left::PIPED && (sizeof(T) == 2 || Tile::TF32)) {
-    constexpr int SLICES = Tile::K * sizeof(T) / 32;
-    Fragments<T, Tile> fragments[2];
-    int stage = 0;
+#pragma unroll 1
+  for (int64_t term = begin; term < end; term += Tile::K) {
+    int stage = spent == Tile::STAGES - 1 ? 0 : spent + 1;
     wait_for_copies<Tile::STAGES - 2>();
     __syncthreads();
-    fragments[0].load(ring[0], row, col, 0);
-#pragma unroll 1
-    for (int64_t term = begin; term < end; term += Tile::K) {
-      read();
-#pragma unroll
-      for (int slice = 0; slice < SLICES; ++slice) {
-        if (slice == SLICES - 1) {
-          if (!Tile::Left::EARLY) write(spent);
-          wait_for_copies<Tile::STAGES - 2>();
-          __syncthreads();
-          spent = stage, stage = stage == Tile::STAGES - 1 ? 0 : stage + 1;
-        }
-        fragments[~slice & 1].load(ring[stage], row, col, (slice + 1) % SLICES);
-        if (Tile::Left::EARLY && slice == 0) write(spent);
-        fragments[slice & 1].multiply(d);
-      }
-    }
-  } else
-#pragma unroll 1
-    for (int64_t term = begin; term < end; term += Tile::K) {
-      int stage = spent == Tile::STAGES - 1 ? 0 : spent + 1;
-      wait_for_copies<Tile::STAGES - 2>();
-      __syncthreads();
-      read();
-      if (Tile::Left::EARLY) write(spent);
-      ring[stage].multiply(d, row, col);
-      if (!Tile::Left::EARLY) write(spent);
-      spent = stage;
-    }
+    fill(spent);
+    ring[stage].multiply(d, row, col);
+    spent = stage;
+  }
   wait_for_copies<0>();
   __syncthreads();
 

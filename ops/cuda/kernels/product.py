@@ -8,15 +8,13 @@ from torch import Tensor
 from ops.cuda.runtime import cdiv, vector_width
 from ops.toolkit import column_major
 
-SWIZZLE = [7]
-
 
 class Layout(NamedTuple):
     along_terms: bool
     wide: bool
 
     def __str__(self) -> str:
-        return f"Layout<{self.along_terms:d}, {self.wide:d}, {SWIZZLE[0]}>"
+        return f"Layout<{self.along_terms:d}, {self.wide:d}>"
 
 
 def layout(operand: Tensor, lines: int = 0, terms: int = 0) -> Layout:
@@ -55,7 +53,5 @@ class Tiling(NamedTuple):
         return max(self.STAGES * stage, 4 * self.BLOCK_M * (self.BLOCK_N + 8))
 
     def _slab(self, layout: Layout, lines: int) -> int:
-        padding = 16 * lines if layout.along_terms else 8 * self.itemsize * self.BLOCK_K
-        return lines * self.BLOCK_K * self.itemsize + padding * (
-            self.itemsize == 4 or not SWIZZLE[0] & 1
-        )
+        padding = 4 * lines if layout.along_terms else 8 * self.BLOCK_K
+        return (lines * self.BLOCK_K + padding * (self.itemsize == 4)) * self.itemsize

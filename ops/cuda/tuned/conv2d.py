@@ -49,11 +49,7 @@ def accepts(
     input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *rest: tuple
 ) -> bool:
     # A step of fewer channels would be mostly zeros.
-    suited = (
-        suits(input)
-        and input.shape[1] >= spaces.FEWEST_CHANNELS
-        and fits_int32(input, weight, output)
-    )
+    suited = suits(input) and input.shape[1] >= 16 and fits_int32(input, weight, output)
     return suited and windows(weight, *rest[:3]).possible
 
 

@@ -7,7 +7,7 @@
 #include "hopper.cuh"
 
 // WIDTH of the input's elements load at once, and a warp takes TERMS at a time.
-template <class T, class Index, int WIDTH, int WARPS, int TERMS, int HINT>
+template <class T, class Index, int WIDTH, int WARPS, int TERMS>
 __global__ void __launch_bounds__(32 * WARPS, 1)
     gather_matmul_row(Tensor<T, 2> input, Tensor<T, 2> weight, Tensor<Index, 1> index,
                       Tensor<T, 1> bias, Tensor<T, 2> output) {
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(32 * WARPS, 1)
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
         int neuron = __shfl_sync(~0u, own, i % 2 * 16 + 4 * t + j);
-        load_once<HINT>(neuron >= 0, b[i][j], weights + int64_t(neuron) * stride);
+        load_once(neuron >= 0, b[i][j], weights + int64_t(neuron) * stride);
       }
     }
 #pragma unroll

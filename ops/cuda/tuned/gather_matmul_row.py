@@ -23,9 +23,8 @@ def launch(
     _: str,
     WARPS: int,
     TERMS: int,
-    HINT: int,
 ) -> None:
     width = 4 if vector_width(input) >= 4 else 1
-    kernel = gather_matmul_row[input.dtype, index.dtype, width, WARPS, TERMS, HINT]
+    kernel = gather_matmul_row[input.dtype, index.dtype, width, WARPS, TERMS]
     start = kernel(cdiv(output.shape[1], 64), 32 * WARPS, WARPS * 16 * 64 * 4)
     start(input, weight, index, bias, output)

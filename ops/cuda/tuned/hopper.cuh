@@ -103,27 +103,15 @@ __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// Into the L2 cache. The address and the size are multiples of 16 bytes.
-__device__ inline void prefetch_bytes(const void* source, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes) : "memory");
-}
-
-// As `load_if<16>`, of data that is read only once. The caches drop it first.
-template <int HINT>
+// As `load_if<16>`, of data that is read only once. The caches drop it first, and the L2 cache
+// fetches the 256 bytes around it.
 __device__ inline void load_once(bool inside, unsigned (&words)[4], const void* source) {
-  if constexpr (HINT == 0)
-    asm volatile(
-        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];}"
-        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
-        : "l"(source), "r"(int(inside))
-        : "memory");
-  else
-    asm volatile(
-        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.L2::%6B.v4.b32 {%0, %1, %2, %3}, "
-        "[%4];}"
-        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
-        : "l"(source), "r"(int(inside)), "n"(HINT)
-        : "memory");
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %5, 0;"
+      "@p ld.global.cs.L2::256B.v4.b32 {%0, %1, %2, %3}, [%4];}"
+      : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+      : "l"(source), "r"(int(inside))
+      : "memory");
 }
 
 // TMA moves a box of a tensor. Coordinates go from the innermost dimension outward. What lies

@@ -9,12 +9,12 @@
 
 // A cluster's tiles lie below each other. If ONCE, no other tile needs a tile's right operand. An
 // operand is transposed if its terms are not the adjacent elements.
-template <int BLOCK_M, int BLOCK_N, int CLUSTER_, int STAGES_, int ONCE_, bool LEFT_TRANSPOSED_,
+template <int BLOCK_M, int BLOCK_N, int CLUSTER_, int STAGES_, bool ONCE_, bool LEFT_TRANSPOSED_,
           bool RIGHT_TRANSPOSED_>
 struct Schedule {
   static constexpr int M = BLOCK_M, N = BLOCK_N, DOWN = M / PANEL, ACROSS = N / PANEL;
-  static constexpr int CLUSTER = CLUSTER_, STAGES = STAGES_, THREADS = 128 * (1 + DOWN),
-                       ONCE = ONCE_;
+  static constexpr int CLUSTER = CLUSTER_, STAGES = STAGES_, THREADS = 128 * (1 + DOWN);
+  static constexpr bool ONCE = ONCE_;
   static constexpr bool LEFT_TRANSPOSED = LEFT_TRANSPOSED_, RIGHT_TRANSPOSED = RIGHT_TRANSPOSED_;
 };
 
@@ -222,8 +222,8 @@ __device__ void feed(const Product& product) {
 #pragma unroll
       for (int j = 0; j < Tile::ACROSS; ++j)
         if (j % Tile::CLUSTER == rank)
-          product.load_right(Slot<Tile::CLUSTER, (Tile::ONCE > 0)>{stage.right[j], landed},
-                             at.batch, at.col + j * PANEL, term);
+          product.load_right(Slot<Tile::CLUSTER, Tile::ONCE>{stage.right[j], landed}, at.batch,
+                             at.col + j * PANEL, term);
     }
   });
 }

@@ -19,10 +19,7 @@ struct ActiveProduct : Dense<Tile> {
       for (int i = lane; i < count; i += 32) active |= rows.chunks(i) == row / CHUNK_SIZE;
       if (__any_sync(~0u, active)) continue;
       for (int col = lane * 8; col < this->n; col += 32 * 8)
-        if (Tile::ONCE == 2)
-          __stcs((uint4*)(&output(row) + col), uint4{});
-        else
-          *(uint4*)(&output(row) + col) = {};
+        *reinterpret_cast<uint4*>(&output(row) + col) = {};
     }
   }
 };

@@ -3,17 +3,11 @@
 template <class T, class Tile>
 __global__ void __launch_bounds__(32 * Tile::WARPS, 1)
     vector(Tensor<T, 2> input, Tensor<T, 2> mat2, Tensor<T, 2> output, Tensor<T, 2> addend,
-           float beta, float alpha, int ahead) {
-  let_next_kernel_start();
+           float beta, float alpha) {
   const T* weights[Tile::N / 8];
 #pragma unroll
-  for (int j = 0; j < Tile::N / 8; ++j) {
-    weights[j] = &mat2(0, min(Tile::col(j), mat2.size[1] - 1));
-    // Memory would idle while the small kernels between two products run.
-    if (ahead && threadIdx.x < 32 && threadIdx.x % 4 == 0)
-      prefetch_bytes(weights[j], ahead * sizeof(T));
-  }
-  wait_for_previous_kernel();
+  for (int j = 0; j < Tile::N / 8; ++j) weights[j] = &mat2(0, min(Tile::col(j), mat2.size[1] - 1));
+  follow_previous_kernel();
   stream_product<T, Tile>(input, weights, output, [&](float sum, int64_t row, int64_t col) {
     return addend ? beta * float(addend(row, col)) + alpha * sum : sum;
   });

@@ -7,9 +7,9 @@
 #include "../kernels/common.cuh"
 #include "hopper.cuh"
 
-template <int BLOCK_M, int BLOCK_N, int WARPS_, int LOADS_, int HINT_>
+template <int BLOCK_M, int BLOCK_N, int WARPS_, int LOADS_>
 struct Stream {
-  static constexpr int M = BLOCK_M, N = BLOCK_N, WARPS = WARPS_, LOADS = LOADS_, HINT = HINT_;
+  static constexpr int M = BLOCK_M, N = BLOCK_N, WARPS = WARPS_, LOADS = LOADS_;
 
   // The column of which this lane loads a part in fragment `j`.
   __device__ static int64_t col(int j) {
@@ -34,8 +34,7 @@ __device__ void stream_product(Tensor<T, 2> input, const T* const (&weights)[Til
     for (int j = 0; j < ACROSS; ++j)
 #pragma unroll
       for (int i = 0; i < LOADS; ++i)
-        load_once<Tile::HINT>(weights[j] && first + 32 * i < k, b[i][j],
-                              weights[j] + first + 32 * i);
+        load_once(weights[j] && first + 32 * i < k, b[i][j], weights[j] + first + 32 * i);
 #pragma unroll
     for (int row = 0; row < Tile::M; row += 8)
 #pragma unroll

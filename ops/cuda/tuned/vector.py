@@ -16,7 +16,6 @@ class Stream(NamedTuple):
     BLOCK_N: int
     WARPS: int
     LOADS: int
-    HINT: int
 
     def __str__(self) -> str:
         return f"Stream<{', '.join(map(str, self))}>"
@@ -39,9 +38,8 @@ def multiply(
     addend: Tensor | None,
     beta: float,
     alpha: float,
-    AHEAD: int,
     **config: int,
 ) -> None:
     tile = Stream(8 * cdiv(len(input), 8), **config)
     start = vector[input.dtype, tile](cdiv(output.shape[1], tile.BLOCK_N), 32 * tile.WARPS)
-    start(input, mat2, output, addend, beta, alpha, min(AHEAD, len(mat2)))
+    start(input, mat2, output, addend, beta, alpha)

@@ -45,14 +45,8 @@ template <int COUNT>
 void grow_registers() {}
 inline void prefetch_map(const TensorMap&) {}
 
-template <int HINT>
 inline void load_once(bool inside, unsigned (&words)[4], const void* source) {
   load_if<16>(inside, words, source);
-}
-
-inline void prefetch_bytes(const void* source, int bytes) {
-  emulated::require_alignment(source, 16);
-  if (bytes % 16) emulated::fail("a prefetch has no such size");
 }
 
 namespace emulated {
