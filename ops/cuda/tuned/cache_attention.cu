@@ -75,15 +75,14 @@ struct Stream {
   }
 };
 
-template <class Position>
-__device__ int read(volatile Position& position, int64_t capacity) {
-  return min(max(int64_t(position), 0l), capacity);
+__device__ inline int clamped(int64_t position, int64_t capacity) {
+  return min(max(position, 0l), capacity);
 }
 
 // The warps of a cluster of PARTS blocks take steps of keys in turn. Each block merges its warps'
 // results, and sends each query's to the block that writes it.
-template <class T, class Start, class End, bool CAPPED, int D, int WARPS, int PARTS, int PREFETCHED>
-__global__ void __launch_bounds__(32 * WARPS, D <= 128 && WARPS <= 4 ? 3 : 1)
+template <class T, class Start, class End, bool CAPPED, int D, int WARPS, int PARTS>
+__global__ void __launch_bounds__(32 * WARPS, 1)
     cache_attention(Tensor<T, 5> query, Tensor<T, 4> key_cache, Tensor<T, 4> value_cache,
                     Tensor<Start, 1> starts, Tensor<End, 1> ends, Tensor<T, 5> output, float scale,
                     int window, float softcap) {
@@ -103,26 +102,13 @@ __global__ void __launch_bounds__(32 * WARPS, D <= 128 && WARPS <= 4 ? 3 : 1)
   // How many positions lie behind the first query, this lane's and the last.
   int first_lag = length - 1 - first_row / group, lag = length - 1 - row / group;
   int last_lag = length - 1 - (first_row + rows - 1) / group;
-  auto first_key = [&](int start, int end) {
-    return max(start, end - first_lag - window) + STEP * (warp * PARTS + part);
-  };
-
-  // While the kernel before runs, the positions are only a guess, but good enough for the L2 cache.
-  if constexpr (PREFETCHED > 0) {
-    int end = read(ends(batch), capacity),
-        key = first_key(read(starts(batch), capacity), end) + threadIdx.x % STEP;
-    for (int i = 0; i < PREFETCHED && key < end; ++i, key += STRIDE) {
-      const T* from = threadIdx.x & STEP ? values + key * value_cache.stride[2]
-                                         : keys + key * key_cache.stride[2];
-      for (int feature = 0; feature < size; feature += 32) prefetch(from + feature);
-    }
-  }
   if constexpr (PARTS > 1) sync_cluster();  // A block must have begun before another writes to it.
   wait_for_previous_kernel();
 
-  int start = read(starts(batch), capacity), end = read(ends(batch), capacity);
+  int start = clamped(starts(batch), capacity), end = clamped(ends(batch), capacity);
   stream.fetch(stream.q, true, &query(batch, head, row / group, row % group), size, stream.t);
-  int key = first_key(start, end), high = end - last_lag;
+  int key = max(start, end - first_lag - window) + STEP * (warp * PARTS + part);
+  int high = end - last_lag;
   int own_end = end - lag, own_start = max(start, own_end - window);
   stream.fetch_keys(keys, key_cache.stride[2], size, key, high);
   stream.fetch_values(values, value_cache.stride[2], size, key, high);

@@ -2,18 +2,20 @@
 
 from torch import Tensor
 
-from ops.cuda import spaces
 from ops.cuda.runtime import Kernel, cdiv, vector_width
-from ops.toolkit import autotune, capability
+from ops.toolkit import capability, multiprocessors
 
 cache_attention = Kernel(__file__, "cache_attention")
 
-_ROWS = 8
+_ROWS, _WARPS = 8, 8
 
 
-def _count_blocks(query: Tensor) -> int:
-    batch, heads, length, group, _ = query.shape
-    return batch * heads * cdiv(length * group, _ROWS)
+def _count_parts(blocks: int, key_cache: Tensor) -> int:
+    """How many blocks share a head's keys. A tuner would meet the cache while it is empty."""
+    room = multiprocessors(key_cache.device) // blocks
+    # Clusters of over two blocks do not fill all multiprocessors, and the rest would have to wait.
+    parts = min(room, max(room // 2, 2), key_cache.shape[2] // 128, 8)
+    return 1 << max(parts.bit_length() - 1, 0)
 
 
 def accepts(
@@ -33,7 +35,6 @@ def accepts(
     )
 
 
-@autotune(spaces.SHARED_CONTEXT)
 def launch(
     query: Tensor,
     key_cache: Tensor,
@@ -45,15 +46,12 @@ def launch(
     window: int,
     precision: str,
     softcap: float | None = None,
-    *,
-    WARPS: int,
-    PREFETCHED: int,
 ) -> None:
-    _, _, length, group, head_size = query.shape
-    features, blocks = cdiv(head_size, 64) * 64, _count_blocks(query)
-    parts = spaces.context_parts(blocks, key_cache)
-    shared = (_ROWS + min(length * group, _ROWS) * WARPS) * (4 * features + 32)
+    batch, heads, length, group, head_size = query.shape
+    features, blocks = cdiv(head_size, 64) * 64, batch * heads * cdiv(length * group, _ROWS)
+    parts = _count_parts(blocks, key_cache)
+    shared = (_ROWS + min(length * group, _ROWS) * _WARPS) * (4 * features + 32)
     types = query.dtype, starts.dtype, ends.dtype
-    kernel = cache_attention[*types, softcap is not None, features, WARPS, parts, PREFETCHED]
-    start = kernel(blocks * parts, 32 * WARPS, shared, cluster=parts)
+    kernel = cache_attention[*types, softcap is not None, features, _WARPS, parts]
+    start = kernel(blocks * parts, 32 * _WARPS, shared, cluster=parts)
     start(query, key_cache, value_cache, starts, ends, output, scale, window, softcap)

@@ -25,7 +25,7 @@ __device__ bool fold_under_peak(OnlineSoftmax& softmax, unsigned (&operands)[N /
 
 // A warp's part in its group. Groups take turns at the tensor cores, so that one's softmax runs
 // beside another's products. A turn has a block's keys, and the values of the block before.
-template <class Block, bool HOLDS_QUERIES, int EARLY>
+template <class Block, bool HOLDS_QUERIES>
 struct Consumer {
   using T = typename Block::T;
   static constexpr int D = Block::D, BLOCK_N = Block::BLOCK_N, GROUPS = Block::GROUPS;
@@ -163,12 +163,7 @@ struct Consumer {
 
   __device__ void step(Work work, int start, float scale) {
     int v = take(), k = take();
-    begin_turn();
-    if (EARLY == 2) end_turn();
-    multiply_keys(k);
-    if (EARLY == 1) end_turn();
-    multiply_values(v);
-    if (EARLY == 0) end_turn();
+    begin_turn(), multiply_keys(k), multiply_values(v), end_turn();
     wait_for_wgmma<1>();
     release(block.empty[k]);
     release(block.queries_empty[query_turn.stage], !HOLDS_QUERIES && start + BLOCK_N >= work.end);
@@ -198,7 +193,7 @@ struct Consumer {
   }
 };
 
-template <class Block, bool HOLDS_QUERIES, int EARLY>
+template <class Block, bool HOLDS_QUERIES>
 __global__ void __launch_bounds__(Block::THREADS, 1)
     attention(const __grid_constant__ TensorMap query, const __grid_constant__ TensorMap key,
               const __grid_constant__ TensorMap value, const __grid_constant__ TensorMap output,
@@ -219,7 +214,6 @@ __global__ void __launch_bounds__(Block::THREADS, 1)
     if (threadIdx.x == 0) block.produce(query, key, value, schedule, group);
   } else {
     grow_registers<Block::GROUPS == 2 ? 240 : Block::GROUPS == 3 ? 160 : 112>();
-    Consumer<Block, HOLDS_QUERIES, EARLY>(block, schedule, warp - 4)
-        .consume(output, scale * LOG2_E);
+    Consumer<Block, HOLDS_QUERIES>(block, schedule, warp - 4).consume(output, scale * LOG2_E);
   }
 }

@@ -70,7 +70,6 @@ def launch(
     *,
     GROUPS: int,
     BLOCK_N: int,
-    EARLY: int = 0,
 ) -> None:
     group, query, output = query.shape[3], _by_head(query), _by_head(output)
     batch, heads, length, head_size = query.shape
@@ -84,5 +83,5 @@ def launch(
     if is_causal:  # Then no more keys are read than there are queries.
         section = min(cdiv(_CACHED_BYTES, 4 * length * features) * group, batch * heads)
     grid = min(batch * heads * tiles, multiprocessors(query.device))
-    start = attention[pipeline, holds_queries, EARLY](grid, 128 * (GROUPS + 1), shared)
+    start = attention[pipeline, holds_queries](grid, 128 * (GROUPS + 1), shared)
     start(*maps, batch, heads, tiles, section, group, key.shape[2], scale, is_causal)
