@@ -150,24 +150,6 @@ __device__ inline void tma_store(const TensorMap& map, const void* source, int x
       : "memory");
 }
 
-__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
-                                int z, int w, int v) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(shared_address(target)),
-      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
-      : "memory");
-}
-
-__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z,
-                                 int w, int v) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];" ::
-          "l"(&map),
-      "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
-      : "memory");
-}
-
 // Of data that is read only once. The L2 cache drops it first.
 __device__ inline void tma_load_once(void* target, const TensorMap& map, Barrier& barrier, int x,
                                      int y, int z) {
@@ -291,7 +273,6 @@ __device__ inline void pin(unsigned (&a)[FRAGMENTS][4]) {
                    "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));                                    \
   }
 
-DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, 23)
 DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, 39)
 DEFINE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46, 47)
 DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54, 55)
