@@ -103,27 +103,15 @@ __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// Into the L2 cache. The address and the size are multiples of 16 bytes.
-__device__ inline void prefetch_bytes(const void* source, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes) : "memory");
-}
-
-// As `load_if<16>`, of data that is read only once. The caches drop it first.
-template <int HINT>
+// As `load_if<16>`, of data that is read only once. The caches drop it first, and the L2 cache
+// fetches the 256 bytes around it.
 __device__ inline void load_once(bool inside, unsigned (&words)[4], const void* source) {
-  if constexpr (HINT == 0)
-    asm volatile(
-        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];}"
-        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
-        : "l"(source), "r"(int(inside))
-        : "memory");
-  else
-    asm volatile(
-        "{.reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.cs.L2::%6B.v4.b32 {%0, %1, %2, %3}, "
-        "[%4];}"
-        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
-        : "l"(source), "r"(int(inside)), "n"(HINT)
-        : "memory");
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %5, 0;"
+      "@p ld.global.cs.L2::256B.v4.b32 {%0, %1, %2, %3}, [%4];}"
+      : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+      : "l"(source), "r"(int(inside))
+      : "memory");
 }
 
 // TMA moves a box of a tensor. Coordinates go from the innermost dimension outward. What lies
@@ -159,24 +147,6 @@ __device__ inline void tma_store(const TensorMap& map, const void* source, int x
       "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];" ::"l"(
           &map),
       "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w)
-      : "memory");
-}
-
-__device__ inline void tma_load(void* target, const TensorMap& map, Barrier& barrier, int x, int y,
-                                int z, int w, int v) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(shared_address(target)),
-      "l"(&map), "r"(shared_address(&barrier)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
-      : "memory");
-}
-
-__device__ inline void tma_store(const TensorMap& map, const void* source, int x, int y, int z,
-                                 int w, int v) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];" ::
-          "l"(&map),
-      "r"(shared_address(source)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
       : "memory");
 }
 
@@ -303,7 +273,6 @@ __device__ inline void pin(unsigned (&a)[FRAGMENTS][4]) {
                    "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]));                                    \
   }
 
-DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, 23)
 DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, 39)
 DEFINE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46, 47)
 DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54, 55)
