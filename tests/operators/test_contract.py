@@ -99,8 +99,9 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
     with tuning.forced(chooser):
         getattr(dsl, call.operator)(*call.tensors(), **call.options)
     tuned = dsl.tier == "tuned" and not lacks(dsl.name, f"tuned {call.operator}")
-    if tuned and dsl.name == "cuda":  # Its tuned paths accept other calls than the DSLs' do.
-        assert len(folders) == 1
+    if dsl.name == "cuda":  # Some of its launches have no tuner, and its paths accept other calls.
+        assert launches
+        assert tuned or {file.parent.name for file in launches} == {"kernels"}
     else:
         assert folders == {"tuned" if tuned else "kernels"}
 
