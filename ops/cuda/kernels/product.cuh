@@ -127,7 +127,9 @@ template <class T, class Tile, int LINES, class Layout, class Source>
 class Loader {
   using Target = Slab<T, LINES, Tile::K, Layout>;
   static constexpr bool ALONG_TERMS = Layout::ALONG_TERMS;
-  static constexpr int WIDTH = Layout::WIDE ? 16 / sizeof(T) : 1, SPAN = Layout::WIDE ? 8 : 32;
+  static constexpr int WIDTH = Layout::WIDE ? 16 / sizeof(T) : 1, USUAL = Layout::WIDE ? 8 : 32;
+  // More lanes share a row where the rows are too few to go round.
+  static constexpr int LEAST = Tile::THREADS / Target::ROWS, SPAN = LEAST < USUAL ? USUAL : LEAST;
   static constexpr int LANES = Target::COLS / WIDTH < SPAN ? Target::COLS / WIDTH : SPAN;
   static constexpr int DOWN = Target::ROWS * LANES / Tile::THREADS;
   static constexpr int ACROSS = Target::COLS / WIDTH / LANES;
