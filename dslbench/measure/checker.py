@@ -27,7 +27,7 @@ from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.measure.workspace import Workspace
 from ops.shared.binding.catalog import written_names
 from ops.shared.binding.parts import MissingGradientError
-from ops.shared.machine.internals import keep_compiled_graphs
+from ops.shared.machine.internals import compile_backwards_like_eager
 from ops.shared.views.layout import overlaps_itself
 from ops.torch import functional
 
@@ -235,7 +235,7 @@ def backward_call(
         if _floating([value]) and place not in constant:
             inputs[place] = value.detach().requires_grad_()
             leaves.append(inputs[place])
-    keep_compiled_graphs()
+    compile_backwards_like_eager()
     outputs = tensors_of(function(*inputs, **kwargs))
     results = tuple(output.detach() for output in outputs)
     outputs = _floating(outputs)

@@ -63,6 +63,17 @@ def test_the_plain_product_reads_every_layout(left, right, dtype):
     run("plain", "mm", LAYOUTS[left](input), LAYOUTS[right](mat2), launches="kernels.mm")
 
 
+@pytest.mark.parametrize("layout", ["columns", pytest.param("rows", marks=thorough)])
+@pytest.mark.parametrize(
+    ("rows", "dtype"),
+    [(72, torch.float32), *(pytest.param(m, torch.float16, marks=thorough) for m in (8, 40, 72))],
+)
+def test_every_plain_tile_takes_transposed_operands(layout, rows, dtype):
+    operands = [LAYOUTS[layout](random(*shape, dtype=dtype)) for shape in ((rows, 40), (40, 88))]
+    for _ in tuning.each_candidate():
+        check(ops.get_backend("cuda", "plain"), "mm", *operands)
+
+
 @pytest.mark.parametrize("layout", ["rows", "columns"])
 def test_tf32_has_fragments_of_its_own(layout):
     operands = (LAYOUTS[layout](random(*s, dtype=torch.float32)) for s in ((68, 44), (44, 76)))

@@ -4,12 +4,14 @@ import math
 
 import pytest
 import torch
+from functorch.compile import make_boxed_func, nop
+from torch._dynamo.backends.common import aot_autograd
 
 import ops
 from dslbench.cases.catalog import all_cases
 from dslbench.measure import rules
 from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error
-from dslbench.measure.checker import Checker, GradientChecker
+from dslbench.measure.checker import Checker, GradientChecker, backward_call
 from dslbench.measure.series import Series
 from tests.support import DEVICE, DTYPES, random
 
@@ -168,3 +170,16 @@ def test_two_results_may_be_one_tensor():
     verdict = checker.run(function)
     series.finish(verdict.error)
     assert verdict.output[2].data_ptr() == verdict.output[3].data_ptr()
+
+
+def test_a_compiled_backward_gets_its_gradient_in_the_layout_that_an_eager_one_does():
+    def noting(graph, examples):
+        def backward(*tensors):
+            strides.append(tensors[-1].stride())
+            return graph(*tensors)
+
+        return make_boxed_func(backward)
+
+    strides, backend = [], aot_autograd(fw_compiler=nop, bw_compiler=noting)
+    backward_call(torch.compile(lambda x: x.sin(), backend=backend), [random(3, 5).T], {}, ())()
+    assert strides == [(1, 5)]

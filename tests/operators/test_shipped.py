@@ -39,9 +39,7 @@ def test_every_winner_is_a_candidate_of_its_kernel(name):
 
 
 @pytest.mark.parametrize("tier", ops.TIERS)
-def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch, request):
-    if (name, tier) == ("cuda", "plain"):
-        request.applymarker(pytest.mark.xfail(reason="its products have no winners", strict=True))
+def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
     origins = {}
 
     def choose_only(tuner, *arguments):

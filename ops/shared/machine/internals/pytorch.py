@@ -92,14 +92,17 @@ def is_transformed(tensor: torch.Tensor) -> bool:
     )
 
 
-def keep_compiled_graphs() -> None:
-    """A compiled backward writes over what it saved, and so refuses `retain_graph`, unless told.
+def compile_backwards_like_eager() -> None:
+    """Let a compiled backward run again, and take a gradient in the layout of its output.
 
-    The setting stays, because both passes read it.
+    By default it writes over what it saved, and makes each gradient contiguous. That copy would be
+    in its time, and on torch 2.11 cuDNN's attention is wrong when a shape that it knows comes with
+    a gradient of other strides. The settings stay, because both passes read them.
     """
     from torch._functorch import config
 
     config.donated_buffer = False
+    config.guess_tangent_strides_as_outputs = True
 
 
 def is_compiler_error(error: Exception) -> bool:
