@@ -20,9 +20,10 @@ from dslbench.report.statistics import compare
 from dslbench.results.names import DIRECTIONS, FORWARD, split_name
 from dslbench.results.records import passed
 from ops import BASELINE, TIERS
-from tests.support import COMPLETE_DSLS, DSLS, ROOT
+from tests.support import COMPLETE_DSLS, LANGUAGES, ROOT
 
 SHOWN = [*COMPLETE_DSLS, "helion"]
+WITH_CUDA = [*SHOWN, "cuda"]
 PAGE, README = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
 DASH, TIMES = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}"
 ATTENTION_BACKWARD = "scaled_dot_product_attention_backward"
@@ -72,14 +73,23 @@ def ratio(found):
     return f"{found.value:.2f}" if found else DASH
 
 
-def tasks(reports):
-    return ((suite, task) for suite in reports["ops"].suites for task in suite.tasks.values())
+def tasks(reports, size="paper"):
+    suites = (suite for suite in reports["ops"].suites if suite.size == size)
+    return ((suite, task) for suite in suites for task in suite.tasks.values())
 
 
-def test_every_experiment_is_there_and_no_check_failed(results):
-    assert {record.experiment for record in results.records.values()} == set(all_experiments())
-    others = {(r.backend, r.status) for r in results.records.values() if not passed(r)}
-    assert others == {("helion", "unsupported"), ("liger", "unsupported")}
+def best_pytorch(task):
+    """Eager PyTorch's time, where the compiled one's check failed."""
+    return task.of(BASELINE) if passed(task.of(BASELINE)) else task.records[BASELINE, "eager"]
+
+
+def test_every_experiment_is_there_and_only_the_named_checks_failed(results):
+    records = results.records.values()
+    assert {record.experiment for record in records} == set(all_experiments())
+    assert {r.backend for r in records if r.status == "unsupported"} == {"cuda", "helion", "liger"}
+    failed = [r for r in records if not passed(r) and r.status != "unsupported"]
+    named = ATTENTION_BACKWARD, "models", BASELINE, "compiled"
+    assert [(r.operator, r.size, r.backend, r.variant) for r in failed] == [named] * 3
     assert not any(run.warnings for run in results.runs)
 
 
@@ -94,29 +104,42 @@ def test_a_fresh_checkout_rebuilds_the_published_report(tmp_path, monkeypatch, n
     assert "$" not in text
 
 
+def times(task, dsls):
+    columns = [*itertools.product(dsls, TIERS), (BASELINE, "eager"), (BASELINE, "compiled")]
+    return [microseconds(task.records.get(column)) for column in columns]
+
+
 def test_the_operators_times(reports):
-    columns = [*itertools.product(SHOWN, TIERS), (BASELINE, "eager"), (BASELINE, "compiled")]
     for suite, task in tasks(reports):
-        operator = split_name(task.first.operator)[0]
-        times = [microseconds(task.records[one]) for one in columns if one in task.records]
+        name = f"`{(operator := split_name(task.first.operator)[0])}`"
         if suite.direction != FORWARD:
             speedups = [ratio(task.ratio(BASELINE, dsl)) for dsl in SHOWN]
-            assert row("Backward passes", f"`{operator}`") == times + speedups
+            assert row("Backward passes", name) == times(task, SHOWN) + speedups
         elif all_cases()[operator].sparse:
-            assert row("Sparse operators", f"`{operator}`") == [
-                *times,
-                microseconds(task.of("dense")),
-            ]
+            dense = microseconds(task.of("dense"))
+            assert row("Sparse operators", name) == [*times(task, WITH_CUDA), dense]
+        elif suite.dtype == "float16":
+            assert row("Dense operators", name)[1:] == times(task, WITH_CUDA)
         else:
-            usual = "Dense operators" if suite.dtype == "float16" else "Operators of models"
-            assert (
-                row(usual if suite.size == "paper" else "Other sizes", f"`{operator}`")[1:] == times
-            )
+            assert row("Operators of models", name)[1:] == times(task, SHOWN)
+
+
+def test_the_calls_of_real_models(reports):
+    speedups = []
+    for _, task in tasks(reports, "models"):
+        best = best_pytorch(task)
+        speedups.append([compare(best, task.of(dsl)).value for dsl in COMPLETE_DSLS])
+        printed = row("Calls of real models", f"`{task.first.operator}`", task.first.call)
+        assert printed == [microseconds(best), *(f"{one:.2f}" for one in speedups[-1])]
+    for label, of in ("geometric mean", statistics.geometric_mean), ("the worst", min):
+        figures = [f"{of(column):.2f}" for column in zip(*speedups, strict=True)]
+        assert row("Calls of real models", label) == figures
+        assert headline(f"{len(speedups)} calls of real models, tuned: {label}")[:2] == figures
 
 
 def test_the_operators_against_a_copy_and_against_liger(reports):
-    for suite, task in tasks(reports):
-        name = f"`{task.first.operator}`" + f", {suite.size} size" * (suite.size != "paper")
+    for _, task in tasks(reports):
+        name = f"`{task.first.operator}`"
         if copy := newest_copy(task):
             ratios = (ratio(compare(copy_beside(r), r)) for r in map(task.of, [*SHOWN, BASELINE]))
             assert row("Against a copy", name) == [microseconds(copy), *ratios]
@@ -138,19 +161,19 @@ def code_rows(reports):
         records = (tier.get(dsl) for tier in tiers for dsl in dsls)
         return [f"{r.net.tokens} ({r.net.kernel_tokens})" if passed(r) else DASH for r in records]
 
-    sets = list(code_sets(Paper(count([*all_cases()], DIRECTIONS, SHOWN))))
-    for direction, dsls in zip(DIRECTIONS, (SHOWN, COMPLETE_DSLS), strict=True):
+    sets = list(code_sets(Paper(count([*all_cases()], DIRECTIONS, WITH_CUDA))))
+    for direction, dsls in zip(DIRECTIONS, (WITH_CUDA, COMPLETE_DSLS), strict=True):
         tiers = [code for code in sets if code.direction == direction]
         for name in tiers[0].operators:
             yield line(f"`{name}`", *parts([code.operators[name] for code in tiers], dsls))
-        whole, common = ([code.totals[place].records for code in tiers] for place in (0, -1))
-        yield line(f"Total, {direction}", *parts(whole, dsls))
-        if direction == FORWARD:
-            covered = len(tiers[0].totals[-1].operators)
-            yield line(f"Total of the {covered} that Helion has", *parts(common, dsls))
+        totals = list(zip(*(code.totals for code in tiers), strict=True))
+        for total in totals if direction == FORWARD else totals[:1]:
+            lacking = [f"`{name}`" for name in tiers[0].operators if name not in total[0].operators]
+            label = f"Total without {', '.join(lacking)}" if lacking else f"Total, {direction}"
+            yield line(label, *parts([one.records for one in total], dsls))
 
     runtimes = {dsl: tokens_in(runtime_of(own)) for dsl, own in counted_by_dsl(sets).items()}
-    yield line("Tokens of the runtime, which all operators share", *map(runtimes.get, SHOWN))
+    yield line("Tokens of the runtime, which all operators share", *map(runtimes.get, WITH_CUDA))
     core = reports["ops"].suites[0].mean_speedups("tuned")[0].covered
     backward = list(sets[-1].operators)
     for tier in TIERS:
@@ -158,11 +181,11 @@ def code_rows(reports):
             (f"Code size against Triton's, {tier} kernels", core),
             (f"Code size of the {len(backward)} backward passes, {tier}", backward),
         ):
-            ratios = (sets[0].sizes.ratio(operators, dsl, tier) for dsl in SHOWN)
+            ratios = (sets[0].sizes.ratio(operators, dsl, tier) for dsl in WITH_CUDA)
             yield line(label, *(f"{one:.2f}{TIMES}" if one else DASH for one in ratios))
 
 
-@pytest.mark.skipif("helion" not in DSLS, reason="needs Helion")
+@pytest.mark.skipif(not {*WITH_CUDA} <= {*LANGUAGES}, reason="needs the extras")
 def test_the_code_sizes(reports):
     printed = (README + PAGE).splitlines()
     assert [line for line in code_rows(reports) if line not in printed] == []
@@ -173,7 +196,7 @@ def test_the_headlines(reports):
     printed = {"tuned": headline(label), "plain": headline("The same, plain kernels", after=label)}
     for tier in TIERS:
         core = reports["ops"].suites[0].mean_speedups(tier)[0]
-        means = [ratio(core.ratios[BASELINE, dsl]) for dsl in SHOWN]
+        means = [ratio(core.ratios[BASELINE, dsl]) for dsl in WITH_CUDA]
         assert row("Dense operators", f"ten core tasks, {tier}") == printed[tier] == means
 
 
@@ -241,9 +264,11 @@ def test_generation(reports):
             f"{record.startup_seconds:.1f}",
             f"{record.logits.error.rms:.3f}",
         ]
-    *speeds, eager = (f"{run.tasks[128].of(n).tokens_per_second:.0f}" for n in (*SHOWN, BASELINE))
+    names = *COMPLETE_DSLS, "cuda", "torch-compiled"
+    *ours, cuda, compiled = (f"{run.tasks[128].of(name).tokens_per_second:.0f}" for name in names)
     label = "Tokens/s of an 8B Llama with random weights at batch 2"
-    assert headline(f"{label} (eager PyTorch in the same loop: {eager})") == speeds
+    printed = headline(f"{label} (compiled PyTorch in the same loop: {compiled})")
+    assert printed == [*ours, DASH, cuda]
 
 
 def test_the_selective_mlp(reports):
