@@ -101,7 +101,7 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
 def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:
     first, *others = tuner.shortlist(arguments, torch.cuda.get_device_name())
     for config in others:
-        tuner(*arguments, **config)
+        tuner.launch(*arguments, **config)
     return first
 
 

@@ -10,6 +10,8 @@ import torch
 
 import ops
 from dslbench import cli
+from dslbench.cli.run import requested
+from dslbench.errors import UsageError
 from dslbench.experiments import load_results
 from dslbench.experiments.moe import PARTS, MoeRecord, block, workloads
 from dslbench.experiments.moe.routing import choose_experts, steer
@@ -179,3 +181,13 @@ def test_a_pytorch_that_waits_or_fails_gives_no_speedup_by_device_time(
 def test_the_tables_fit_the_page(results, tmp_path, text_only):
     write_report(results, tmp_path)
     assert "block backward" in typeset(tmp_path, "moe.tex")
+
+
+def test_the_parts_can_be_narrowed():
+    def planned(*parts):
+        call = ["run", "--experiments", "moe", "--quick", "--moe-parts", *parts]
+        return [job.entries[0].part for job in requested(cli.parse(call)).plan()]
+
+    assert planned("dw", "forward") == ["dw", "forward"]
+    with pytest.raises(UsageError, match="block_forward"):
+        planned("block")

@@ -1,0 +1,49 @@
+"""What the gate gives its workers on a GPU, and in which order. The workers are stand-ins."""
+
+import contextlib
+from types import SimpleNamespace
+
+import pytest
+
+from dslbench import cli
+from dslbench.cli.run import requested
+from dslbench.measure.trials import Subject, Trial
+from dslbench.run.gate import Gate
+from dslbench.run.worker import FaultError, Worker
+
+
+@pytest.fixture
+def gate():
+    with contextlib.closing(Gate(SimpleNamespace(interpreted=False), ["cuda:0"], 1, 1)) as gate:
+        yield gate
+
+
+def jobs(call):
+    return requested(cli.parse(["run", "--backends", "triton", "torch", *call.split()])).plan()
+
+
+def test_every_subject_starts_with_its_candidates_and_keeps_its_trials_in_order(gate, monkeypatch):
+    def call(worker, function, scope, subject, share):
+        order.append(f"{subject.operator} {share.first}")
+        return [Trial(task=order[-1])]
+
+    order, (add, mm) = [], (Subject(name, "triton", "plain") for name in ("add", "mm"))
+    monkeypatch.setattr(Worker, "call", call)
+    gate.submit([add, mm, add])
+    gate.wait()
+    assert order == [f"{name} {first}" for first in (3, 2, 1, 0) for name in ("add", "mm")]
+    assert [trial.task for trial in gate.trials(mm)] == ["mm 0", "mm 1", "mm 2", "mm 3"]
+
+
+def test_a_rehearsal_leaves_pytorch_out_and_survives_a_fault(gate, monkeypatch):
+    def crash(*_):
+        raise FaultError("failed", "its process crashed", None)
+
+    (job,) = jobs("--experiments ops --ops silu --directions forward")
+    monkeypatch.setattr(
+        Worker, "complete", lambda _, fill, own: [one.but(first_call_seconds=2) for one in own]
+    )
+    found = {(one.backend, one.first_call_seconds) for one in gate.rehearse(job).result()}
+    assert found == {("triton", 2), ("torch", None)}
+    monkeypatch.setattr(Worker, "complete", crash)
+    assert gate.rehearse(job).result() == job.entries
