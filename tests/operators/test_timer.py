@@ -59,6 +59,7 @@ def test_a_pause_on_the_host_does_not_change_the_figure(stream, pause):
 def test_a_call_that_waits_for_the_gpu_gets_no_figure(stream):
     with pytest.raises(RuntimeError, match="waits for the GPU"):
         timer.device_times(stream.synchronize, 10)
+    assert stream.host < 1  # Simulated seconds, which `moe` spends over a hundred times.
 
 
 @pytest.mark.gpu

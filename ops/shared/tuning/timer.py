@@ -51,6 +51,8 @@ def device_times(
         torch.cuda.synchronize()
         if len(spans) == samples:
             return [start.elapsed_time(end) / 1e3 for start, end in spans]
+        if not spans and cycles == _DELAYS[-2]:  # The last would not hold several such calls.
+            break
     raise WaitingError("the call waits for the GPU, so its device time cannot be told apart")
 
 
