@@ -63,7 +63,7 @@ def enter_all(
         with failing_alone(record):
             contest.enter(record, *_contender(record.backend, record.variant, case, checker))
     # A size may have a kernel of its own. The trials have tried the quick one.
-    for title, make in extreme_values(case, shape, [dtype], settings.device):
+    for title, make in extreme_values(case, shape, dtype, settings.device):
         if shape != case.quick and (extreme := make()):
             contest.each(functools.partial(_try, extreme, title))
     return checker

@@ -29,7 +29,7 @@ from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
 
-Calls = Iterator[tuple[str, Callable[[], Checker | None]]]
+Calls = list[tuple[str, Callable[[], Checker | None]]]
 """Each with its title. One that is no valid call of the operator has no checker."""
 
 # Past float16's range for the dtypes that have more, and past that of `exp` in all.
@@ -55,7 +55,7 @@ class Subject(NamedTuple):
 
 
 class Share(NamedTuple):
-    """Of a subject's trials, every `of`-th from `first` on."""
+    """Of a subject's groups of trials, every `of`-th from `first` on."""
 
     first: int = 0
     of: int = 1
@@ -83,11 +83,8 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
         return [Trial(task="all checks", status=UNSUPPORTED, reason=reason)]
     names = [scope.dtype] if scope.dtype else dict.fromkeys([case.dtype, *DTYPES])
     dtypes = [getattr(torch, name) for name in names]
-    mine: Iterator[int] = itertools.cycle(range(share.of))
 
     def trial(title: str, make: Callable[[], Checker | None], repeat: bool = False) -> None:
-        if next(mine) != share.first:
-            return
         try:
             checker = make()
         except Exception as error:
@@ -103,16 +100,18 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
                     _repeat(checker, function, verdict.error, scope.interpreted)
 
     usual = functools.partial(checker_for, case, case.quick, dtypes[0], scope.device)
+    has_the_usual = share.first == 0 and not share.brief
     with _without_a_search(scope):
-        if not share.brief:
+        if has_the_usual:
             trial(f"{case.quick} in {dtypes[0]}", usual, repeat=True)
-        for title, make in _calls(case, dtypes, scope.device, share):
-            trial(title, make)
+        groups = _calls(case, dtypes, scope.device, share)
+        for group in itertools.islice(groups, share.first, None, share.of):
+            for title, make in group:
+                trial(title, make)
     # The interpreter ignores warps and stages.
     ignored = ("num_warps", "num_stages") if scope.interpreted else ()
     # Only a call shows how many candidates there are, so one share takes them all.
-    mine = itertools.repeat(share.of - 1)
-    for place in () if share.brief else tuning.each_candidate(ignored):
+    for place in tuning.each_candidate(ignored) if has_the_usual else ():
         trial(f"tuning candidate {place + 1}", usual)
     return trials
 
@@ -133,42 +132,46 @@ def unchecked_call(case: Case, function: Function, arguments: Sequence[Any]) -> 
     return backward_call(function, arguments, case.options, case.constant)
 
 
-def extreme_values(case: Case, shape: Shape, dtypes: list[torch.dtype], device: str) -> Calls:
+def extreme_values(
+    case: Case, shape: Shape, dtype: torch.dtype, device: str, zeros: bool = True
+) -> Calls:
     """They take the paths of normal values, so in a dtype that has run they compile nothing."""
-    for dtype in dtypes:
-        if dtype is dtypes[0]:
-            yield "zeros", functools.partial(_scaled, case, shape, dtype, device, 0)
-        large = functools.partial(_scaled, case, shape, dtype, device, _LARGE[dtype])
-        yield f"large values in {dtype}", large
+    scales = {"zeros": 0.0} if zeros else {}
+    scales[f"large values in {dtype}"] = _LARGE[dtype]
+    scaled = functools.partial(_scaled, case, shape, dtype, device)
+    return [(title, functools.partial(scaled, by)) for title, by in scales.items()]
 
 
-def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> Calls:
+def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> Iterator[Calls]:
+    """In groups that need the same kernels. The first group's are the usual call's."""
+
     def at(shape: Shape, dtype: torch.dtype = dtypes[0], case: Case = case) -> Callable:
         return functools.partial(checker_for, case, shape, dtype, device)
 
-    yield "sliced tensors", lambda: _arranged(at(case.quick)(), _sliced)
+    if not share.brief:
+        yield extreme_values(case, case.quick, dtypes[0], device)
+    yield [("sliced tensors", lambda: _arranged(at(case.quick)(), _sliced))]
     if share.brief:
         return
-    yield "transposed tensors", lambda: _arranged(at(case.quick)(), _transposed)
-    yield from ((f"{case.quick} in {dtype}", at(case.quick, dtype)) for dtype in dtypes[1:])
-    yield from extreme_values(case, case.quick, dtypes, device)
+    yield [("transposed tensors", lambda: _arranged(at(case.quick)(), _transposed))]
+    for dtype in dtypes[1:]:
+        large = extreme_values(case, case.quick, dtype, device, zeros=False)
+        yield [(f"{case.quick} in {dtype}", at(case.quick, dtype)), *large]
 
     # Along another axis, a size of 1 often makes a gradient zero.
     axes = case.axes.split()[: None if case.direction == FORWARD else 1]
     for place, size in (*((place, 1) for place in range(len(axes))), (0, 0)):
         shape = (*case.quick[:place], size, *case.quick[place + 1 :])
-        yield (
-            f"{axes[place]} = {size}",
-            functools.partial(_if_valid, case, shape, dtypes[0], device),
-        )
+        make = functools.partial(_if_valid, case, shape, dtypes[0], device)
+        yield [(f"{axes[place]} = {size}", make)]
 
     for edge in EDGES:
         if edge.operator == case.operator and (edge.backward or case.direction == FORWARD):
-            yield edge.title, at((), case=edge.of(case, dtypes[0], device))
+            yield [(edge.title, at((), case=edge.of(case, dtypes[0], device)))]
     if share.full_size:
-        yield f"{case.full} in {dtypes[0]}", at(case.full)
-        for title, make in extreme_values(case, case.full, dtypes[:1], device):
-            yield f"{title}, at {case.full}", make
+        extremes = extreme_values(case, case.full, dtypes[0], device)
+        titled = ((f"{title}, at {case.full}", make) for title, make in extremes)
+        yield [(f"{case.full} in {dtypes[0]}", at(case.full)), *titled]
 
 
 def function_of(subject: Subject) -> Function:

@@ -45,14 +45,14 @@ class Gate:
     ) -> None:
         """In passes over the subjects, or two shares of one would compile a kernel at once.
 
-        The longest shares go first: the last of each subject, which has its tuning candidates.
+        The longest shares go first: the first of each subject, which has its tuning candidates.
         """
         count = 1 if self._scope.interpreted else _SHARES
         self._shares = {subject: [] for subject in subjects}
-        for first, subject in itertools.product(reversed(range(count)), self._shares):
+        for first, subject in itertools.product(range(count), self._shares):
             brief = ours_briefly and discovery.is_ours(subject.backend)
             share = Share(first, count, brief, full_size)
-            self._shares[subject].insert(0, self._threads.submit(self._try, subject, share))
+            self._shares[subject].append(self._threads.submit(self._try, subject, share))
 
     def rehearse(self, job: Job) -> Future[list[Record]]:
         """Compile for the job, into the caches on disk. The entries gain the seconds it took."""

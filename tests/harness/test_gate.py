@@ -31,7 +31,7 @@ def test_every_subject_starts_with_its_candidates_and_keeps_its_trials_in_order(
     monkeypatch.setattr(Worker, "call", call)
     gate.submit([add, mm, add])
     gate.wait()
-    assert order == [f"{name} {first}" for first in (3, 2, 1, 0) for name in ("add", "mm")]
+    assert order == [f"{name} {first}" for first in range(4) for name in ("add", "mm")]
     assert [trial.task for trial in gate.trials(mm)] == ["mm 0", "mm 1", "mm 2", "mm 3"]
 
 
