@@ -33,4 +33,6 @@ def accepts(input: Tensor, *_: object) -> bool:
 @autotune(spaces.WHOLE_ROWS)
 def launch(input, residual, weight, output, total, eps, unit_offset=False, **config: int) -> None:
     tensors = input, residual, weight, output, total
-    run(arrangement, application, *tensors, eps, weight is not None, unit_offset, **config)
+    scalars = eps, weight is not None, unit_offset
+    static = {1, input.shape[-1]}  # In a decoding step it spares the divisions that find a row.
+    run(arrangement, application, *tensors, *scalars, static=static, **config)
