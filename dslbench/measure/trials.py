@@ -199,7 +199,8 @@ def _scaled(case: Case, shape: Shape, dtype: torch.dtype, device: str, by: float
     """
 
     def arguments(random: Callable[..., Tensor], *shape: int) -> tuple[Any, ...]:
-        return case.arguments(lambda *size: by * random(*size), *shape)
+        # A scalar keeps its value, or `beta = 0` would need another kernel.
+        return case.arguments(lambda *size: (by if size else 1) * random(*size), *shape)
 
     stacked = tuple(_LARGE)
     scaled = dataclasses.replace(case, arguments=arguments, stacked_roundings=stacked)
