@@ -123,7 +123,7 @@ def is_vector_product(input: Tensor, mat2: Tensor) -> bool:
 def _vectors(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     """One each, as measured in a decoding step. The tuner's lone calls rank them otherwise."""
     short = sizes["M"] == 1 and sizes["K"] <= 8192
-    return table(MNK, (2, 2, 1024, 4, 1) if short else (2, 4, 2048, 8, 3))
+    return table(MNK, (2, 2, 1024, 4, 1) if short else (2, 4, 2048, 8, 4))
 
 
 VECTOR = Space(_product_sizes, _vectors, table(MNK, (2, 256, 512, 4, 1))[0], smallest_block=1)
