@@ -28,6 +28,7 @@ from dslbench.results.names import DTYPES, FORWARD, NO_REFERENCE, OK, UNSUPPORTE
 from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
+from ops.shared.machine.internals import compiled_in_haste
 
 Calls = list[tuple[str, Callable[[], Checker | None]]]
 """Each with its title. One that is no valid call of the operator has no checker."""
@@ -77,6 +78,7 @@ def subjects(operator: str, backend: str) -> dict[str, Subject]:
     return {tier: first[function_of(subject)] for tier, subject in own.items()}
 
 
+@compiled_in_haste()
 def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
     case, function, trials = case_named(subject.operator), function_of(subject), list[Trial]()
     if not case.candidates and (reason := backends.idle(subject.backend)):

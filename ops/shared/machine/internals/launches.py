@@ -24,6 +24,7 @@ compiling: ContextVar[bool] = ContextVar("compiling", default=False)
 _run = triton.JITFunction.run
 _run_instead: ContextVar[Callable[..., Any] | None] = ContextVar("run_instead", default=None)
 _overlapping: ContextVar[bool] = ContextVar("overlapping", default=False)
+_hasty: ContextVar[bool] = ContextVar("hasty", default=False)
 _knobs = triton.knobs.runtime
 
 _LET_THE_NEXT_START = "triton.language.extra.cuda.gdc_launch_dependents()"
@@ -50,9 +51,24 @@ def allow_interception() -> None:
     def run(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if overlapping() and "triton" in function.__globals__:
             function, kwargs["launch_pdl"] = _following(function), True
+        if _hasty.get():
+            kwargs["sanitize_overflow"] = False
         return (_run_instead.get() or _run)(function, *args, **kwargs)
 
     triton.JITFunction.run = run
+
+
+@contextlib.contextmanager
+def compiled_in_haste() -> Iterator[None]:
+    """The same machine code, up to a third sooner. No compilation in here may be timed.
+
+    Triton writes a check for each integer operation, and deletes them all unless it debugs.
+    """
+    token = _hasty.set(not _knobs.debug)
+    try:
+        yield
+    finally:
+        _hasty.reset(token)
 
 
 def launches_are_watched() -> bool:
