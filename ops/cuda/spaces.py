@@ -248,9 +248,10 @@ def _sum_sizes(input: Tensor, *_: object) -> Sizes:
 
 
 _SUMS_ALONG = _table(_ROW_TILE, (4096, 16, 128), (16384, 16, 128), (1024, 8, 128))
-_SUMS_DOWN = _table(
-    _ROW_TILE, (32, 1, 1024), (32, 2, 512), (32, 4, 512), (32, 8, 512), (256, 8, 128)
-)
+_SUMS_DOWN = [
+    *_table(_ROW_TILE, (32, 1, 1024), (32, 2, 512), (32, 4, 512), (32, 8, 512), (256, 8, 128)),
+    *_table(_ROW_TILE, (2048, 8, 256)),  # For a sum of one term, which only scales.
+]
 SUMS = Space(
     _sum_sizes, lambda sizes, dtype: _SUMS_DOWN if sizes["DOWN"] > 1 else _SUMS_ALONG, _SUMS_DOWN[0]
 )

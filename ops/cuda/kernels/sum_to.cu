@@ -15,19 +15,20 @@ __global__ void __launch_bounds__(Tile::SIZE)
   if (threadIdx.x == 0 && tile.row < tile.m) output[tile.row] = scale * total;
 }
 
-// Each sum is a column, so that adjacent threads take adjacent sums.
-template <class T, class Sum, class Tile>
-__global__ void __launch_bounds__(Tile::SIZE)
+// Each sum is a column, so that adjacent threads take adjacent sums, DEPTH terms at once.
+template <class T, class Sum, class Tile, int DEPTH>
+__global__ void __launch_bounds__(Tile::SIZE, 1)
     sum_columns(Tensor<T, 2> input, Tensor<Sum, 1> output, float scale) {
-  constexpr int DEPTH = 8;  // Loads in flight.
   follow_previous_kernel();
   Tile tile(input);
   int64_t start = int64_t(blockIdx.x) * Tile::COLS;
   typename Tile::Floats totals = {};
   for (tile.row = threadIdx.y; tile.row < tile.m;) {
+    decltype(tile.fetch(input)) terms[DEPTH];
 #pragma unroll
-    for (int i = 0; i < DEPTH; ++i, tile.row += Tile::ROWS)
-      totals = plus(totals, tile.load(input, start));
+    for (int i = 0; i < DEPTH; ++i, tile.row += Tile::ROWS) terms[i] = tile.fetch(input, start);
+#pragma unroll
+    for (auto& term : terms) totals = plus(totals, term.unpack());
   }
   totals = times(column_sums<Tile>(totals), scale);
   tile.row = 0;

@@ -12,7 +12,8 @@ sum_rows, sum_columns = Kernel(__file__, "sum_rows"), Kernel(__file__, "sum_colu
 def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
     if spaces.sums_columns(input):
         input, tile = input.T, row_tile(input.T, output, **config)
-        kernel = sum_columns[input.dtype, output.dtype, tile]
+        depth = 8 if len(input) > tile.rows else 1
+        kernel = sum_columns[input.dtype, output.dtype, tile, depth]
         grid = cdiv(len(output), config["BLOCK_N"])
     else:
         tile = row_tile(input, **config)
