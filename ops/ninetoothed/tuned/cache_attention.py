@@ -26,7 +26,7 @@ def accepts(query: Tensor, key_cache: Tensor, *_: object) -> bool:
     return query.shape[2] == 1 or spaces.context_parts(query, key_cache) > 1
 
 
-@autotune(spaces.ATTENTION)
+@autotune(spaces.CACHE_ATTENTION)
 def launch(
     query: Tensor,
     key_cache: Tensor,

@@ -2,6 +2,7 @@
 
 from ops.shared.spaces.attention import (
     ATTENTION,
+    CACHE_ATTENTION,
     CUT_ATTENTION,
     GRAD_KEYS,
     GRAD_QUERY,
@@ -54,6 +55,7 @@ __all__ = [
     "ADDMM",
     "ATTENTION",
     "BANDS",
+    "CACHE_ATTENTION",
     "CACHE_WRITE",
     "CHANNELS_LAST_CONV2D",
     "CONV2D",

@@ -111,6 +111,9 @@ GRAD_KEYS = _attention_backward(
 )
 
 
+_SHORTEST_PART = 128
+
+
 def context_parts(query: Tensor, key_cache: Tensor) -> int:
     """How many programs share a head's keys.
 
@@ -118,5 +121,14 @@ def context_parts(query: Tensor, key_cache: Tensor) -> int:
     """
     batch, heads, length, group, _ = query.shape
     programs = batch * heads * math.ceil(length * group / 16)
-    parts = min(multiprocessors(query.device) // programs, key_cache.shape[2] // 128, 32)
+    parts = min(multiprocessors(query.device) // programs, key_cache.shape[2] // _SHORTEST_PART, 32)
     return 1 << max(parts.bit_length() - 1, 0)
+
+
+def _cache_sizes(query: Tensor, key_cache: Tensor, value_cache: Tensor, *_: object) -> Sizes:
+    """A cache too short to share has its own winner: few steps, and so no use for many stages."""
+    sizes = _attention_sizes(query, key_cache, value_cache)
+    return sizes | {"SHORT": 1} if key_cache.shape[2] < 2 * _SHORTEST_PART else sizes
+
+
+CACHE_ATTENTION = Space(_cache_sizes, _attention, ATTENTION.interpreted)
