@@ -1,4 +1,4 @@
-"""Horizontal bar charts, with a group of bars for each task."""
+"""Horizontal bar charts, with a group of bars for each task. Each row of bars is named."""
 
 import functools
 import itertools
@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
 
 from dslbench.report.boards import Board, Task
 from dslbench.report.chapter import Drawings
 from dslbench.report.style import Look, Style
 from dslbench.report.tables import INTERPRETER_NOTE
-from dslbench.report.text import Number
+from dslbench.report.text import Number, shortened
 from dslbench.results.records import AnyRecord, passed
 
-# In inches. With its title and legend, a figure fits a page.
-_BAR, _TALLEST = 0.088, 7.3
+# In inches. With its title, a figure fits a page.
+_BAR, _TALLEST = 0.088, 7.6
 _NAME_ROWS = 2
-_NARROWEST_PANEL, _LETTER = 2.1, 0.054
+_NARROWEST_PANEL, _LETTER = 1.7, 0.054
+_LONGEST_LABEL = 40
 
 
 class Series(NamedTuple):
@@ -98,8 +98,12 @@ def _pages(chart: Chart, style: Style) -> list[list[range]]:
     size = math.ceil(groups / panels)
     cuts = [range(start, min(start + size, groups)) for start in range(0, groups, size)]
     narrowest = max(_NARROWEST_PANEL, _LETTER * max(map(len, chart.groups)))
-    across = max(int(style.inches / narrowest), 1)
+    across = max(int((style.inches - _LETTER * max(map(len, _labels(chart)))) / narrowest), 1)
     return [cuts[start : start + across] for start in range(0, len(cuts), across)]
+
+
+def _labels(chart: Chart) -> list[str]:
+    return [shortened(series.label, _LONGEST_LABEL) for series in chart.series]
 
 
 def _group_height(chart: Chart) -> float:
@@ -113,7 +117,7 @@ def _paint(look: Look, hollow: bool) -> dict[str, Any]:
 
 
 def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
-    figure = style.figure(1.4 + _group_height(chart) * len(panels[0]))
+    figure = style.figure(0.9 + _group_height(chart) * len(panels[0]))
     paints = [_paint(style.looks[series.backend], series.hollow) for series in chart.series]
     step = len(chart.series) + _NAME_ROWS
     (all_axes,) = figure.subplots(1, len(panels), sharex=True, squeeze=False)
@@ -127,8 +131,12 @@ def _draw(chart: Chart, panels: list[range], style: Style) -> Figure:
     all_axes[0].set_xlim(0, (max(longest, chart.line or 0) or 1) * (1 + 0.08 * len(panels)))
     all_axes[0].locator_params("x", nbins=max(int(1.4 * style.inches / len(panels)), 3))
     all_axes[len(panels) // 2].set_xlabel(style.wrap(chart.axis, 0.5 if len(panels) == 2 else 1))
-    legend = [Patch(label=s.label, **paint) for s, paint in zip(chart.series, paints, strict=True)]
-    return style.finish(figure, chart.title, legend)
+    rows = [
+        step * place + row + 0.7 for place in range(len(panels[0])) for row in range(len(paints))
+    ]
+    all_axes[0].set_yticks(rows, _labels(chart) * len(panels[0]), size=6)
+    all_axes[0].tick_params("y", length=0, pad=2)
+    return style.finish(figure, chart.title, [])
 
 
 def _fill(axes: Axes, chart: Chart, groups: range, paints: list[dict[str, Any]]) -> None:
@@ -137,9 +145,9 @@ def _fill(axes: Axes, chart: Chart, groups: range, paints: list[dict[str, Any]])
     write = functools.partial(axes.text, transform=beside, in_layout=False)
     bars: list[list[Any]] = [[] for _ in chart.series]
     for place, index in enumerate(groups):
-        y: float = place * (len(chart.series) + _NAME_ROWS)
-        write(0, y - 0.15, chart.groups[index], size=7)
-        for series, own in zip(chart.series, bars, strict=True):
+        top = place * (len(chart.series) + _NAME_ROWS)
+        write(0, top - 0.15, chart.groups[index], size=7)
+        for y, (series, own) in enumerate(zip(chart.series, bars, strict=True), start=top):
             if (value := series.values[index]) == "":
                 continue
             width = 0 if isinstance(value, str) else value
@@ -147,6 +155,5 @@ def _fill(axes: Axes, chart: Chart, groups: range, paints: list[dict[str, Any]])
             write(width, y + 0.7, str(text), size=6, va="center")
             if width:
                 own.append([(0, y + 0.33), (width, y + 0.33), (width, y + 1.07), (0, y + 1.07)])
-            y += 1
     for own, paint in zip(bars, paints, strict=True):
         axes.add_collection(PolyCollection(own, joinstyle="miter", **paint), autolim=False)

@@ -1,17 +1,28 @@
 """What line and scatter charts share."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from dslbench.report.style import Look, Style
 
+Point = tuple[float, float]
+
+# In points, from a name's anchor.
+_OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6)]
+
 
 def pen(look: Look) -> dict[str, Any]:
-    return {"color": look.colour, "linestyle": look.dash, "marker": look.marker, "markersize": 3.5}
+    """The markers are hollow, so that all show where lines coincide."""
+    line = {"color": look.colour, "dashes": look.dash, "linewidth": 1}
+    marks = {"markersize": 5, "markerfacecolor": "none", "markeredgewidth": 0.7}
+    return {**line, **marks, "marker": look.marker}
 
 
 def mark_parity(axes: Axes) -> None:
@@ -35,3 +46,37 @@ def finish(figure: Figure, style: Style, title: str) -> Figure:
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
     legend = [line for label, line in lines.items() if not label.startswith("_child")]
     return style.finish(figure, title, legend)
+
+
+def name_points(axes: Axes, points: Sequence[tuple[str, Point]], size: float) -> list[str]:
+    """In a finished figure, write each name once, beside one of its points.
+
+    Return the names for which there is no room.
+    """
+    pixels = axes.transData.transform([point for _, point in points])
+    scale, taken, left = axes.figure.dpi / 72, list[Bbox](), []
+    for name in dict.fromkeys(name for name, _ in points if name):
+        probe = axes.text(0, 0, name, size=size)
+        width, height = probe.get_window_extent().size
+        probe.remove()
+        anchors = [point for own, point in points if own == name]
+        for (dx, dy), point in itertools.product(_OFFSETS, anchors):
+            x, y = axes.transData.transform(point) + scale * np.array([dx, dy])
+            box = Bbox.from_bounds(x - width * (dx < 0), y - height / 2, width, height)
+            crowded = box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
+            if axes.bbox.count_contains(box.corners()) == 4 and not crowded:
+                taken.append(box)
+                _annotate(axes, name, point, (dx, dy), size)
+                break
+        else:
+            left.append(name)
+    return left
+
+
+def _annotate(axes: Axes, name: str, point: Point, offset: Point, size: float) -> None:
+    leftwards = offset[0] < 0
+    line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "relpos": (leftwards, 0.5)}
+    place: dict[str, Any] = {"ha": "right" if leftwards else "left", "va": "center"}
+    axes.annotate(
+        name, point, offset, textcoords="offset points", size=size, arrowprops=line, **place
+    )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from dslbench.report.paper import Paper
-from dslbench.results.names import RESERVED
+from dslbench.results.names import COMPILED, RESERVED
 from ops import BASELINE
 
 _POINTS_PER_INCH = 72.27
@@ -21,21 +21,27 @@ class Look(NamedTuple):
     colour: str
     hatch: str
     marker: str
-    dash: str
+    dash: tuple[float, ...]
+    """The lengths of its strokes and gaps."""
 
 
-# The colours are Okabe and Ito's, which the colour-blind can tell apart.
+# The colours are Okabe and Ito's, and then Tol's, which the colour-blind can tell apart.
 _OF_DSLS = (
-    Look("#0072B2", "", "o", "-"),
-    Look("#E69F00", "//////", "s", "--"),
-    Look("#009E73", "\\\\\\\\\\\\", "^", "-."),
-    Look("#CC79A7", "||||||", "D", "--"),
-    Look("#56B4E9", "xxxxxx", "v", "-"),
-    Look("#D55E00", "......", "P", "-."),
+    Look("#0072B2", "", "o", ()),
+    Look("#E69F00", "//////", "s", (4, 1.5)),
+    Look("#009E73", "\\\\\\\\\\\\", "^", (6, 1.5, 1, 1.5)),
+    Look("#CC79A7", "||||||", "D", (2, 2)),
+    Look("#D55E00", "......", "P", (9, 2)),
+    Look("#56B4E9", "xxxxxx", "v", (4, 1.5, 1, 1.5, 1, 1.5)),
+    Look("#882255", "//", "p", (6, 1.5, 3, 1.5)),
+    Look("#999933", "\\\\", "<", (3, 4)),
+    Look("#332288", "xx", ">", (9, 1.5, 1, 1.5, 1, 1.5)),
+    Look("#44AA99", "oo", "d", (2, 1, 2, 4)),
 )
-_OTHERS = dict.fromkeys(RESERVED, Look("#BBBBBB", "", "*", "-"))
-_OTHERS[BASELINE] = Look("#333333", "|||", "X", ":")
-_OURS = ("ninetoothed", "triton", "helion", "liger")
+_OURS = ("ninetoothed", "triton", "helion", "liger", "cuda", "tilelang", "gluon")
+_OTHERS = dict.fromkeys(RESERVED, Look("#BBBBBB", "", "*", ()))
+_OTHERS[BASELINE] = Look("#333333", "|||", "X", (1, 1.5))
+_OTHERS[COMPILED] = Look("#777777", "+++", "h", (1, 3))
 
 
 class Style:
@@ -49,6 +55,7 @@ class Style:
         self.looks = ours | _OTHERS
         self.looks |= {name: next(spare) for name in sorted(paper.labels) if name not in self.looks}
         self.inches = paper.page.width / _POINTS_PER_INCH
+        self.column_inches = paper.page.column_width / _POINTS_PER_INCH
 
     def figure(self, height: float) -> Figure:
         return Figure(figsize=(self.inches, height), layout="constrained")
@@ -57,10 +64,11 @@ class Style:
         return textwrap.fill(text, int(15 * self.inches * share))
 
     def finish(self, figure: Figure, title: str, legend: Sequence[Artist]) -> Figure:
-        figure.suptitle(self.wrap(title))
+        if title:
+            figure.suptitle(self.wrap(title))
         if legend:
             widest = max(len(str(handle.get_label())) for handle in legend)
-            most = max(int(self.inches / (0.5 + 0.062 * widest)), 1)
+            most = max(int(figure.get_figwidth() / (0.5 + 0.062 * widest)), 1)
             columns = math.ceil(len(legend) / math.ceil(len(legend) / most))
             figure.legend(handles=legend, loc="outside lower center", ncols=columns)
         ConstrainedLayoutEngine().execute(figure)

@@ -83,6 +83,12 @@ def printable(text: str, can_print: Callable[[str], bool] = str.isprintable) -> 
     return "".join(letter if can_print(letter) else f"(U+{ord(letter):04X})" for letter in text)
 
 
+def shortened(name: str, most: int) -> str:
+    """Both ends are kept, since either may tell it from another."""
+    end = most // 3
+    return name if len(name) <= most else f"{name[: most - end - 1]}…{name[-end:]}"
+
+
 @dataclass(frozen=True)
 class Dialect:
     escape: Callable[[str], str]

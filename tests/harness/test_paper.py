@@ -17,9 +17,10 @@ from dslbench.experiments.code.ranking import ranking_tables
 from dslbench.experiments.code.sizes import code_sets
 from dslbench.experiments.compile import CompileRecord
 from dslbench.experiments.ops import OperatorRecord
+from dslbench.experiments.ops.ratios import ratio_tables
 from dslbench.experiments.ops.report import Report
 from dslbench.experiments.ops.scatter import _rates, _sizes_and_speeds
-from dslbench.report import markdown
+from dslbench.report import bars, markdown
 from dslbench.report.choices import Choices
 from dslbench.report.fitting import Page
 from dslbench.report.latex import table_file
@@ -220,12 +221,31 @@ def test_the_points_of_the_scatter_charts(results):
 
 
 def test_a_backend_keeps_its_look_and_no_two_share_one_in_grey(results):
-    results.add([results.of(OperatorRecord)[0].but(backend="mine", label="Mine")])
+    more = "helion", "liger", "cuda", "tilelang", "gluon", "mine", "yours", "torch-compiled"
+    results.add(results.of(OperatorRecord)[0].but(backend=name, label=name) for name in more)
     looks = Style(Paper(results, Choices())).looks
     alone = Style(Paper(results, Choices(backends=["triton"], names={"triton": "B"}))).looks
     assert alone["b"] == looks["triton"]
-    shown = [looks[name] for name in ("ninetoothed", "triton", "mine", "torch")]
-    assert [len({look[part] for look in shown}) for part in range(3)] == [4, 4, 4]
+    shown = [looks[name] for name in ("ninetoothed", "triton", "torch", *more)]
+    assert [len({*part}) for part in zip(*shown, strict=True)] == [len(shown)] * 4
+
+
+def test_each_row_of_bars_is_named_though_some_are_missing(results):
+    series = [bars.Series("A", "triton", ["", 2]), bars.Series("B", "torch", [3, 4])]
+    chart = bars.Chart("c", "Title", "Axis", ["first", "second"], series)
+    (axes,) = bars.drawings([chart], Style(Paper(results)))["c"]().axes
+    names = {label.get_position()[1]: label.get_text() for label in axes.get_yticklabels()}
+    values = [text for text in axes.texts if text.get_text()[0].isdigit()]
+    assert [names[text.get_position()[1]] for text in values] == ["B", "A", "B"]
+
+
+def test_the_ratios_grow_with_the_backends_and_not_with_their_pairs(results):
+    own = [one for one in results.of(OperatorRecord) if one.backend == "triton"]
+    results.add(one.but(backend=name, label=name) for name in "abcde" for one in own)
+    report = Report(Paper(results))
+    table, *_ = ratio_tables(report.suites[0], report.sizes)
+    groups = [group for group, _ in table.titles if group.endswith("÷")]
+    assert groups == ["best PyTorch ÷"] * 7 + ["Triton ÷"] * 6
 
 
 @needs_latex

@@ -26,10 +26,14 @@ def ratio_tables(suite: Suite, sizes: Sizes) -> Iterator[Table]:
 
 
 def _pairs(suite: Suite, tier: str) -> list[Pair]:
-    """Those that share a task: the baseline over each other backend, then those over each other."""
+    """The baseline over each other backend, then those with the second yardstick.
+
+    All pairs of seven backends would take 28 columns.
+    """
     others, tasks = [name for name in suite.labels if name != suite.baseline], suite.tasks.values()
+    second = next((name for name in (BASELINE, suite.usual_dsl, *others) if name in others), "")
     pairs = [(suite.baseline, name) for name in others]
-    pairs += [(b, a) for b in others for a in others[: others.index(b)]]
+    pairs += [(second, name) for name in others if name != second]
     return [(a, b) for a, b in pairs if any(t.of(a, tier) and t.of(b, tier) for t in tasks)]
 
 

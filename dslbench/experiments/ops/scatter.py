@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import statistics
 from collections.abc import Sequence
 from typing import Any
@@ -10,24 +11,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 
 from dslbench.experiments.code.standing import AXIS, Sizes, ranked
 from dslbench.experiments.ops.suites import Suite
 from dslbench.report.chapter import Drawings
-from dslbench.report.plots import logarithmic, mark_parity
+from dslbench.report.plots import Point, logarithmic, mark_parity, name_points
 from dslbench.report.style import Look, Style
+from dslbench.report.text import shortened
 from dslbench.results.names import DIRECTIONS, MODELS, PAPER
 from dslbench.results.records import passed
 from ops import TIERS
 
-Point = tuple[float, float]
 Points = dict[tuple[str, str], dict[str, Point]]
 """By backend and tier, and then by operator."""
 
-_LABEL_SIZE = 5
-# In points, from a label's anchor.
-_OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6)]
+_MOST_NUMBERED = 40
 
 
 def sizes_against_speeds(suites: Sequence[Suite], sizes: Sizes, style: Style) -> Drawings:
@@ -76,32 +74,52 @@ def _headlines(suite: Suite, sizes: Sizes) -> Points:
 def _size_against_speed(
     suites: Sequence[Suite], points: Points, means: Points, style: Style
 ) -> Figure:
-    figure = style.figure(4.8)
-    axes = figure.subplots()
-    names = {name: suite.marked(name) for suite in reversed(suites) for name in suite.labels}
-    for dsl in names:
-        plain, tuned = (points.get((dsl, tier), {}) for tier in TIERS)
-        for name in filter(tuned.__contains__, plain):
-            path = zip(plain[name], tuned[name], strict=True)
-            axes.plot(*path, color=style.looks[dsl].colour, linewidth=0.4, alpha=0.5, zorder=1)
-    legend = [
-        _scatter(axes, points[dsl, tier], style.looks[dsl], f"{label}, {tier}", tier == "plain")
-        for dsl, label in names.items()
-        for tier in TIERS
-        if (dsl, tier) in points
-    ]
-    for (dsl, tier), mean in means.items():
-        mark = _scatter(axes, mean, style.looks[dsl], "", tier == "plain")
-        mark.set(markersize=10, markeredgewidth=1.4, zorder=3)
-        mark.set(markeredgecolor=style.looks[dsl].colour if tier == "plain" else "black")
-    for title in dict.fromkeys(title for mean in means.values() for title in mean):
-        legend.append(Line2D([], [], ls="", marker="o", ms=10, mec="k", mfc="none", label=title))
+    """A panel for each DSL, on the same axes. The operators go by numbers."""
+    found = {name: suite.marked(name) for suite in suites for name in suite.labels}
+    labels = {dsl: found[dsl] for dsl in found if any((dsl, tier) in points for tier in TIERS)}
+    operators = sorted({name for own in points.values() for name in own})
+    numbers = {name: str(place) for place, name in enumerate(operators[:_MOST_NUMBERED], start=1)}
+    key = style.wrap(
+        ", ".join(f"{n}\N{NO-BREAK SPACE}{shortened(name, 40)}" for name, n in numbers.items()), 1.2
+    )
+    rows = math.ceil(len(labels) / max(int(style.inches / 2.1), 1))
+    figure = style.figure(min(1.3 + 2.4 * rows + 0.11 * key.count("\n"), 8.5))
+    grid = figure.subplots(rows, math.ceil(len(labels) / rows), sharex=True, sharey=True)
+    panels = dict(zip(labels, np.ravel(grid), strict=False))
+    for spare in np.ravel(grid)[len(labels) :]:
+        spare.remove()
+    for dsl, axes in panels.items():
+        axes.set_title(shortened(labels[dsl], 36), size=8)
+        axes.tick_params(labelbottom=True, labelsize=7)
+        _both_tiers(axes, dsl, points, means, style.looks[dsl])
+    logarithmic(axes, (1, 3))
+    figure.supxlabel(f"{AXIS}\n\n{key}", size=6.5)
+    figure.supylabel(f"Speed-up over {suites[0].side(suites[0].baseline)}", size=8)
+    title = (
+        f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where}). "
+        "Hollow marks are plain kernels, and filled ones tuned."
+    )
+    for mean in dict.fromkeys(title for mean in means.values() for title in mean):
+        title += f" Large ones are the {mean}."
+    style.finish(figure, title, [])
+    for dsl, axes in panels.items():
+        own = [points.get((dsl, tier), {}) for tier in reversed(TIERS)]
+        name_points(axes, [(numbers.get(op, ""), at) for one in own for op, at in one.items()], 5)
+    return figure
+
+
+def _both_tiers(axes: Axes, dsl: str, points: Points, means: Points, look: Look) -> None:
+    plain, tuned = (points.get((dsl, tier), {}) for tier in TIERS)
+    for name in filter(tuned.__contains__, plain):
+        path = zip(plain[name], tuned[name], strict=True)
+        axes.plot(*path, color=look.colour, linewidth=0.4, alpha=0.5, zorder=1)
+    for tier in TIERS:
+        if own := points.get((dsl, tier)):
+            _scatter(axes, own, look, "", tier == "plain").set(markersize=3.5)
+        if mean := means.get((dsl, tier)):
+            mark = _scatter(axes, mean, look, "", tier == "plain")
+            mark.set(markersize=8, markeredgewidth=1.1, markeredgecolor="black", zorder=3)
     mark_parity(axes)
-    logarithmic(axes, (1, 2, 3, 5, 7))
-    axes.set_xlabel(AXIS)
-    axes.set_ylabel(f"Speed-up over {suites[0].side(suites[0].baseline)}")
-    title = f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where})"
-    return _named(style.finish(figure, title, legend), axes, points)
 
 
 def _rates(suite: Suite) -> Points:
@@ -132,43 +150,13 @@ def _roofline(suite: Suite, points: Points, style: Style) -> Figure:
     logarithmic(axes, (1,))
     axes.set(xlabel="FLOPs for each byte that must be moved", ylabel="TFLOP/s")
     title = f"Roofline of the tuned tier and the best PyTorch ({suite.setting})"
-    return _named(style.finish(figure, title, [*legend, *roof]), axes, points)
-
-
-def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollow: bool) -> Line2D:
-    size = 5.5 if hollow else 3.5  # So that both show where they coincide.
-    marks: dict[str, Any] = {"marker": look.marker, "markersize": size, "markeredgewidth": 0.7}
-    face = "none" if hollow else look.colour
-    x, y = zip(*points.values(), strict=True)
-    return axes.plot(x, y, ls="", color=look.colour, markerfacecolor=face, label=label, **marks)[0]
-
-
-def _named(figure: Figure, axes: Axes, points: Points) -> Figure:
-    """Name each operator once, beside one of its points, wherever there is room."""
-    pixels = axes.transData.transform([p for found in points.values() for p in found.values()])
-    anchors: dict[str, list[Point]] = {}
-    for _, found in sorted(points.items(), key=lambda pair: pair[0][1] != "tuned"):
-        for name, point in found.items():
-            anchors.setdefault(name, []).append(point)
-
-    scale, taken = figure.dpi / 72, list[Bbox]()
-    for name, own in anchors.items():
-        probe = axes.text(0, 0, name, size=_LABEL_SIZE)
-        width, height = probe.get_window_extent().size
-        probe.remove()
-        for (dx, dy), point in itertools.product(_OFFSETS, own):
-            x, y = axes.transData.transform(point) + scale * np.array([dx, dy])
-            box = Bbox.from_bounds(x - width * (dx < 0), y - height / 2, width, height)
-            crowded = box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
-            if axes.bbox.count_contains(box.corners()) == 4 and not crowded:
-                taken.append(box)
-                _label(axes, name, point, dx, dy)
-                break
+    style.finish(figure, title, [*legend, *roof])
+    name_points(axes, [named for own in points.values() for named in own.items()], 5)
     return figure
 
 
-def _label(axes: Axes, name: str, point: Point, dx: int, dy: int) -> None:
-    line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "relpos": (dx < 0, 0.5)}
-    place: dict[str, Any] = {"ha": "right" if dx < 0 else "left", "va": "center"}
-    place |= {"textcoords": "offset points", "size": _LABEL_SIZE, "arrowprops": line}
-    axes.annotate(name, point, (dx, dy), **place)
+def _scatter(axes: Axes, points: dict[str, Point], look: Look, label: str, hollow: bool) -> Line2D:
+    marks: dict[str, Any] = {"marker": look.marker, "markersize": 5.5, "markeredgewidth": 0.7}
+    face = "none" if hollow else look.colour
+    x, y = zip(*points.values(), strict=True)
+    return axes.plot(x, y, ls="", color=look.colour, markerfacecolor=face, label=label, **marks)[0]

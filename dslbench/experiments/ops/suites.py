@@ -43,6 +43,7 @@ class Suite(Board[OperatorRecord]):
     def __init__(self, paper: Paper, frame: pd.DataFrame) -> None:
         super().__init__(paper, frame, "task", sort=False)
         self.labels = {name: self.labels[name] for name in self.rivals}
+        self.usual_dsl = paper.alias("triton")
         self.size, self.dtype = self.first.size, self.first.dtype
         self.direction = split_name(self.first.operator)[1]
         backward = self.direction != FORWARD

@@ -157,10 +157,9 @@ def _draw(sweep: Sweep, style: Style) -> Figure:
         sizes, times = zip(*points, strict=True)
         means = np.exp(pd.Series(np.log(times), sizes).groupby(level=0).mean())
         pen = plots.pen(style.looks[column[0]])
-        pen |= {"markerfacecolor": "white", "linewidth": 0.7} if column[1] == "eager" else {}
+        pen |= {"markersize": 3, "linewidth": 0.5} if column[1] == "eager" else {}
         axes.plot(means, markevery=[], label=sweep.title(column, marked=True), **pen)
-        pen["linestyle"] = ""
-        axes.plot(sizes, times, **pen)
+        axes.plot(sizes, times, **pen | {"linewidth": 0})
     plots.logarithmic(axes)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set(xlabel=f"Size: {sweep.axes}", ylabel=sweep.clock)

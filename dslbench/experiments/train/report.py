@@ -113,9 +113,10 @@ def _losses(run: Training, style: Style) -> Figure:
     for width, (above, below) in zip(run.tasks, columns, strict=True):
         above.set_title(f"d_model {width}", fontsize=8)
         below.set_xlabel("Step")
-        for name, label in run.labels.items():
+        for place, (name, label) in enumerate(run.labels.items()):
+            # The lines all but coincide, so their markers take turns.
+            pen = plots.pen(style.looks[name]) | {"markevery": (0.6 * place / len(run.labels), 0.6)}
             for record in filter(passed, run.seeds.get((width, name), [])):
-                pen = plots.pen(style.looks[name]) | {"marker": "", "linewidth": 1}
                 smooth = np.convolve(record.training_loss, np.ones(window) / window, "valid")
                 above.plot(window + np.arange(len(smooth)), smooth, label=label, **pen)
                 below.plot(record.validation_steps, record.validation_loss, **pen)
