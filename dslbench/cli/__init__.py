@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from dslbench.cli import check, compare, listing, report, run
+from dslbench.cli import bundle, check, compare, listing, report, run
 from dslbench.errors import UsageError
 from dslbench.experiments import all_experiments
 
@@ -53,6 +53,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="dslbench", description="Compare GPU kernel languages.")
     subparsers = parser.add_subparsers(required=True, title="commands")
     commands = {"run": run, "check": check, "list": listing, "report": report, "compare": compare}
+    commands["bundle"] = bundle
     commands |= {e.command: e.module("command") for e in all_experiments().values() if e.command}
     for name, module in commands.items():
         command = subparsers.add_parser(name, help=(module.__doc__ or "").partition("\n")[0])

@@ -4,11 +4,10 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 from dslbench.experiments import chapters, load_results
-from dslbench.options.flags import DEFAULT_FOLDER
-from dslbench.options.values import assignment, length
+from dslbench.options.flags import DEFAULT_FOLDER, add_renaming
+from dslbench.options.values import length
 from dslbench.report.choices import Choices
 from dslbench.report.fitting import Page
 from dslbench.results.folder import claimed
@@ -24,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output-dir", type=Path, help="default: DIR")
     add("--ops", nargs="+", default=[], metavar="OP", help="these, in this order")
     add("--backends", nargs="+", default=[], metavar="BACKEND", help="these, in this order")
-    renaming: dict[str, Any] = {"nargs": "+", "action": "extend", "type": assignment, "default": []}
-    add("--rename", metavar="BACKEND=NAME", help="such as triton=DSL-A", **renaming)
+    add_renaming(parser)
     add("--baseline", default=BASELINE, metavar="BACKEND", help="of speed-ups (default: torch)")
     width = "the paper's, such as 3.3in (default: %(default)spt)"
     add("--column-width", type=length, default=page.column_width, metavar="LENGTH", help=width)
@@ -45,7 +43,7 @@ def main(options: argparse.Namespace) -> int:
     page = Page(options.column_width, options.columns)
     choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
     with claimed(folder):
-        latex = write_report(Paper(results, choices), chapters(), folder, os.cpu_count() or 1)
-    print(latex, end="")
-    print(f"The report is in {folder}", file=sys.stderr)
-    return 0
+        written = write_report(Paper(results, choices), chapters(), folder, os.cpu_count() or 1)
+    print(written.tables, end="", flush=True)
+    print(f"{written.ending}\nThe report is in {folder}", file=sys.stderr)
+    return 0 if written.whole else 1

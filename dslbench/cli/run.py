@@ -49,8 +49,9 @@ def main(options: argparse.Namespace) -> int:
     with claimed(folder):
         results = load_results(folder) if (folder / FILE_NAME).exists() else Results()
         missing = runner.run(request, placement, results, folder)
-        write_report(Paper(results), chapters(), folder, processes=os.cpu_count() or 1)
+        written = write_report(Paper(results), chapters(), folder, os.cpu_count() or 1)
 
+    runner.log(f"\n{written.ending}")
     failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
     statuses = Counter(record.status for record in results.newest)
     if missing:
@@ -62,7 +63,7 @@ def main(options: argparse.Namespace) -> int:
     if statuses[SKIPPED]:
         runner.log("Default sizes that do not fit this device were skipped. The report lists them.")
     runner.log(f"{verdict}. Results are in {folder}")
-    return 1 if failures or unchecked or missing else 0
+    return 1 if failures or unchecked or missing or not written.whole else 0
 
 
 def requested(options: argparse.Namespace) -> "Request":

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from dslbench.options.values import count, seconds
+from dslbench.options.values import assignment, count, seconds
 from dslbench.results.names import DIRECTIONS, DTYPES
 from ops import installed_backends
 
@@ -44,6 +44,12 @@ def add_repeatability(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--seed", type=count, default=0, help="of random inputs and weights (default: 0)")
     add("--retune", action="store_true", help="search again, whatever is cached or shipped")
+
+
+def add_renaming(parser: ArgumentParser) -> None:
+    pairs: dict[str, Any] = {"nargs": "+", "action": "extend", "type": assignment, "default": []}
+    blind = "for blind review, such as triton=DSL-A"
+    parser.add_argument("--rename", metavar="BACKEND=NAME", help=blind, **pairs)
 
 
 def _absolute(path: str) -> str:

@@ -37,6 +37,12 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def word(text: str) -> str:
+    if len(text.strip()) < 2:
+        raise _wrong(text, "two characters or more")
+    return text.strip()
+
+
 def length(text: str) -> float:
     """In TeX's points."""
     units = {"pt": 1, "in": 72.27, "cm": 72.27 / 2.54, "mm": 72.27 / 25.4}

@@ -1,7 +1,7 @@
 """Timed records as tables show them: a row for each task, and a column for each variant."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -132,3 +132,16 @@ def coverages(rivals: Iterable[Collection[str]]) -> list[list[str]]:
     """
     found = {tuple(sorted(cases)) for cases in rivals if cases}
     return [list(cases) for cases in sorted(found, key=lambda cases: (-len(cases), cases))]
+
+
+def common(cases: Mapping[str, Collection[str]]) -> list[str]:
+    """The cases that the backends share, for figures that stand side by side.
+
+    One that would leave less than a third of the fullest backend's cases has no say.
+    """
+    fullest, *others = sorted(map(list, cases.values()), key=len, reverse=True) or [[]]
+    shared = fullest
+    for own in others:
+        if 3 * len(narrowed := [case for case in shared if case in own]) >= len(fullest):
+            shared = narrowed
+    return shared

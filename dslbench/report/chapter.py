@@ -30,13 +30,15 @@ class Section:
     listings: Sequence[Listing] = ()
     place: int = TIMES
     """Sections are in this order, and neighbours of one title are joined."""
+    captions: Mapping[str, Text] = field(default_factory=dict)
+    """Of a finding's figures, which have no title of their own."""
 
     def __bool__(self) -> bool:
         return any((self.paragraphs, self.tables, self.figures, self.listings))
 
 
 class Headline(NamedTuple):
-    """A row of the summary: a mean speed-up over the baseline, for each backend."""
+    """A block of the table of all means: a mean speed-up over the baseline, for each backend."""
 
     tasks: str
     tier: str
@@ -57,15 +59,31 @@ class Chapter:
     def sections(self) -> Iterable[Section]:
         raise NotImplementedError
 
+    def findings(self) -> Iterable[Section]:
+        """Its subsections of the paper's evaluation: a short paragraph, and a table or a figure."""
+        return ()
+
+    def setup(self) -> Iterable[Text]:
+        """Its paragraphs of the evaluation's setup."""
+        return ()
+
+    def threats(self) -> Iterable[Text]:
+        """Its paragraphs of the threats to validity."""
+        return ()
+
     def headlines(self) -> Iterable[list[Headline]]:
-        """With a rule between the lists."""
+        """For the table of all means."""
         return ()
 
     def macros(self) -> Macros:
         return ()
 
     def files(self) -> Iterable[tuple[str, Any]]:
-        """By name: a DataFrame for `.csv`, tables for `.tex`, and plain data for `.json`."""
+        """By name: a DataFrame for `.csv`, tables for `.tex`, plain data for `.json`, or text."""
+        return ()
+
+    def sources(self) -> Iterable[tuple[str, str]]:
+        """The code that it measured, for `bundle`: each file's path and text."""
         return ()
 
     def duels(self) -> Duels:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from dslbench.errors import UsageError, require_known
 from dslbench.report.fitting import Page
+from dslbench.report.renaming import renaming, rewritten
 from dslbench.results.names import RESERVED, split_name
-from dslbench.results.records import Model, OfOperator, Record
+from dslbench.results.records import OfOperator, Record
 from dslbench.results.store import Results
 from ops import BASELINE
 
@@ -33,13 +33,16 @@ class Choices:
         """The chosen records under their new names."""
         labels = {record.backend: record.label for record in results.records.values()}
         self._check(labels, {split_name(record.operator)[0] for record in results.of(OfOperator)})
-        replacements: dict[str, str] = {}
-        for old, label in self.names.items():
-            if self.alias(old) != old:
-                replacements |= {labels[old].lower(): label, old.lower(): self.alias(old)}
-        kept = filter(self._includes, results.records.values())
-        chosen = {record.key: self._shown(record, replacements) for record in kept}
-        return Results(_replaced(results.runs, replacements), chosen)
+        kept = list(filter(self._includes, results.records.values()))
+        runs, shown = results.runs, kept
+        if aliases := {old: self.alias(old) for old in self.names if self.alias(old) != old}:
+            rename = renaming(results.records.values(), aliases)
+            runs, shown = rewritten([runs, kept], rename, keys=rename)
+        records = (
+            new.but(backend=self.alias(old.backend), label=self.names.get(old.backend, old.label))
+            for old, new in zip(kept, shown, strict=True)
+        )
+        return Results(runs, {record.key: record for record in records})
 
     def _check(self, labels: dict[str, str], operators: set[str]) -> None:
         require_known("operator", self.operators, sorted(operators))
@@ -58,33 +61,3 @@ class Choices:
             return False
         narrowed = self.operators and isinstance(record, OfOperator)
         return not narrowed or record.columns()["operator"] in self.operators
-
-    def _shown(self, record: Record, replacements: dict[str, str]) -> Record:
-        """A reason may mention a backend, and so may any field that holds several values."""
-        changes = {
-            name: _replaced(value, replacements)
-            for name, value in record.given()
-            if name == "reason" or isinstance(value, list | dict | Model)
-        }
-        label = self.names.get(record.backend, record.label)
-        return record.but(**changes, backend=self.alias(record.backend), label=label)
-
-
-def _replaced(value: Any, replacements: dict[str, str]) -> Any:
-    if not replacements:
-        return value
-    names = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
-    pattern = re.compile(f"(?<![a-z0-9])({names})(?![a-z0-9])", re.IGNORECASE | re.ASCII)
-
-    def replace(value: Any) -> Any:
-        if isinstance(value, Model):
-            return value.but(**{name: replace(part) for name, part in value.given()})
-        if isinstance(value, dict):
-            return {replace(key): replace(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return list(map(replace, value))
-        if isinstance(value, str):
-            return pattern.sub(lambda found: replacements[found[0].lower()], value)
-        return value
-
-    return replace(value)

@@ -49,12 +49,12 @@ class Fit(NamedTuple):
     """Whether the keys and a single column are."""
 
 
-_TYPES = Type("footnotesize", 4, 8.5, 9.5), Type("scriptsize", 3, 8.0, 8)
+LARGER, _SMALLER = Type("footnotesize", 4, 8.5, 9.5), Type("scriptsize", 3, 8.0, 8)
 
 
 def fit_columns(headers: Headers, rows: Rows, keys: int, width: float) -> Fit:
     """In the larger type, unless that fits worse."""
-    fits = (_pack(headers, rows, keys, type, width) for type in _TYPES)
+    fits = (_pack(headers, rows, keys, type, width) for type in (LARGER, _SMALLER))
     return min(fits, key=lambda fit: (fit.too_wide, len(fit.parts)))
 
 

@@ -1,14 +1,15 @@
 """booktabs tables, in files that compile alone and can also be `\\input` into a paper."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Sequence
 
-from dslbench.report.fitting import Fit, Headers, Page, Rows, fit_columns, fit_rows
+from dslbench.report.fitting import LARGER, Fit, Headers, Page, Rows, fit_columns, fit_rows
 from dslbench.report.tables import Table
 from dslbench.report.text import TIMES, Dialect, Text, printable
 
-_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
+SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
 _MOST_SHRINKING = 1.2
 
 _ESCAPES = {
@@ -53,6 +54,35 @@ def _escape(text: str) -> str:
 latex = Dialect(_escape, lambda formula: formula.latex, "--", r"\textbf{{{}}}", r"\emph{{{}}}")
 
 
+def _breakable(text: str) -> str:
+    """A long name may end a narrow line after an underscore, or else after any 12 letters."""
+    marked = re.sub(r"[^\s_]{12}(?=[^\s_]{6})|_(?=\w{4})", "\\g<0>\n", printable(text))
+    return r"\allowbreak{}".join(map(_escape, marked.split("\n")))
+
+
+prose = dataclasses.replace(latex, escape=_breakable)
+
+
+def one_float(table: Table, page: Page, label: str, dialect: Dialect) -> str:
+    """Never cut: it spans the columns, and then shrinks, if it must. `dialect` is the caption's."""
+    headers = [(latex(group), latex(title)) for group, title in table.titles]
+    sections = [[list(map(latex, row)) for row in section] for section in table.sections]
+    rows = [row for section in sections for row in section]
+    fit = fit_columns(headers, rows, len(table.left), page.column_width)
+    # Without the "!", a wide table of half a page would get a whole one.
+    kind, place = ("table*", "!t") if fit.too_wide or len(fit.parts) > 1 else ("table", "tbp")
+    whole = Fit(LARGER, [list(range(len(headers)))], too_wide=True)
+    lines = (
+        rf"\begin{{{kind}}}[{place}]",
+        r"\centering",
+        rf"\caption{{{dialect(table.full_caption)}}}",
+        rf"\label{{tab:{label}}}",
+        _tabular(headers, table.left, whole, whole.parts[0], list(sections)),
+        rf"\end{{{kind}}}",
+    )
+    return "\n".join(lines) + "\n"
+
+
 def table_file(table: Table, page: Page) -> str:
     """For any paper, whatever its font: the table shrinks to its line if it must."""
     floats = _floats(table, page, shrinking=True)
@@ -88,8 +118,7 @@ def _tabular(every: Headers, left: str, fit: Fit, columns: list[int], sections: 
     headers = [every[column] for column in columns]
     parts = (
         rf"\smallskip\{fit.type.command}\setlength{{\tabcolsep}}{{{fit.type.gap}pt}}",
-        (_SHRINK if fit.too_wide else "")
-        + rf"\begin{{tabular}}{{{left.ljust(len(columns), 'r')}}}",
+        (SHRINK if fit.too_wide else "") + rf"\begin{{tabular}}{{{left.ljust(len(columns), 'r')}}}",
         r"\toprule",
         *_group_headers(headers),
         _row([title for _, title in headers]),
@@ -131,7 +160,7 @@ def paper_width(page: Page) -> str:
 
 
 def _packages(source: str) -> str:
-    return "booktabs" + ", graphicx" * (_SHRINK in source)
+    return "booktabs" + ", graphicx" * (SHRINK in source)
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from dslbench.report.choices import Choices
+from dslbench.report.text import shortened
 from dslbench.results.names import DIRECTIONS, RESERVED, split_name
 from dslbench.results.records import OfOperator, Record
 from dslbench.results.store import Results
@@ -19,6 +20,15 @@ class Paper:
         self.baseline = choices.alias(choices.baseline)
         found = {record.backend: record.label for record in self.results.records.values()}
         self.labels = {name: found[name] for name in sorted(found, key=self._backend_place)}
+        self.short_labels = {name: shortened(label, 24) for name, label in self.labels.items()}
+        """For the evaluation, which has little room."""
+
+    @property
+    def baseline_label(self) -> str:
+        """PyTorch is the faster of eager and compiled."""
+        return "best " * (self.baseline == BASELINE) + self.short_labels.get(
+            self.baseline, "PyTorch"
+        )
 
     def frame(self, kind: type[Record]) -> pd.DataFrame:
         """A row for each record of this type, which is in the column `record`.

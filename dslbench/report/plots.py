@@ -14,6 +14,7 @@ from dslbench.report.style import Look, Style
 
 Point = tuple[float, float]
 
+_NAME_SIZE = 5
 # In points, from a name's anchor.
 _OFFSETS = [(x, y) for y in (0, 6, -6, 12, -12, 19, -19, 27, -27) for x in (6, -6)]
 
@@ -48,15 +49,12 @@ def finish(figure: Figure, style: Style, title: str) -> Figure:
     return style.finish(figure, title, legend)
 
 
-def name_points(axes: Axes, points: Sequence[tuple[str, Point]], size: float) -> list[str]:
-    """In a finished figure, write each name once, beside one of its points.
-
-    Return the names for which there is no room.
-    """
+def name_points(axes: Axes, points: Sequence[tuple[str, Point]]) -> None:
+    """In a finished figure, write each name once, beside one of its points, if there is room."""
     pixels = axes.transData.transform([point for _, point in points])
-    scale, taken, left = axes.figure.dpi / 72, list[Bbox](), []
+    scale, taken = axes.figure.dpi / 72, list[Bbox]()
     for name in dict.fromkeys(name for name, _ in points if name):
-        probe = axes.text(0, 0, name, size=size)
+        probe = axes.text(0, 0, name, size=_NAME_SIZE)
         width, height = probe.get_window_extent().size
         probe.remove()
         anchors = [point for own, point in points if own == name]
@@ -66,17 +64,14 @@ def name_points(axes: Axes, points: Sequence[tuple[str, Point]], size: float) ->
             crowded = box.padded(2.5 * scale).count_contains(pixels) or box.count_overlaps(taken)
             if axes.bbox.count_contains(box.corners()) == 4 and not crowded:
                 taken.append(box)
-                _annotate(axes, name, point, (dx, dy), size)
+                _annotate(axes, name, point, (dx, dy))
                 break
-        else:
-            left.append(name)
-    return left
 
 
-def _annotate(axes: Axes, name: str, point: Point, offset: Point, size: float) -> None:
+def _annotate(axes: Axes, name: str, point: Point, offset: Point) -> None:
     leftwards = offset[0] < 0
     line = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "relpos": (leftwards, 0.5)}
     place: dict[str, Any] = {"ha": "right" if leftwards else "left", "va": "center"}
     axes.annotate(
-        name, point, offset, textcoords="offset points", size=size, arrowprops=line, **place
+        name, point, offset, textcoords="offset points", size=_NAME_SIZE, arrowprops=line, **place
     )

@@ -14,6 +14,8 @@ TIE = 0.02
 _DRAWS = 4000
 _FEWEST_FOR_RANKS = 6
 """With fewer rounds, even the least and the greatest hold the median less than 95 times in 100."""
+_FEWEST_TO_RESAMPLE = 5
+"""With fewer tasks, the resampled means show little but the tasks themselves."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Ratio:
     borrowed: bool = False
     """Whether a side hands arithmetic to PyTorch."""
     by_elapsed_time: bool = False
+    parts: tuple["Ratio", ...] = ()
+    """Of a mean, each task's."""
 
     @functools.cached_property
     def interval(self) -> tuple[float, float]:
@@ -33,6 +37,24 @@ class Ratio:
             return 0, math.inf
         low, high = np.exp(np.percentile(self.draws, [2.5, 97.5]))
         return float(min(low, self.value)), float(max(high, self.value))
+
+    @functools.cached_property
+    def interval_over_tasks(self) -> tuple[float, float] | None:
+        """At 95%, by the percentile bootstrap: how far a mean hangs on the choice of its tasks."""
+        if len(self.parts) < _FEWEST_TO_RESAMPLE:
+            return None
+        logarithms = np.log(sorted(part.value for part in self.parts))
+        samples = np.random.default_rng(0).choice(logarithms, (5 * _DRAWS, len(logarithms)))
+        low, high = np.exp(np.percentile(samples.mean(axis=1), [2.5, 97.5]))
+        return float(low), float(high)
+
+    @property
+    def worst(self) -> "Ratio":
+        return min(self.parts, key=lambda part: part.value, default=self)
+
+    def over(self, other: "Ratio") -> "Ratio":
+        """Of two speed-ups over one baseline, the first's over the second."""
+        return Ratio(self.value / other.value, self.draws - other.draws, paired=False)
 
     @property
     def tie(self) -> bool:
@@ -74,6 +96,7 @@ def geometric_mean(ratios: Sequence[Ratio]) -> Ratio:
         paired=all(ratio.paired for ratio in ratios),
         borrowed=any(ratio.borrowed for ratio in ratios),
         by_elapsed_time=any(ratio.by_elapsed_time for ratio in ratios),
+        parts=tuple(ratios),
     )
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -63,14 +63,16 @@ class Style:
     def wrap(self, text: str, share: float = 1) -> str:
         return textwrap.fill(text, int(15 * self.inches * share))
 
-    def finish(self, figure: Figure, title: str, legend: Sequence[Artist]) -> Figure:
+    def finish(self, figure: Figure, title: str, legend: Sequence[Artist], size: int = 8) -> Figure:
+        """`size` is the legend's, in points."""
         if title:
             figure.suptitle(self.wrap(title))
         if legend:
             widest = max(len(str(handle.get_label())) for handle in legend)
-            most = max(int(figure.get_figwidth() / (0.5 + 0.062 * widest)), 1)
+            most = max(int(figure.get_figwidth() / (size * (0.055 + 0.0078 * widest))), 1)
             columns = math.ceil(len(legend) / math.ceil(len(legend) / most))
-            figure.legend(handles=legend, loc="outside lower center", ncols=columns)
+            place: dict[str, Any] = {"loc": "outside lower center", "columnspacing": 1.2}
+            figure.legend(handles=legend, ncols=columns, fontsize=size, **place)
         ConstrainedLayoutEngine().execute(figure)
         figure.set_layout_engine(None)  # Or each format would lay it out, and draw it, again.
         return figure

@@ -1,21 +1,21 @@
-"""The report's opening: the geometric means, what did not pass, and the method."""
+"""The appendix's opening: the geometric means, what did not pass, and the method."""
 
 import itertools
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
 from dslbench.report.chapter import OPENING, Chapter, Headline, Section
 from dslbench.report.paper import Paper, groups
-from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, under
-from dslbench.report.text import Number, Text, raised
+from dslbench.report.tables import INTERPRETER_NOTE, Row, Table, under
+from dslbench.report.text import Bold, Number, Text, listed, over_tasks, without_interval
 from dslbench.results import frames
 from dslbench.results.names import UNSUPPORTED
 from dslbench.results.provenance import facts_of
 from dslbench.results.records import passed
 from dslbench.results.store import Results
-from ops import BASELINE
 
-_MOST_NAMED = 24
+_COVERAGE_WIDTH = 52
 _BRIEF = (
     "Without a GPU, the backends that come with dslbench pass a shorter list of trials before they "
     "are timed: one call on sliced tensors. Any other passes all, as in dslbench check."
@@ -42,18 +42,23 @@ _METHOD = (
 
 def sections(paper: Paper, chapters: list[Chapter]) -> Iterator[Section]:
     results = paper.results
-    blocks = [rows for chapter in chapters for rows in chapter.headlines() if rows]
-    yield Section("Summary", _means(paper, blocks), paragraphs=_notes(results), place=OPENING)
+    lines = [line for chapter in chapters for lines in chapter.headlines() for line in lines]
+    yield Section("All means", _means(paper, lines), paragraphs=_notes(results), place=OPENING)
     yield Section("Cases without a result", paragraphs=list(_problems(results)), place=OPENING + 1)
     yield Section("Setup and method", [_setup(results)], paragraphs=_METHOD, place=OPENING + 2)
 
 
-def unavailable(results: Results) -> list[str]:
-    """A backend that a run wanted and could not use, unless another run has measured it."""
+def unavailable(results: Results) -> dict[str, str]:
+    """The backends that a run wanted and could not use, and why, unless another measured them."""
     wanted = dict(pair for run in results.runs for pair in run.settings.get("unavailable", ()))
     measured = {record.backend for record in results.records.values()}
-    absent = (name for name in wanted if name not in measured)
-    return [f"The backend {name} is in no table: {wanted[name]}." for name in absent]
+    return {name: reason for name, reason in wanted.items() if name not in measured}
+
+
+def absences(results: Results) -> list[str]:
+    return [
+        f"The backend {name} is in no table: {why}." for name, why in unavailable(results).items()
+    ]
 
 
 def _notes(results: Results) -> list[str]:
@@ -64,39 +69,38 @@ def _notes(results: Results) -> list[str]:
     notes += dict.fromkeys(text for run in results.runs for text in run.environment.caveats())
     warnings = dict.fromkeys(text for run in results.runs for text in run.warnings)
     notes += [f"A run warned: {text} Its times may be too long." for text in warnings]
-    return [*notes, *unavailable(results)]
+    return [*notes, *absences(results)]
 
 
-def _means(paper: Paper, blocks: list[list[Headline]]) -> list[Table]:
-    lines = list(itertools.chain(*blocks))
-    if not (rivals := [name for name in paper.labels if any(name in one.ratios for one in lines)]):
-        return []
-    coverages = dict.fromkeys(line.coverage for line in lines if line.coverage)
-    marks = {coverage: raised(place) for place, coverage in enumerate(coverages, start=1)}
+def _means(paper: Paper, lines: list[Headline]) -> list[Table]:
+    """A row for each backend, so that more of them make it longer and not wider."""
     unit = next((line.unit for line in lines if line.sizes), "")
-    counted = [
-        dsl for dsl in paper.labels if dsl != unit and any(dsl in one.sizes for one in lines)
-    ]
 
-    def row(line: Headline) -> Row:
-        cases = line.cases, marks.get(line.coverage, "")
-        sizes = (Number(line.sizes[dsl], ".2f") if dsl in line.sizes else None for dsl in counted)
-        return [line.tasks, line.tier, cases, *map(line.ratios.get, rivals), *sizes]
+    def figures(line: Headline, name: str) -> Row:
+        mean, size = line.ratios.get(name), line.sizes.get(name)
+        code = [Number(size, ".2f") if size else None] * bool(unit)
+        worst = without_interval(mean and mean.worst)
+        return [paper.labels[name], mean, over_tasks(mean), worst, *code]
 
-    baseline = "best " * (paper.baseline == BASELINE) + paper.labels[paper.baseline]
-    caption: list[Text] = [
-        f"Geometric means of the speed-up over {baseline}, on {paper.results.where}. A mean is "
-        f"given only if the backend passed every case of its row. {RATIO_NOTE}"
-    ]
-    headers = ["Tasks", "Tier", "Cases", *under("Speed-up", map(paper.labels.get, rivals))]
-    if counted:
-        headers += under(f"Code ÷ {paper.labels[unit]}", map(paper.labels.get, counted))
-        caption += [
-            " Code is the geometric mean of the ratios in tokens of kernel and launch, "
-            "over the same cases."
-        ]
-    caption += [(" ", mark, f"{coverage}.") for coverage, mark in marks.items()]
-    return [Table("summary", caption, headers, [list(map(row, rows)) for rows in blocks], "lll")]
+    def rows(line: Headline) -> list[Row]:
+        titles: list[Text] = [Bold(f"{line.tasks}, {line.tier}: {line.cases}")]
+        titles += textwrap.wrap(line.coverage, _COVERAGE_WIDTH)
+        own = [figures(line, name) for name in paper.labels if line.ratios.get(name)]
+        pairs = itertools.zip_longest(titles, own, fillvalue="") if own else ()
+        return [[title, *(cells or [""] * len(own[0]))] for title, cells in pairs]
+
+    caption = (
+        f"Geometric means of the speed-up over {paper.baseline_label}, on {paper.results.where}. "
+        "A backend has a mean only if it passed every case. The interval over rounds holds the "
+        "noise of timing, and the one over five or more tasks how far the mean hangs on their "
+        "choice. Both are at 95%, and ≈ marks a tie, within 2%."
+    )
+    headers = ["Tasks", "Backend", *under("Speed-up", ["mean, over rounds", "over tasks", "worst"])]
+    if unit:
+        headers.append(("Code ÷", paper.labels[unit]))
+        caption += " Code is the mean of the ratios in tokens of kernel and launch."
+    sections = list(filter(None, map(rows, lines)))
+    return [Table("summary", caption, headers, sections, "ll")] if sections else []
 
 
 def _problems(results: Results) -> Iterator[str]:
@@ -109,9 +113,7 @@ def _problems(results: Results) -> Iterator[str]:
     frame.loc[frame.status == UNSUPPORTED, "reason"] = ""
     for (status, label), lost in groups(frame, "status", "label", sort=True).items():
         for reason, same in groups(lost, "reason").items():
-            names = sorted(set(same.case))
-            more = f", and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-            cases = ", ".join(names[:_MOST_NAMED]) + more
+            cases = listed(sorted(set(same.case)), room=600)
             yield f"{label}, {status}: {cases}. {reason[:400]}".strip()
 
 

@@ -5,9 +5,19 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from dslbench.report.text import BORROWED, ELAPSED, UNPAIRED, Emphasis, Number, Text, has
-from dslbench.results.names import OK
-from dslbench.results.records import AnyRecord, Timed
+from dslbench.report.statistics import Ratio
+from dslbench.report.text import (
+    BORROWED,
+    ELAPSED,
+    UNPAIRED,
+    Emphasis,
+    Number,
+    Text,
+    has,
+    without_interval,
+)
+from dslbench.results.names import OK, UNSUPPORTED
+from dslbench.results.records import AnyRecord, Record, Timed
 
 RATIO_NOTE = "Brackets hold the 95% interval over rounds; ≈ marks a tie, within 2%."
 INTERPRETER_NOTE = "Interpreter times, on the CPU: they say nothing about speed on a GPU."
@@ -46,7 +56,7 @@ class Table:
 
     @property
     def full_caption(self) -> Text:
-        rows = self.rows
+        rows = [self.headers, *self.rows]
         return self.caption, [(" ", mark, note) for mark, note in _MARKS.items() if has(mark, rows)]
 
 
@@ -69,6 +79,13 @@ def cell(record: AnyRecord | None, show: Callable[[AnyRecord], Text]) -> Text:
     return show(record)
 
 
+def speedup_cell(record: Record | None, ratio: Ratio | None, bold: bool = False) -> Text:
+    """For the evaluation's narrow tables: no interval, and a dash for what is unsupported."""
+    if record and record.status not in (OK, UNSUPPORTED):
+        return Emphasis(record.status)
+    return without_interval(ratio, bold)
+
+
 def microseconds(record: Timed) -> Number:
     return Number(1e6 * record.seconds, ".1f")
 
@@ -83,3 +100,10 @@ def slug(text: str) -> str:
     if text.isascii() and len(name) <= _LONGEST_NAME:
         return name
     return f"{name[:_LONGEST_NAME]}-{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def file_name(name: str) -> str:
+    """The name itself, if that is safe."""
+    return (
+        name if re.fullmatch(rf"\w[\w.-]{{,{_LONGEST_NAME}}}", name, re.ASCII) else slug(f"{name}…")
+    )

@@ -1,7 +1,8 @@
 """The values in a table's cell or a caption. Each format has a `Dialect` that writes them."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from dslbench.report.statistics import Ratio
@@ -42,7 +43,15 @@ class Formula:
     markdown: str
 
 
-Text = str | int | Number | Ratio | Bold | Emphasis | Formula | Sequence["Text"] | None
+@dataclass(frozen=True)
+class Macro:
+    """A figure in the paper's prose, which `numbers.tex` defines. Elsewhere it is its value."""
+
+    words: str
+    value: "Text"
+
+
+Text = str | int | Number | Ratio | Bold | Emphasis | Formula | Macro | Sequence["Text"] | None
 """A string is printed as typed, a sequence piece after piece, and None as a dash."""
 
 UNPAIRED = Formula(r"$^{\dagger}$", "<sup>†</sup>")
@@ -63,6 +72,17 @@ def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
         return None
     value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
     return "≈" * ratio.tie, value, _marks(ratio), " [", low, ", ", high, "]"
+
+
+def without_interval(ratio: Ratio | None, bold: bool = False) -> Text:
+    return ratio and (bold_if(bold, Number(ratio.value, ".2f")), _marks(ratio))
+
+
+def over_tasks(mean: Ratio | None) -> Text:
+    if not (mean and mean.interval_over_tasks):
+        return None
+    low, high = (Number(end, ".2f") for end in mean.interval_over_tasks)
+    return "[", low, ", ", high, "]"
 
 
 def _marks(ratio: Ratio) -> list[Formula]:
@@ -89,6 +109,19 @@ def shortened(name: str, most: int) -> str:
     return name if len(name) <= most else f"{name[: most - end - 1]}…{name[-end:]}"
 
 
+def extent(values: Collection[float], spec: str) -> str:
+    """Such as `3.0 to 3.1`, or `3.0`."""
+    return " to ".join(dict.fromkeys(format(end(values), spec) for end in (min, max)))
+
+
+def listed(names: Iterable[str], room: int = 200) -> str:
+    """As many as `room` characters hold, and the number of the rest."""
+    every = [shortened(name, 60) for name in names]
+    ends = itertools.accumulate(len(name) + len(", ") for name in every)
+    shown = max(sum(end <= room for end in ends), 1)
+    return ", ".join(every[:shown]) + f" and {len(every) - shown} more" * (len(every) > shown)
+
+
 @dataclass(frozen=True)
 class Dialect:
     escape: Callable[[str], str]
@@ -96,6 +129,7 @@ class Dialect:
     missing: str
     bold: str = "{}"
     emphasis: str = "{}"
+    macro: Callable[[Macro], str] | None = None
 
     def __call__(self, text: Text) -> str:
         match text:
@@ -111,4 +145,6 @@ class Dialect:
                 return self.emphasis.format(self(inner))
             case Formula():
                 return self.formula(text)
+            case Macro():
+                return self.macro(text) if self.macro else self(text.value)
         return "".join(map(self, text))

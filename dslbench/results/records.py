@@ -80,6 +80,10 @@ class Record(Model):
     def faulty(self) -> bool:
         return self.status in (FAILED, OUT_OF_MEMORY)
 
+    def nicknames(self) -> set[str]:
+        """What else its text calls its backend, such as `tl`. `--rename` replaces these too."""
+        return set()
+
     def stored(self) -> dict[str, Any]:
         return {"experiment": self.experiment} | super().stored()
 

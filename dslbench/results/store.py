@@ -49,13 +49,16 @@ class Results:
         raise UsageError(f"{path} is not a results file: it needs schema_version, runs and records")
 
     def save(self, folder: Path) -> None:
+        write_whole(folder / FILE_NAME, self.text())
+
+    def text(self) -> str:
         stored = {
             "schema_version": SCHEMA_VERSION,
             "runs": [run.stored() for run in self.runs],
             "records": {key: record.stored() for key, record in self.records.items()},
             "superseded": self.superseded,
         }
-        write_whole(folder / FILE_NAME, json.dumps(stored, allow_nan=False) + "\n")
+        return json.dumps(stored, allow_nan=False) + "\n"
 
     def begin_run(self, run: Run) -> None:
         """Records that are added from now on belong to `run`."""

@@ -18,7 +18,11 @@ needs_latex = pytest.mark.skipif(
 
 
 def write_report(results, folder, choices=None, processes=1):
-    return writer.write_report(Paper(results, choices), chapters(), folder, processes)
+    return writer.write_report(Paper(results, choices), chapters(), folder, processes).tables
+
+
+def macros(folder):
+    return dict(re.findall(r"newcommand\{\\(\w+)\}\{(.*)\}", (folder / "numbers.tex").read_text()))
 
 
 def row(latex, label, start):

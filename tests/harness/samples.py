@@ -14,6 +14,7 @@ LABELS = {
     "stock": "Stock",
     "dense": "Dense",
 }
+HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é中"
 RUN = Run(environment=Environment(hardware="Some GPU", timer="gpu", collect_env="A log"))
 # In microseconds.
 TIMES = {

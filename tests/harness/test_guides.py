@@ -128,4 +128,5 @@ def test_add_an_experiment(tmp_path):
     assert "## Depth" in (folder / "report.md").read_text()
     assert "Layers & Triton & PyTorch" in (folder / "tables/depth-float16.tex").read_text()
     assert r"{\dslDeepestHalf}{3}" in (folder / "numbers.tex").read_text()
+    assert r"takes \dslDepthLayers{} layers" in (folder / "paper/evaluation.tex").read_text()
     assert "layers" in (folder / "times.csv").read_text().partition("\n")[0]

@@ -50,8 +50,9 @@ def test_the_summary_has_the_mean_and_the_worst_case(results, tmp_path, text_onl
     latex = write_report(results, tmp_path)
     assert row(latex, "ratios-tuned-bfloat16-models}", SLOWEST) == ["0.50 [0.50, 0.50]"]
     summary = (tmp_path / "tables/summary.tex").read_text()
-    assert "forward, models, bfloat16 & tuned & all 36 & 1.92 [" in summary  # 2 ** (34 / 36)
-    assert "tuned & the worst of those & 0.50 [" in summary
+    means = row(summary, "summary", r"\textbf{forward, models, bfloat16, tuned: all 36}")
+    # 2 ** (34 / 36). The slow call is resampled from none to three times.
+    assert means == ["Triton", "1.92 [1.92, 1.92]", "[1.78, 2.00]", "0.50"]
     assert r"TritonTunedModelsBfloatWorst}{0.50}" in (tmp_path / "numbers.tex").read_text()
 
 

@@ -29,11 +29,9 @@ from dslbench.report.statistics import ratio_of
 from dslbench.report.style import Style
 from dslbench.report.tables import Table
 from dslbench.report.text import Bold, Number, raised
-from tests.harness.reading import needs_latex, row, typeset, write_report
-from tests.harness.samples import RUN, gpu_results, operator_record
+from tests.harness.reading import macros, needs_latex, row, typeset, write_report
+from tests.harness.samples import HOSTILE, RUN, gpu_results, operator_record
 from tests.support import ROOT
-
-HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é中"
 
 
 @pytest.fixture
@@ -59,10 +57,6 @@ def report(results, tmp_path, text_only):
     return report
 
 
-def macros(folder):
-    return dict(re.findall(r"newcommand\{\\(\w+)\}\{(.*)\}", (folder / "numbers.tex").read_text()))
-
-
 def test_the_summary_and_the_macros(report, results, tmp_path):
     tables = report()
     mm, silu = (
@@ -70,12 +64,19 @@ def test_the_summary_and_the_macros(report, results, tmp_path):
         / results.records[f"code/{name}/triton/tuned"].net.tokens
         for name in ("mm", "silu")
     )
-    speeds = "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"
-    means = ["tuned", "2 core$^{1}$", *speeds, f"{(mm * silu) ** 0.5:.2f}"]
-    assert [cell.removeprefix(r"$\approx$") for cell in row(tables, "summary", "forward")] == means
+    size = f"{(mm * silu) ** 0.5:.2f}"
+    means = ["NineToothed", r"$\approx$1.00 [1.00, 1.00]", "--", "0.50", size]
+    assert row(tables, "summary", r"\textbf{forward, paper, float16, tuned: 2 core}") == means
+    assert row(tables, "summary", "mm, silu") == [
+        "Triton",
+        "2.00 [2.00, 2.00]",
+        "--",
+        "1.00",
+        "1.00",
+    ]
     assert row(tables, "resources", "mm")[1] == "171 / 8 / 2"
     found = macros(tmp_path / "out")
-    assert found["dslCodeSizeNinetoothedTunedCore"] == means[-1]
+    assert found["dslCodeSizeNinetoothedTunedCore"] == size
     assert found["dslSpeedupTritonTunedCore"] == found["dslSpeedupTritonTunedCoreHigh"] == "2.00"
     assert (found["dslSpeedupTritonTunedCoreCases"], found["dslHardware"]) == ("2", "Some GPU")
     assert found["dslSpeedupNinetoothedTunedMm"] == "0.50"
@@ -87,8 +88,8 @@ def test_a_mean_says_which_cases_it_covers_and_a_lost_case_why(report, results):
     results.add([operator_record("mm", "triton", "tuned", 1).but(status="out of memory")])
     tables = report()
     assert row(tables, "ratios-tuned", "mm")[3] == r"\emph{out of memory}"
-    assert r"1 of 2$^{2}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
-    assert "$^{2}$silu." in tables
+    assert "tuned: 1 of 2} & NineToothed & 2.00 [2.00, 2.00]" in tables
+    assert row(tables, "summary", "silu &")[:2] == ["Triton", "4.00 [4.00, 4.00]"]
     assert "The 1 of 2: silu." in tables
 
 
@@ -108,7 +109,8 @@ def test_operators_and_backends_are_chosen_and_ordered(report):
 def test_another_baseline(report, tmp_path):
     tables = report("--baseline", "triton", "--ops", "silu")
     assert "speed-up over Triton" in tables
-    assert row(tables, "summary", "forward")[2:4] == ["0.50 [0.50, 0.50]", "0.25 [0.25, 0.25]"]
+    assert row(tables, "summary", r"\textbf{forward")[:2] == ["NineToothed", "0.50 [0.50, 0.50]"]
+    assert row(tables, "summary", "silu")[:2] == ["PyTorch", "0.25 [0.25, 0.25]"]
     assert macros(tmp_path / "out")["dslSpeedupTorchTunedCore"] == "0.25"
 
 
@@ -117,7 +119,8 @@ def test_a_renamed_backend_is_named_nowhere(report, results, tmp_path):
     results.add([results.of(OperatorRecord)[0].but(status="failed", reason="ninetoothed broke")])
     assert "DSL A" in report("--rename", "ninetoothed=DSL A")
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
-    assert not [path for path in files if "ninetoothed" in (path.name + path.read_text()).lower()]
+    old = re.compile(r"ninetoothed|\bntl\b", re.IGNORECASE)
+    assert not [path for path in files if old.search(f"{path} {path.read_text()}")]
     assert "Leaves the tiling model" in (tmp_path / "out/report.md").read_text()
     assert load_results(tmp_path) == results
 

@@ -6,7 +6,7 @@ import torch
 
 from dslbench.experiments.gather import GatherOptions
 from dslbench.experiments.gather.run import active_counts
-from dslbench.experiments.train import TrainOptions
+from dslbench.experiments.train import Recipe, TrainOptions
 from dslbench.experiments.train.corpus import Corpus
 from dslbench.experiments.train.gpt import GPT
 from dslbench.experiments.train.trainer import Trainer
@@ -73,6 +73,15 @@ def test_chunks_are_redrawn_and_the_share_is_the_real_one():
     assert trainer("torch", sparse_layers="all").active_share() == (1 + 1 + 2 + 1) / (
         12 + 4 + 16 + 4
     )
+
+
+@pytest.mark.parametrize("layers", ["down", "all"])
+def test_the_report_counts_the_chunks_that_the_model_has(layers):
+    options = dataclasses.replace(SMALL, sparse_layers=layers)
+    sparse = trainer("torch", sparse_layers=layers).sparse_layers
+    recipe = Recipe(**vars(options) | {"text": "", "tokenizer": ""})
+    width = sparse[-1].out_features
+    assert options.layers * recipe.chunks(width) == sum(layer.num_chunks for layer in sparse)
 
 
 def test_a_loss_that_is_not_finite_fails():

@@ -1,17 +1,22 @@
 """`code`: how much code each operator takes, by DSL and tier."""
 
+import builtins
 import re
+import sys
 from typing import Any
 
 from pydantic import Field
 
 from dslbench.experiments import Experiment
+from dslbench.experiments.code import syntax
 from dslbench.results.records import ONCE_PASSED, Model, OfOperator
 
 KERNEL, LAUNCH, RUNTIME = "kernel", "launch", "runtime"
 PYTHON = "PythonLexer"
 ENTRY_POINTS = ("accepts", "launch")
 _ABSENT: Any = None
+_NOBODYS = {*sys.stdlib_module_names, *dir(builtins), "torch", "F", "numpy", "np", "ops"}
+_NOBODYS |= {"spaces", "libdevice"}
 
 
 class UncountableError(NotImplementedError):
@@ -71,6 +76,19 @@ class CodeRecord(OfOperator):
     """The packages and headers that it uses."""
     unranked: str = ""
     """Why its size is not compared, in a word or two. The report adds what the checks found."""
+
+    def nicknames(self) -> set[str]:
+        """Its packages, and the modules that it uses but lacks. No import is on record."""
+        pieces = self.counted or []
+        own = {word for piece in pieces for word in re.split("[./:]", piece.name)}
+        sources = (piece.source for piece in pieces if piece.language == PYTHON)
+        names = (syntax.dotted(node).split(".") for one in sources for node, _ in syntax.uses(one))
+        modules = {name[0] for name in names if name[1:] and not own & {*name[:2]}}
+        return {
+            name
+            for name in modules.union(self.not_counted) - _NOBODYS
+            if name.isidentifier() and (name.islower() or len(name) == 1)
+        }
 
     def columns(self) -> dict[str, Any]:
         return {name.removeprefix("metrics_"): value for name, value in super().columns().items()}

@@ -31,10 +31,18 @@ _SIZES: dict[str, Size] = {
     "Maintainability index": lambda record: (index := record.net.maintainability) and -index,
 }
 _HEADLINE = _SIZES["Tokens, no runtime"]
+METRICS = [title for title, size in _SIZES.items() if size is not _HEADLINE]
 
 
 def ranking_tables(sets: list[CodeSet]) -> Iterator[Table]:
     return (_table(code, total) for code in sets for total in code.totals if len(total.records) > 1)
+
+
+def dissenters(total: Total) -> list[str]:
+    """The metrics by which the totals have another order than by their kernel and launch."""
+    sizes = {title: _sizes(total.records, _SIZES[title]) for title in METRICS}
+    headline = _sizes(total.records, _HEADLINE)
+    return [title for title, own in sizes.items() if not _agree(own, headline)]
 
 
 def _written(value: float) -> int | Number:

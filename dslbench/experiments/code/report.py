@@ -6,25 +6,28 @@ from typing import Any
 
 import pandas as pd
 
-from dslbench.experiments.code import CodeRecord, Metrics
+from dslbench.experiments.code import CodeRecord, Metrics, findings
 from dslbench.experiments.code.anatomy import ESCAPES, escapes
-from dslbench.experiments.code.listings import listings
+from dslbench.experiments.code.listings import listing_files, listings, source_files
 from dslbench.experiments.code.metrics import tokens_in
 from dslbench.experiments.code.ranking import ranking_tables
 from dslbench.experiments.code.sizes import (
     CodeSet,
+    Total,
     code_sets,
     code_tables,
+    common_totals,
     counted_by_dsl,
     runtime_of,
 )
 from dslbench.experiments.code.standing import AXIS, sizes_of
 from dslbench.experiments.compile import CompileRecord
-from dslbench.report import bars
+from dslbench.report import bars, manuscript
 from dslbench.report.chapter import APPENDIX, CODE, Chapter, Section
 from dslbench.report.macros import Macros, unusual
 from dslbench.report.paper import Paper
 from dslbench.report.tables import Row, Table
+from dslbench.report.text import Text
 from dslbench.results.names import DIRECTIONS, FORWARD, row_name
 from dslbench.results.records import passed
 from ops import TIERS
@@ -40,6 +43,19 @@ class Report(Chapter):
     def __init__(self, paper: Paper) -> None:
         super().__init__(paper)
         self.records, self.sets = sizes_of(paper).records, list(code_sets(paper))
+        self.common = {way: common_totals(self.sets, way) for way in DIRECTIONS}
+        self.shown = next(filter(None, self.common.values()), [])
+        counted = counted_by_dsl(self.sets).items()
+        self.runtimes = {dsl: tokens_in(runtime_of(records)) for dsl, records in counted}
+
+    def setup(self) -> Iterable[Text]:
+        return [findings.SETUP] * bool(self.shown)
+
+    def findings(self) -> Iterable[Section]:
+        return findings.findings(self.paper, self.shown, self.runtimes) if self.shown else ()
+
+    def threats(self) -> Iterable[Text]:
+        return findings.threats(self.shown) if self.shown else ()
 
     def sections(self) -> Iterable[Section]:
         tables = [*ranking_tables(self.sets), *code_tables(self.sets)]
@@ -54,17 +70,16 @@ class Report(Chapter):
             totals = [*code.totals, *code.totals_where(passed)]  # A total is no rank.
             for dsl in code.labels:
                 if total := next((total for total in totals if dsl in total.records), None):
-                    words = f"tokens {dsl} {code.tier} {unusual(code.direction, FORWARD)}"
-                    metrics = total.records[dsl].metrics
-                    yield words, metrics.tokens
-                    yield f"{words} cases", len(total.operators)
-                    yield f"kernel {words}", metrics.kernel_tokens
-                    yield f"launch {words}", metrics.launch_tokens
-        for dsl, records in counted_by_dsl(self.sets).items():
-            yield f"runtime tokens {dsl}", tokens_in(runtime_of(records))
+                    yield from _total_macros(code, total, dsl)
+        for code, total in itertools.chain(*self.common.values()):
+            for dsl in total.records:
+                yield from _total_macros(code, total, dsl, "common")
+        yield from ((f"runtime tokens {dsl}", tokens) for dsl, tokens in self.runtimes.items())
 
     def files(self) -> Iterable[tuple[str, Any]]:
         yield "code_evaluation.tex", code_tables(self.sets)
+        for name, source in listing_files(self.records.values()):
+            yield f"{manuscript.FOLDER}/listings/{name}", source
         columns = ["operator", "direction", "backend", "variant", "status", *Metrics.model_fields]
         columns += [
             *(f"net_{name}" for name in Metrics.model_fields if name not in _PARTS),
@@ -80,6 +95,9 @@ class Report(Chapter):
         for name in ("cc", "mi", "raw", "hal"):
             yield f"{name}.json", {key: report[name] for key, report in reports.items()}
 
+    def sources(self) -> Iterable[tuple[str, str]]:
+        return source_files(self.records.values())
+
     def _charts(self) -> Iterator[bars.Chart]:
         for direction in DIRECTIONS:
             sets = [code for code in self.sets if code.direction == direction]
@@ -91,6 +109,15 @@ class Report(Chapter):
                 series.append(bars.Series(f"{label}, {tier}", dsl, tokens, hollow=tier == "plain"))
             name, title = row_name("code_size", direction), f"Code size, {direction}"
             yield bars.Chart(name, title, AXIS, rows, series, spec=".0f")
+
+
+def _total_macros(code: CodeSet, total: Total, dsl: str, scope: str = "") -> Macros:
+    words = f"tokens {dsl} {code.tier} {unusual(code.direction, FORWARD)} {scope}"
+    metrics = total.records[dsl].metrics
+    yield words, metrics.tokens
+    yield f"{words} cases", len(total.operators)
+    yield f"kernel {words}", metrics.kernel_tokens
+    yield f"launch {words}", metrics.launch_tokens
 
 
 def _bar(record: CodeRecord | None) -> float | str:

@@ -3,15 +3,15 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dslbench.experiments.code import RUNTIME, CodeRecord, Piece
 from dslbench.experiments.code.metrics import measure, measured
 from dslbench.experiments.code.standing import Sizes, ranked, size_cell, sizes_of
-from dslbench.report.boards import coverages
+from dslbench.report.boards import common, coverages
 from dslbench.report.paper import Paper
 from dslbench.report.tables import Row, Table, under
-from dslbench.report.text import Emphasis, Formula, Number, Text, bold_if
+from dslbench.report.text import Emphasis, Formula, Number, Text, bold_if, listed
 from dslbench.results.names import DIRECTIONS, FORWARD, split_name
 from dslbench.results.records import passed
 from ops import TIERS
@@ -37,6 +37,8 @@ _CAPTIONS = {
     "tuned": "each tuned path, and the plain kernel to which it leaves the other inputs.",
 }
 
+Counts = Callable[[CodeRecord | None], bool]
+
 
 @dataclass(frozen=True)
 class Total:
@@ -55,6 +57,7 @@ class CodeSet:
     labels: dict[str, str]
     operators: dict[str, dict[str, CodeRecord]]
     sizes: Sizes
+    _sums: dict[tuple[str, ...], CodeRecord] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -64,17 +67,30 @@ class CodeSet:
     def totals(self) -> list[Total]:
         return self.totals_where(ranked)
 
-    def totals_where(self, counts: Callable[[CodeRecord | None], bool]) -> list[Total]:
-        has = {
-            dsl: {name for name, rows in self.operators.items() if counts(rows.get(dsl))}
-            for dsl in self.labels
-        }
+    def totals_where(self, counts: Counts) -> list[Total]:
+        has = (self.operators_of(dsl, counts) for dsl in self.labels)
+        return [self.total(covered, counts) for covered in coverages(has)]
 
-        def total(covered: list[str]) -> Total:
-            whole = (dsl for dsl in self.labels if has[dsl] >= set(covered))
-            return Total(covered, {d: _sum([self.operators[o][d] for o in covered]) for d in whole})
+    def operators_of(self, dsl: str, counts: Counts = ranked) -> set[str]:
+        return {name for name, records in self.operators.items() if counts(records.get(dsl))}
 
-        return list(map(total, coverages(has.values())))
+    def total(self, covered: list[str], counts: Counts = ranked) -> Total:
+        whole = [dsl for dsl in self.labels if self.operators_of(dsl, counts) >= {*covered}]
+        for dsl in whole:
+            if (dsl, *covered) not in self._sums:
+                self._sums[dsl, *covered] = _sum([self.operators[name][dsl] for name in covered])
+        return Total(covered, {dsl: self._sums[dsl, *covered] for dsl in whole})
+
+
+def common_totals(sets: list[CodeSet], direction: str) -> list[tuple[CodeSet, Total]]:
+    """For each tier, over the same operators: those that the DSLs share."""
+    tiers = [code for code in sets if code.direction == direction]
+    having: dict[str, set[str]] = {}
+    for code in tiers:
+        for dsl in code.labels:
+            having[dsl] = having.get(dsl, {*code.operators}) & code.operators_of(dsl)
+    shared = common({dsl: sorted(names) for dsl, names in having.items()})
+    return [(code, code.total(shared)) for code in tiers if shared]
 
 
 def code_sets(paper: Paper) -> Iterator[CodeSet]:
@@ -161,9 +177,10 @@ def _runtime_tables(sets: list[CodeSet]) -> Iterator[Table]:
     rows, notes = list[Row](), list[str]()
     for records in counted_by_dsl(sets).values():
         runtime, label = measure(runtime_of(records)), records[0].label
-        libraries = ", ".join(sorted({name for one in records for name in one.not_counted}))
+        libraries = listed(sorted({name for one in records for name in one.not_counted}), room=60)
         rows.append([label, libraries or None, runtime.tokens, runtime.sloc, runtime.cyclomatic])
-        notes += dict.fromkeys(f"{label}: {one.reason}." for one in records if one.reason)
+        if reasons := list(dict.fromkeys(one.reason for one in records if one.reason)):
+            notes.append(f"{label}: {reasons[0]}." + " There are more." * (len(reasons) > 1))
     caption = (
         "Each backend's runtime, as far as these operators reach it: the code that builds, caches "
         "and calls its kernels. Beside it are the packages and headers that its code uses, and "

@@ -1,7 +1,7 @@
 """The selective MLP by density."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,22 @@ from dslbench.report.boards import Board, Duels
 from dslbench.report.chapter import Chapter, Drawings, Section
 from dslbench.report.macros import Macros, ratio_macros, unusual
 from dslbench.report.paper import Paper, groups, records_by
+from dslbench.report.prose import factor, headed, ranging, see_table
 from dslbench.report.sheets import sheet, time_in
 from dslbench.report.style import Style
-from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, cell, under
-from dslbench.report.text import Number
+from dslbench.report.tables import (
+    INTERPRETER_NOTE,
+    RATIO_NOTE,
+    Row,
+    Table,
+    cell,
+    speedup_cell,
+    under,
+)
+from dslbench.report.text import Macro, Number, Text
 from dslbench.results.names import DENSE
 from dslbench.results.records import passed
+from ops import BASELINE
 
 _MLP = ("batch", "features", "neurons")
 
@@ -50,6 +60,10 @@ class Report(Chapter):
             for kind, draw in kinds.items():
                 figures[f"gather_{kind}_{mlp.name}"] = functools.partial(draw, mlp, self.style)
         yield Section("Selective MLP", list(map(_table, self.mlps)), figures)
+
+    def findings(self) -> Iterable[Section]:
+        if mlp := max(self.mlps, key=lambda mlp: len(mlp.selective), default=None):
+            yield from _finding(self.paper, mlp)
 
     def macros(self) -> Macros:
         for mlp in self.mlps:
@@ -90,6 +104,44 @@ def _table(mlp: Mlp) -> Table:
         if peaks := [f"{one.label} {Number(one.peak_bytes / 2**20)}" for one in last]:
             notes.append(f"The MiB that a call holds in the last row: {', '.join(peaks)}.")
     return Table(f"gather-{mlp.name}", " ".join(notes), headers, [rows], left="r")
+
+
+def _finding(paper: Paper, mlp: Mlp) -> Iterator[Section]:
+    """At the counts that are nearest to a tenth of the neurons, to half, and to all."""
+    nearest = (min(mlp.tasks, key=lambda n: abs(n - mlp.neurons / part)) for part in (10, 2, 1))
+    counts = list(dict.fromkeys(nearest))
+    ratios = {name: [mlp.tasks[n].ratio(DENSE, name) for n in counts] for name in mlp.selective}
+    speeds = {name: own[0].value for name, own in ratios.items() if own[0] and not own[0].borrowed}
+    if not speeds:
+        return
+    neurons = Macro("gather neurons", mlp.neurons)
+    text: list[Text] = ["A two-layer MLP gathers only the weights of its active neurons "]
+    text += [
+        see_table("gather"),
+        ". With ",
+        Macro("gather active", int(counts[0])),
+        " of ",
+        neurons,
+    ]
+    text += [
+        " active at batch ",
+        Macro("gather batch", mlp.first.batch),
+        ", its speed-up over the dense MLP ",
+    ]
+    pytorch = speeds.pop(BASELINE, None) if len(speeds) > 1 else None
+    text += [ranging(paper, "gather speedup", speeds), "."]
+    if pytorch:
+        text += [" PyTorch's own gather reaches ", factor("gather speedup torch", pytorch), "."]
+
+    def row(name: str) -> Row:
+        records = (mlp.tasks[count].of(name) for count in counts)
+        cells = map(speedup_cell, records, ratios[name])
+        return [paper.short_labels[name], *cells]
+
+    caption = "Speed-up of a selective MLP over the dense one, which has ", neurons, " neurons."
+    headers = ["Backend", *under("Active neurons", map(int, counts))]
+    table = Table("gather", caption, headers, [list(map(row, ratios))])
+    yield Section("Sparsity", [table], paragraphs=[headed("Gathered products", text)])
 
 
 def _times(mlp: Mlp, style: Style) -> Figure:

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from dslbench.experiments.generate import DECODER, TRANSFORMERS, GenerateRecord
+from dslbench.experiments.generate.findings import finding
 from dslbench.report import bars
 from dslbench.report.boards import Board, Duels
 from dslbench.report.chapter import Chapter, Section
 from dslbench.report.macros import Macros, unusual
 from dslbench.report.paper import Paper, groups
 from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, cell, slug, under
-from dslbench.report.text import Number, Text
+from dslbench.report.text import Number, Text, extent, listed
 from dslbench.results.names import STOCK
 from dslbench.results.records import passed
 
@@ -64,6 +65,11 @@ class Report(Chapter):
         tables = [table for run in self.runs for table in _tables(run)]
         yield Section("Generation", tables, bars.drawings(map(_chart, self.runs), self.style))
 
+    def findings(self) -> Iterable[Section]:
+        runs = [run for run in self.runs if run.checked and not run.interpreted]
+        if run := max(runs, key=lambda run: (len(run.checked), run.loop == DECODER), default=None):
+            yield finding(self.paper, run, run.checked, run.loop)
+
     def macros(self) -> Macros:
         for run in () if self.paper.results.interpreted else self.runs:
             model = run.first.model.rstrip("/").rpartition("/")[2]
@@ -110,6 +116,7 @@ def _throughput(run: ModelRun) -> Table:
         INTERPRETER_NOTE if run.interpreted else "Medians for one sequence, prefill included.",
         "Logits are compared with the stock model's in a wider dtype, through prefill and cached "
         "steps.",
+        *_positions(run),
         *_what_stays(run),
         *["The stock model runs in transformers' loop."] * (STOCK in run.labels),
     ]
@@ -129,12 +136,19 @@ def _agreement(run: ModelRun, name: str) -> list[Text]:
     return [*errors, Number(logits.top_token_agreement, ".1%")]
 
 
+def _positions(run: ModelRun) -> list[str]:
+    counts = sorted({one.logits.positions for one in run.checked.values() if one.logits.positions})
+    return [f"The top token is compared at {' or '.join(map(str, counts))} positions."] * any(
+        counts
+    )
+
+
 def _what_stays(run: ModelRun) -> list[str]:
     """A sentence for each set of backends that leave the same modules."""
     leavers: dict[str, list[str]] = {}
     for name, label in run.labels.items():
         if (record := run.checked.get(name)) and record.coverage and record.coverage.left:
-            leavers.setdefault(", ".join(record.coverage.left), []).append(label)
+            leavers.setdefault(listed(record.coverage.left), []).append(label)
     sentence = "Under {}, these stay stock PyTorch: {}."
     return [sentence.format(", ".join(labels), left) for left, labels in leavers.items()]
 
@@ -162,9 +176,26 @@ def _phases(run: ModelRun) -> Table:
         f"The phases of generation ({run.setting}). Start-up compiles, tunes and captures; what an "
         "earlier length has compiled is not compiled again. GB/s counts the weights and the cached "
         "keys and values that a step must read, and the ceiling is a 1 GiB copy. The overhead is "
-        "over the weights and the cache."
+        f"over the weights and the cache.{_bases(run)}"
     )
     return Table(f"phases-{run.name}", caption, ["Backend", "New tokens", *_PHASES], blocks)
+
+
+def _bases(run: ModelRun) -> str:
+    """What the phases' percentages are of."""
+    records = [one for task in run.tasks.values() for one in filter(passed, task.records.values())]
+    ceilings = [
+        one.bytes_per_second / one.share_of_ceiling / 1e9
+        for one in records
+        if one.bytes_per_second and one.share_of_ceiling
+    ]
+    held = [
+        (one.weight_bytes + one.cache_bytes) / 1e9
+        for one in records
+        if one.weight_bytes and one.cache_bytes
+    ]
+    text = f" Those take {extent(held, '.2f')} GB." if held else ""
+    return text + (f" The copy reached {extent(ceilings, '.0f')} GB/s." if ceilings else "")
 
 
 def _chart(run: ModelRun) -> bars.Chart:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dslbench.experiments.moe import EVEN, LAYOUTS, PARTS, ROUTINGS, SORTED, MoeRecord
+from dslbench.experiments.moe.findings import findings
 from dslbench.report import bars, tables
 from dslbench.report.boards import Board, Column, Duels
 from dslbench.report.chapter import Chapter, Section
@@ -66,6 +67,10 @@ class Report(Chapter):
 
     def _tables(self) -> list[Table]:
         return [table for run in self.runs for table in _tables(*run)]
+
+    def findings(self) -> Iterable[Section]:
+        clocks = [(_shared_clock(*run), run[1]) for run in self.runs if run[0].compared]
+        return findings(self.paper, [(run, run is elapsed) for run, elapsed in clocks])
 
     def macros(self) -> Macros:
         for run in itertools.starmap(_shared_clock, self.runs):

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dslbench.experiments.code.standing import Sizes, sizes_of
-from dslbench.experiments.ops import scatter, tables
+from dslbench.experiments.ops import breakdown, findings, scatter, tables
 from dslbench.experiments.ops.ratios import ratio_tables
 from dslbench.experiments.ops.suites import Mean, Suite, suites
+from dslbench.experiments.ops.verdict import verdict_of
 from dslbench.report import bars
 from dslbench.report.boards import Duel, Duels
 from dslbench.report.chapter import OPENING, Chapter, Headline, Section
@@ -15,7 +16,7 @@ from dslbench.report.macros import Macros, ratio_macros, unusual
 from dslbench.report.paper import Paper
 from dslbench.report.sheets import sheet, time_in
 from dslbench.report.tables import Table
-from dslbench.report.text import Number
+from dslbench.report.text import Number, Text
 from dslbench.results.names import FORWARD, MODELS, PAPER, YARDSTICKS
 from ops import BASELINE, TIERS
 
@@ -28,10 +29,19 @@ class Report(Chapter):
         super().__init__(paper)
         self.suites = suites(paper)
         self.sizes = sizes_of(paper)
+        self.verdict = verdict_of(paper, self.suites, self.sizes)
+
+    def findings(self) -> Iterable[Section]:
+        if self.verdict:
+            yield findings.finding(self.verdict, self.style)
+            yield breakdown.finding(self.verdict, self.suites)
+
+    def threats(self) -> Iterable[Text]:
+        return [findings.threat(self.verdict)] if self.verdict else ()
 
     def sections(self) -> Iterable[Section]:
         verdicts = scatter.sizes_against_speeds(self.suites, self.sizes, self.style)
-        yield Section("Summary", figures=verdicts, place=OPENING)
+        yield Section("All means", figures=verdicts, place=OPENING)
         charts = (chart for suite in self.suites for chart in _charts(suite))
         figures = scatter.rooflines(self.suites, self.style) | bars.drawings(charts, self.style)
         own = [table for suite in self.suites for table in self._tables(suite)]
@@ -47,17 +57,14 @@ class Report(Chapter):
     def headlines(self) -> Iterable[list[Headline]]:
         for suite in self.suites:
             means = ((tier, mean) for tier in suite.tiers for mean in suite.mean_speedups(tier))
-            yield [line for tier, mean in means for line in self._lines(suite, tier, mean)]
+            yield [self._line(suite, tier, mean) for tier, mean in means]
 
-    def _lines(self, suite: Suite, tier: str, mean: Mean) -> Iterator[Headline]:
+    def _line(self, suite: Suite, tier: str, mean: Mean) -> Headline:
         tasks = f"{suite.direction}, {suite.size}, {suite.dtype}"
         pairs = {name: (suite.baseline, name) for name in suite.compared}
         ratios = {name: mean.ratios.get(pair) for name, pair in pairs.items()}
         sizes = self._sizes(mean, tier), self.sizes.unit
-        yield Headline(tasks, tier, mean.title, ratios, mean.coverage, *sizes)
-        if suite.size == MODELS:
-            worst = {name: mean.worst.get(pair) for name, pair in pairs.items()}
-            yield Headline(tasks, tier, "the worst of those", worst)
+        return Headline(tasks, tier, mean.title, ratios, mean.coverage, *sizes)
 
     def _sizes(self, mean: Mean, tier: str) -> dict[str, float]:
         """Over the same operators as the speed, for each backend that has both."""
@@ -71,6 +78,7 @@ class Report(Chapter):
             for tier in suite.tiers:
                 for name in suite.taking_part(suite.compared, tier):
                     yield from _macros(suite, tier, name, self.sizes)
+        yield from self.verdict.macros() if self.verdict else ()
 
     def files(self) -> Iterable[tuple[str, Any]]:
         names = self.paper.labels
@@ -122,7 +130,7 @@ def _macros(suite: Suite, tier: str, name: str, sizes: Sizes) -> Macros:
         yield from ratio_macros(f"{words} {direction} {scope}", mean.ratios[pair])
         yield f"{words} {direction} {scope} cases", len(mean.covered)
         if suite.size == MODELS:
-            yield from ratio_macros(f"{words} {direction} worst", mean.worst[pair])
+            yield from ratio_macros(f"{words} {direction} worst", mean.ratios[pair].worst)
         if size := sizes.ratio(mean.covered, name, tier):
             yield f"code size {setting} {direction} {scope}", Number(size, ".2f")
     for task in suite.tasks.values() if tier == "tuned" else ():

@@ -99,12 +99,12 @@ def _size_against_speed(
         f"Code size against speed ({suites[0].direction}, paper sizes, {suites[0].where}). "
         "Hollow marks are plain kernels, and filled ones tuned."
     )
-    for mean in dict.fromkeys(title for mean in means.values() for title in mean):
-        title += f" Large ones are the {mean}."
+    for scope in dict.fromkeys(name for mean in means.values() for name in mean):
+        title += f" Large ones are the {scope}."
     style.finish(figure, title, [])
     for dsl, axes in panels.items():
         own = [points.get((dsl, tier), {}) for tier in reversed(TIERS)]
-        name_points(axes, [(numbers.get(op, ""), at) for one in own for op, at in one.items()], 5)
+        name_points(axes, [(numbers.get(op, ""), at) for one in own for op, at in one.items()])
     return figure
 
 
@@ -151,7 +151,7 @@ def _roofline(suite: Suite, points: Points, style: Style) -> Figure:
     axes.set(xlabel="FLOPs for each byte that must be moved", ylabel="TFLOP/s")
     title = f"Roofline of the tuned tier and the best PyTorch ({suite.setting})"
     style.finish(figure, title, [*legend, *roof])
-    name_points(axes, [named for own in points.values() for named in own.items()], 5)
+    name_points(axes, [named for own in points.values() for named in own.items()])
     return figure
 
 

@@ -9,6 +9,7 @@ from dslbench.experiments.ops import OperatorRecord
 from dslbench.report.boards import Board, coverages
 from dslbench.report.paper import Paper, groups
 from dslbench.report.statistics import Ratio, geometric_mean
+from dslbench.report.text import listed
 from dslbench.results.names import FORWARD, split_name
 from ops import BASELINE, TIERS
 
@@ -22,7 +23,6 @@ class Mean(NamedTuple):
     left_out: list[str]
     ratios: dict[Pair, Ratio]
     """Of the pairs that have a ratio on every covered task."""
-    worst: dict[Pair, Ratio]
 
     @property
     def core(self) -> bool:
@@ -31,10 +31,10 @@ class Mean(NamedTuple):
     @property
     def coverage(self) -> str:
         if 0 < len(self.left_out) < len(self.covered):
-            return f"all but {', '.join(self.left_out)}"
+            return f"all but {listed(self.left_out)}"
         if len({*self.covered}) < len(self.covered) and not self.left_out:
             return ""  # Many calls of each operator, and all of them.
-        return ", ".join(dict.fromkeys(self.covered))
+        return listed(dict.fromkeys(self.covered))
 
 
 class Suite(Board[OperatorRecord]):
@@ -85,7 +85,6 @@ class Suite(Board[OperatorRecord]):
                 [task.first.operator for name, task in tasks.items() if name in chosen],
                 [task.first.name for name, task in tasks.items() if name not in chosen],
                 {pair: geometric_mean(own) for pair, own in whole.items()},
-                {pair: min(own, key=lambda ratio: ratio.value) for pair, own in whole.items()},
             )
 
         others = [names for names in coverages(columns.values()) if names != core]

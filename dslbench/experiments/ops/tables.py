@@ -10,7 +10,7 @@ from dslbench.experiments.ops.suites import Suite
 from dslbench.report.boards import Task
 from dslbench.report.statistics import TIE
 from dslbench.report.tables import INTERPRETER_NOTE, Table, cell, microseconds, milliseconds
-from dslbench.report.text import TIMES, Formula, Number, Text, bold_if, raised
+from dslbench.report.text import TIMES, Formula, Number, Text, bold_if, extent, raised
 from dslbench.results.records import passed
 from ops import BASELINE
 
@@ -35,20 +35,28 @@ def _grid(
     return Table(f"{name}-{suite.name}", caption, headers, [rows], "l" * (1 + len(extras)))
 
 
-def _shapes(task: Case) -> str:
-    """Each distinct shape once, and no more of them than fit a page."""
+def shapes(task: Case) -> list[str]:
+    """Each distinct shape once."""
     found = dict.fromkeys(re.findall(r"\(([\d, ]*)\)", task.first.task))
-    shapes = [TIMES.join(re.findall(r"\d+", shape)) for shape in found]
-    return ", ".join(shapes if len(shapes) <= 4 else [*shapes[:3], "…"])
+    return [TIMES.join(re.findall(r"\d+", shape)) for shape in found]
+
+
+def _few_shapes(task: Case) -> str:
+    every = shapes(task)
+    return ", ".join(every if len(every) <= 4 else [*every[:3], "…"])
+
+
+def is_fastest(task: Case, record: OperatorRecord) -> bool:
+    """Or ties with it. What hands arithmetic to PyTorch never is."""
+    own = (one.seconds for one in filter(passed, task.rivals) if not one.pytorch_ops)
+    return not record.pytorch_ops and record.seconds <= (1 + TIE) * min(own)
 
 
 def times(suite: Suite) -> Table:
     def show(task: Case, record: OperatorRecord) -> Text:
         if suite.interpreted:
             return milliseconds(record)
-        own = (one.seconds for one in filter(passed, task.rivals) if not one.pytorch_ops)
-        fastest = not record.pytorch_ops and record.seconds <= (1 + TIE) * min(own)
-        return bold_if(fastest, microseconds(record))
+        return bold_if(is_fastest(task, record), microseconds(record))
 
     title = "Device time in µs"
     notes = "Medians, with a cold L2 cache. The fastest is bold, with all that are within 2%."
@@ -57,7 +65,7 @@ def times(suite: Suite) -> Table:
         notes += f" The mode of torch.compile is {' or '.join(modes)}."
     if suite.interpreted:
         title, notes = "Interpreter time in ms", INTERPRETER_NOTE
-    return _grid(suite, "times", title, notes, show, Shapes=_shapes)
+    return _grid(suite, "times", title, notes, show, Shapes=_few_shapes)
 
 
 def rates(suite: Suite) -> Table:
@@ -79,6 +87,12 @@ def rates(suite: Suite) -> Table:
         "In brackets is the share of the ceiling measured in the same run: a 1 GiB copy, or "
         "cuBLAS on a large product."
     )
+    records = (record for task in suite.tasks.values() for record in filter(passed, task.rivals))
+    if ceilings := [record.ceilings for record in records]:
+        notes += f" They were {extent([one.bytes_per_second / 1e9 for one in ceilings], '.0f')} "
+        notes += (
+            f"GB/s and {extent([one.flops_per_second / 1e12 for one in ceilings], '.0f')} TFLOP/s."
+        )
     return _grid(suite, "rates", "Throughput", notes, show, Unit=unit)
 
 

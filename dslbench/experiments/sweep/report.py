@@ -159,7 +159,8 @@ def _draw(sweep: Sweep, style: Style) -> Figure:
         pen = plots.pen(style.looks[column[0]])
         pen |= {"markersize": 3, "linewidth": 0.5} if column[1] == "eager" else {}
         axes.plot(means, markevery=[], label=sweep.title(column, marked=True), **pen)
-        axes.plot(sizes, times, **pen | {"linewidth": 0})
+        pen["linewidth"] = 0
+        axes.plot(sizes, times, **pen)
     plots.logarithmic(axes)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set(xlabel=f"Size: {sweep.axes}", ylabel=sweep.clock)

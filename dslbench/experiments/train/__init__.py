@@ -1,5 +1,6 @@
 """`train`: one GPT, trained dense and with each backend's sparse backward."""
 
+import math
 import statistics
 from dataclasses import dataclass
 from typing import Annotated
@@ -61,6 +62,12 @@ class Recipe(Model):
     chunk_size: int
     sparse_layers: str
     sparse_dx: bool
+    expansion: int = 4
+
+    def chunks(self, d_model: int) -> int:
+        """Of one block's sparse layers."""
+        outputs = (3, 1, self.expansion, 1) if self.sparse_layers == "all" else (1,)
+        return sum(math.ceil(width * d_model / self.chunk_size) for width in outputs)
 
 
 class TrainRecord(Timed):

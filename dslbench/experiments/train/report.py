@@ -2,7 +2,7 @@
 
 import functools
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,23 @@ from dslbench.report.boards import Board, Duels
 from dslbench.report.chapter import Chapter, Drawings, Section
 from dslbench.report.macros import Macros, ratio_macros
 from dslbench.report.paper import Paper, groups
+from dslbench.report.prose import counted, factor, headed, ranging, see_table
 from dslbench.report.style import Style
-from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Row, Table, cell, under
-from dslbench.report.text import TIMES, Formula, Number, Text, with_interval
+from dslbench.report.tables import (
+    INTERPRETER_NOTE,
+    RATIO_NOTE,
+    Row,
+    Table,
+    cell,
+    speedup_cell,
+    under,
+)
+from dslbench.report.text import TIMES, Formula, Macro, Number, Text, listed, with_interval
 from dslbench.results.names import DENSE, OK
 from dslbench.results.records import passed
+from ops import BASELINE
 
+_MOST_WIDTHS = 3
 _WIDTH = Formula(r"$d_\mathrm{model}$", "d<sub>model</sub>")
 
 
@@ -50,6 +61,11 @@ class Report(Chapter):
             for run in self.runs
         }
         yield Section("Sparse training", list(map(_table, self.runs)), figures)
+
+    def findings(self) -> Iterable[Section]:
+        runs = [run for run in self.runs if not run.interpreted]
+        if run := max(runs, key=lambda run: len(run.seeds), default=None):
+            yield from _finding(self.paper, run)
 
     def macros(self) -> Macros:
         for run in self.runs:
@@ -89,12 +105,53 @@ def _table(run: Training) -> Table:
         f"of AdamW at {recipe.learning_rate:g}, on batches of ",
         batch,
         f" tokens of {recipe.tokenizer}. Active is the share of the sparse layers' chunks, of "
-        f"{recipe.chunk_size} rows each, that get a gradient in a step. The training loss is the "
-        "mean of the last tenth of the steps, and ± gives the standard deviation between seeds. ",
+        f"{recipe.chunk_size} rows each, that get a gradient in a step. A block has "
+        f"{listed(str(recipe.chunks(width)) for width in run.tasks)} of them, by width. The "
+        "training loss is the mean of the last tenth of the steps, and ± gives the standard "
+        "deviation between seeds. ",
         INTERPRETER_NOTE if run.interpreted else f"Times are the lowest seed's. {RATIO_NOTE}",
     )
     sections = [[row(width, name) for name in run.labels] for width in run.tasks]
     return Table(f"training-{run.name}", caption, headers, sections, left="rl")
+
+
+def _finding(paper: Paper, run: Training) -> Iterator[Section]:
+    widths = list(run.tasks)[-_MOST_WIDTHS:]
+    widest = run.tasks[widths[-1]]
+    ratios = {name: widest.ratio(DENSE, name) for name in run.rivals}
+    speeds = {name: ratio.value for name, ratio in ratios.items() if ratio and not ratio.borrowed}
+    if not speeds:
+        return
+    recipe, pytorch = run.recipe, speeds.pop(BASELINE, None) if len(speeds) > 1 else None
+    layers = "linear layers" if recipe.sparse_layers == "all" else "down projections"
+    text: list[Text] = ["We train a GPT for ", counted("training steps", recipe.steps, "step")]
+    text += [f", in each of which only some rows of its {layers} get a gradient "]
+    text += [see_table("training"), ". At width ", Macro("training width", int(widths[-1]))]
+    text += [
+        ", a whole step's speed-up over a dense one ",
+        ranging(paper, "training speedup", speeds),
+    ]
+    text.append(".")
+    if pytorch:
+        text += [
+            " Sparse training in PyTorch reaches ",
+            factor("training speedup torch", pytorch),
+            ".",
+        ]
+
+    def row(name: str) -> Row:
+        tasks = [run.tasks[width] for width in widths]
+        speedups = (speedup_cell(task.of(name), task.ratio(DENSE, name)) for task in tasks)
+        records = (task.of(name) for task in tasks)
+        losses = (
+            Number(one.validation_loss[-1], ".2f") if passed(one) else None for one in records
+        )
+        return [paper.short_labels[name], *speedups, *losses]
+
+    caption = "Training with a sparse backward pass, by the model's width, with one seed."
+    headers = [(group, int(width)) for group in ("Speed-up", "Validation loss") for width in widths]
+    table = Table("training", caption, ["Backend", *headers], [list(map(row, run.labels))])
+    yield Section("Sparsity", [table], paragraphs=[headed("Sparse gradients", text)])
 
 
 def _step(record: TrainRecord) -> Number:
