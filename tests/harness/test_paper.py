@@ -17,9 +17,10 @@ from dslbench.experiments.code.ranking import ranking_tables
 from dslbench.experiments.code.sizes import code_sets
 from dslbench.experiments.compile import CompileRecord
 from dslbench.experiments.ops import OperatorRecord
+from dslbench.experiments.ops.ratios import ratio_tables
 from dslbench.experiments.ops.report import Report
 from dslbench.experiments.ops.scatter import _rates, _sizes_and_speeds
-from dslbench.report import markdown
+from dslbench.report import bars, markdown
 from dslbench.report.choices import Choices
 from dslbench.report.fitting import Page
 from dslbench.report.latex import table_file
@@ -28,11 +29,9 @@ from dslbench.report.statistics import ratio_of
 from dslbench.report.style import Style
 from dslbench.report.tables import Table
 from dslbench.report.text import Bold, Number, raised
-from tests.harness.reading import needs_latex, row, typeset, write_report
-from tests.harness.samples import RUN, gpu_results, operator_record
+from tests.harness.reading import macros, needs_latex, row, typeset, write_report
+from tests.harness.samples import HOSTILE, RUN, gpu_results, operator_record
 from tests.support import ROOT
-
-HOSTILE = r"=1+1 **a** <b>&amp; [c](d) `e` x_y_z|$m$ \input{f} ~~g~~ #h --i é中"
 
 
 @pytest.fixture
@@ -58,10 +57,6 @@ def report(results, tmp_path, text_only):
     return report
 
 
-def macros(folder):
-    return dict(re.findall(r"newcommand\{\\(\w+)\}\{(.*)\}", (folder / "numbers.tex").read_text()))
-
-
 def test_the_summary_and_the_macros(report, results, tmp_path):
     tables = report()
     mm, silu = (
@@ -69,12 +64,19 @@ def test_the_summary_and_the_macros(report, results, tmp_path):
         / results.records[f"code/{name}/triton/tuned"].net.tokens
         for name in ("mm", "silu")
     )
-    speeds = "1.00 [1.00, 1.00]", "2.00 [2.00, 2.00]"
-    means = ["tuned", "2 core$^{1}$", *speeds, f"{(mm * silu) ** 0.5:.2f}"]
-    assert [cell.removeprefix(r"$\approx$") for cell in row(tables, "summary", "forward")] == means
+    size = f"{(mm * silu) ** 0.5:.2f}"
+    means = ["NineToothed", r"$\approx$1.00 [1.00, 1.00]", "--", "0.50", size]
+    assert row(tables, "summary", r"\textbf{forward, paper, float16, tuned: 2 core}") == means
+    assert row(tables, "summary", "mm, silu") == [
+        "Triton",
+        "2.00 [2.00, 2.00]",
+        "--",
+        "1.00",
+        "1.00",
+    ]
     assert row(tables, "resources", "mm")[1] == "171 / 8 / 2"
     found = macros(tmp_path / "out")
-    assert found["dslCodeSizeNinetoothedTunedCore"] == means[-1]
+    assert found["dslCodeSizeNinetoothedTunedCore"] == size
     assert found["dslSpeedupTritonTunedCore"] == found["dslSpeedupTritonTunedCoreHigh"] == "2.00"
     assert (found["dslSpeedupTritonTunedCoreCases"], found["dslHardware"]) == ("2", "Some GPU")
     assert found["dslSpeedupNinetoothedTunedMm"] == "0.50"
@@ -86,8 +88,8 @@ def test_a_mean_says_which_cases_it_covers_and_a_lost_case_why(report, results):
     results.add([operator_record("mm", "triton", "tuned", 1).but(status="out of memory")])
     tables = report()
     assert row(tables, "ratios-tuned", "mm")[3] == r"\emph{out of memory}"
-    assert r"1 of 2$^{2}$ & 2.00 [2.00, 2.00] & 4.00 [4.00, 4.00]" in tables
-    assert "$^{2}$silu." in tables
+    assert "tuned: 1 of 2} & NineToothed & 2.00 [2.00, 2.00]" in tables
+    assert row(tables, "summary", "silu &")[:2] == ["Triton", "4.00 [4.00, 4.00]"]
     assert "The 1 of 2: silu." in tables
 
 
@@ -107,7 +109,8 @@ def test_operators_and_backends_are_chosen_and_ordered(report):
 def test_another_baseline(report, tmp_path):
     tables = report("--baseline", "triton", "--ops", "silu")
     assert "speed-up over Triton" in tables
-    assert row(tables, "summary", "forward")[2:4] == ["0.50 [0.50, 0.50]", "0.25 [0.25, 0.25]"]
+    assert row(tables, "summary", r"\textbf{forward")[:2] == ["NineToothed", "0.50 [0.50, 0.50]"]
+    assert row(tables, "summary", "silu")[:2] == ["PyTorch", "0.25 [0.25, 0.25]"]
     assert macros(tmp_path / "out")["dslSpeedupTorchTunedCore"] == "0.25"
 
 
@@ -116,7 +119,8 @@ def test_a_renamed_backend_is_named_nowhere(report, results, tmp_path):
     results.add([results.of(OperatorRecord)[0].but(status="failed", reason="ninetoothed broke")])
     assert "DSL A" in report("--rename", "ninetoothed=DSL A")
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
-    assert not [path for path in files if "ninetoothed" in (path.name + path.read_text()).lower()]
+    old = re.compile(r"ninetoothed|\bntl\b", re.IGNORECASE)
+    assert not [path for path in files if old.search(f"{path} {path.read_text()}")]
     assert "Leaves the tiling model" in (tmp_path / "out/report.md").read_text()
     assert load_results(tmp_path) == results
 
@@ -220,12 +224,31 @@ def test_the_points_of_the_scatter_charts(results):
 
 
 def test_a_backend_keeps_its_look_and_no_two_share_one_in_grey(results):
-    results.add([results.of(OperatorRecord)[0].but(backend="mine", label="Mine")])
+    more = "helion", "liger", "cuda", "tilelang", "gluon", "mine", "yours", "torch-compiled"
+    results.add(results.of(OperatorRecord)[0].but(backend=name, label=name) for name in more)
     looks = Style(Paper(results, Choices())).looks
     alone = Style(Paper(results, Choices(backends=["triton"], names={"triton": "B"}))).looks
     assert alone["b"] == looks["triton"]
-    shown = [looks[name] for name in ("ninetoothed", "triton", "mine", "torch")]
-    assert [len({look[part] for look in shown}) for part in range(3)] == [4, 4, 4]
+    shown = [looks[name] for name in ("ninetoothed", "triton", "torch", *more)]
+    assert [len({*part}) for part in zip(*shown, strict=True)] == [len(shown)] * 4
+
+
+def test_each_row_of_bars_is_named_though_some_are_missing(results):
+    series = [bars.Series("A", "triton", ["", 2]), bars.Series("B", "torch", [3, 4])]
+    chart = bars.Chart("c", "Title", "Axis", ["first", "second"], series)
+    (axes,) = bars.drawings([chart], Style(Paper(results)))["c"]().axes
+    names = {label.get_position()[1]: label.get_text() for label in axes.get_yticklabels()}
+    values = [text for text in axes.texts if text.get_text()[0].isdigit()]
+    assert [names[text.get_position()[1]] for text in values] == ["B", "A", "B"]
+
+
+def test_the_ratios_grow_with_the_backends_and_not_with_their_pairs(results):
+    own = [one for one in results.of(OperatorRecord) if one.backend == "triton"]
+    results.add(one.but(backend=name, label=name) for name in "abcde" for one in own)
+    report = Report(Paper(results))
+    table, *_ = ratio_tables(report.suites[0], report.sizes)
+    groups = [group for group, _ in table.titles if group.endswith("÷")]
+    assert groups == ["best PyTorch ÷"] * 7 + ["Triton ÷"] * 6
 
 
 @needs_latex
