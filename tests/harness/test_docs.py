@@ -23,6 +23,7 @@ from ops import BASELINE, TIERS
 from tests.support import COMPLETE_DSLS, LANGUAGES, ROOT
 
 SHOWN = [*COMPLETE_DSLS, "helion"]
+SWEPT = [*COMPLETE_DSLS, "cuda"]
 WITH_CUDA = [*SHOWN, "cuda"]
 PAGE, README = ((ROOT / name).read_text("utf-8") for name in ("docs/results.md", "README.md"))
 DASH, TIMES = "\N{EN DASH}", "\N{MULTIPLICATION SIGN}"
@@ -78,18 +79,11 @@ def tasks(reports, size="paper"):
     return ((suite, task) for suite in suites for task in suite.tasks.values())
 
 
-def best_pytorch(task):
-    """Eager PyTorch's time, where the compiled one's check failed."""
-    return task.of(BASELINE) if passed(task.of(BASELINE)) else task.records[BASELINE, "eager"]
-
-
-def test_every_experiment_is_there_and_only_the_named_checks_failed(results):
+def test_every_experiment_is_there_and_no_check_failed(results):
     records = results.records.values()
     assert {record.experiment for record in records} == set(all_experiments())
     assert {r.backend for r in records if r.status == "unsupported"} == {"cuda", "helion", "liger"}
-    failed = [r for r in records if not passed(r) and r.status != "unsupported"]
-    named = ATTENTION_BACKWARD, "models", BASELINE, "compiled"
-    assert [(r.operator, r.size, r.backend, r.variant) for r in failed] == [named] * 3
+    assert {r.status for r in records} == {"ok", "unsupported"}
     assert not any(run.warnings for run in results.runs)
 
 
@@ -127,7 +121,7 @@ def test_the_operators_times(reports):
 def test_the_calls_of_real_models(reports):
     speedups = []
     for _, task in tasks(reports, "models"):
-        best = best_pytorch(task)
+        best = task.of(BASELINE)
         speedups.append([compare(best, task.of(dsl)).value for dsl in COMPLETE_DSLS])
         printed = row("Calls of real models", f"`{task.first.operator}`", task.first.call)
         assert printed == [microseconds(best), *(f"{one:.2f}" for one in speedups[-1])]
@@ -244,11 +238,11 @@ def test_two_runs_of_the_same_code_call_few_cases_changed():
 def test_the_sweeps(reports):
     heading, operators = "The norm family's sweep", ["fused_add_rms_norm", "poly_norm"]
     for sweep in reports["sweep"].sweeps:
-        first = 3 * DIRECTIONS.index(sweep.direction)
+        first = 4 * DIRECTIONS.index(sweep.direction)
         for shape, task in zip(sweep.shapes, sweep.tasks.values(), strict=True):
-            printed = rows(heading, shape)[operators.index(sweep.operator)][first : first + 3]
-            assert printed == [microseconds(task.of(name)) for name in (*COMPLETE_DSLS, BASELINE)]
-        means = [ratio(sweep.mean(dsl)) for dsl in COMPLETE_DSLS]
+            printed = rows(heading, shape)[operators.index(sweep.operator)][first : first + 4]
+            assert printed == [microseconds(task.of(name)) for name in (*SWEPT, BASELINE)]
+        means = [ratio(sweep.mean(dsl)) for dsl in SWEPT]
         assert row(heading, f"`{sweep.operator}`", sweep.direction) == means
 
 
@@ -274,12 +268,13 @@ def test_generation(reports):
 def test_the_selective_mlp(reports):
     (mlp,) = reports["gather"].mlps
     for active, task in mlp.tasks.items():
-        speedups = [ratio(task.ratio("dense", name)) for name in mlp.selective]
+        speedups = [ratio(task.ratio("dense", name)) for name in (*SWEPT, BASELINE)]
         assert row("Selective MLP", active, f"{active / mlp.neurons:.1%}") == speedups
-    *ours, theirs = (mlp.tasks[round(mlp.neurons / 10)].ratio("dense", n) for n in mlp.selective)
+    tenth = mlp.tasks[round(mlp.neurons / 10)]
+    *ours, theirs = (tenth.ratio("dense", name) for name in (*SWEPT, BASELINE))
     label = "A selective MLP with a tenth of its neurons, against the dense MLP"
     printed = headline(f"{label} (PyTorch's own gather: {ratio(theirs)}")
-    assert printed[:2] == [f"{one.value:.1f}" for one in ours]
+    assert [cell for cell in printed if cell != DASH] == [f"{one.value:.1f}" for one in ours]
 
 
 def test_training(reports):
