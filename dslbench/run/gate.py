@@ -43,13 +43,16 @@ class Gate:
     def submit(
         self, subjects: Iterable[Subject], ours_briefly: bool = False, full_size: bool = False
     ) -> None:
-        """In passes over the subjects, or two shares of one would compile a kernel at once.
+        """In passes over the subjects, the longest shares first: those with the candidates.
 
-        The longest shares go first: the first of each subject, which has its tuning candidates.
+        A pass takes one tier after the other. Many tuned calls end in the plain kernel, and two
+        workers that meet a kernel at once both compile it.
         """
         count = 1 if self._scope.interpreted else _SHARES
         self._shares = {subject: [] for subject in subjects}
-        for first, subject in itertools.product(range(count), self._shares):
+        # Without a GPU nothing is compiled, and the jobs await their subjects in this order.
+        order = sorted(self._shares, key=lambda one: "" if self._scope.interpreted else one.tier)
+        for first, subject in itertools.product(range(count), order):
             brief = ours_briefly and discovery.is_ours(subject.backend)
             share = Share(first, count, brief, full_size)
             self._shares[subject].append(self._threads.submit(self._try, subject, share))

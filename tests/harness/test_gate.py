@@ -35,6 +35,14 @@ def test_every_subject_starts_with_its_candidates_and_keeps_its_trials_in_order(
     assert [trial.task for trial in gate.trials(mm)] == ["mm 0", "mm 1", "mm 2", "mm 3"]
 
 
+def test_the_tiers_of_an_operator_are_tried_apart(gate, monkeypatch):
+    order = []
+    monkeypatch.setattr(Worker, "call", lambda *call: order.append(call[3].tier) or [])
+    gate.submit(Subject(op, "triton", tier) for op in ("add", "mm") for tier in ("tuned", "plain"))
+    gate.wait()
+    assert order == ["plain", "plain", "tuned", "tuned"] * 4
+
+
 def test_a_rehearsal_leaves_pytorch_out_and_survives_a_fault(gate, monkeypatch):
     def crash(*_):
         raise FaultError("failed", "its process crashed", None)
