@@ -1,0 +1,109 @@
+"""Tiles that TMA moves: in through a ring of buffers that a producer fills, and out by panels."""
+
+from typing import NamedTuple
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
+
+from ops.gluon.runtime import barrier
+
+PANEL = gl.constexpr(64)
+"""The rows of a warpgroup, and the columns of a swizzled row of shared memory."""
+
+
+class Ring(NamedTuple):
+    """The barriers of some stages. Its users count their turns, and turn n has stage n % stages."""
+
+    full: gl.shared_memory_descriptor
+    empty: gl.shared_memory_descriptor
+
+
+@gluon.jit
+def barriers(COUNT: gl.constexpr, ARRIVALS: gl.constexpr):
+    allocated = gl.allocate_shared_memory(gl.int64, [COUNT, 1], mbarrier.MBarrierLayout())
+    for index in gl.static_range(COUNT):
+        mbarrier.init(allocated.index(index), ARRIVALS)
+    return allocated
+
+
+@gluon.jit
+def new_ring(STAGES: gl.constexpr, CONSUMERS: gl.constexpr):
+    ring = Ring(barriers(STAGES, 1), barriers(STAGES, CONSUMERS))
+    fence_async_shared()
+    return ring
+
+
+@gluon.jit
+def buffers(descriptor, COUNT: gl.constexpr):
+    shape: gl.constexpr = [COUNT, descriptor.block_shape[-2], descriptor.block_shape[-1]]
+    return gl.allocate_shared_memory(descriptor.dtype, shape, gl.NVMMASharedLayout(128, 16))
+
+
+@gluon.jit
+def claim(ring, turn, BYTES: gl.constexpr):
+    """The producer waits for an empty stage, which will be full once so many bytes have come."""
+    stage = turn % ring.full.shape[0]
+    mbarrier.wait(ring.empty.index(stage), (turn // ring.full.shape[0] & 1) ^ 1)
+    mbarrier.expect(ring.full.index(stage), BYTES)
+    return stage
+
+
+@gluon.jit
+def fill(ring, stage, buffer, descriptor, corner):
+    box = buffer.reshape(descriptor.block_shape)
+    tma.async_copy_global_to_shared(descriptor, corner, ring.full.index(stage), box)
+
+
+@gluon.jit
+def take(ring, turn):
+    """A consumer waits for a full stage."""
+    stage = turn % ring.full.shape[0]
+    mbarrier.wait(ring.full.index(stage), turn // ring.full.shape[0] & 1)
+    return stage
+
+
+@gluon.jit
+def release(ring, stage, now=True):
+    mbarrier.arrive(ring.empty.index(stage), pred=now)
+
+
+@gluon.jit
+def panels(tile):
+    """Its columns by 64. No value leaves its thread."""
+    if tile.shape[1] == PANEL:
+        pieces = (tile,)
+    else:
+        left, right = tile.reshape(PANEL, 2, tile.shape[1] // 2).permute(0, 2, 1).split()
+        pieces = panels(left) + panels(right)
+    return pieces
+
+
+@gluon.jit
+def staging_for(descriptor, WIDTH: gl.constexpr):
+    """A consumer's panels take turns in it."""
+    return buffers(descriptor, min(WIDTH // PANEL, 2))
+
+
+@gluon.jit
+def store_panel(descriptor, corner, panel, staging, place: gl.constexpr):
+    buffer = staging.index(place % staging.shape[0])
+    tma.store_wait(staging.shape[0] - 1)
+    barrier()
+    buffer.store(panel.to(descriptor.dtype))
+    fence_async_shared()
+    barrier()
+    tma.async_copy_shared_to_global(descriptor, corner, buffer.reshape(descriptor.block_shape))
+
+
+@gluon.constexpr_function
+def warps(consumers):
+    """Of each partition but the first: a consumer has a warpgroup, and the producer a warp."""
+    return [4] * (consumers - 1) + [1]
+
+
+@gluon.constexpr_function
+def registers(consumers):
+    """Likewise. The first consumer gets what the others leave."""
+    each, producer = {1: (240, 40), 2: (240, 24), 3: (160, 32), 4: (112, 32)}[consumers]
+    return [each] * (consumers - 1) + [producer]

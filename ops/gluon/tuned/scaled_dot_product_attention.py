@@ -1,0 +1,299 @@
+"""A producer warp feeds warpgroups that take turns at the tensor cores, and programs stay.
+
+A step multiplies a block of keys and the values of the block before, and takes the softmax of the
+one while the other runs. So the first step of a tile of queries is also the last of the tile before.
+"""
+
+import math
+from typing import NamedTuple
+
+import triton
+from torch import Tensor
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia.hopper import (
+    fence_async_shared,
+    mbarrier,
+    tma,
+    warpgroup_mma,
+    warpgroup_mma_wait,
+)
+
+from ops.gluon import spaces
+from ops.gluon.kernels.indexing import axes_like
+from ops.gluon.kernels.tiles import as_operand, new_sums, per_row
+from ops.gluon.runtime import describable, describe, on_hopper
+from ops.gluon.tuned import rings
+from ops.gluon.tuned.rings import PANEL, Ring
+from ops.toolkit import autotune, multiprocessors
+
+_CACHED_BYTES = 2**24  # Of keys and values, which stay in the L2 cache while their heads run.
+
+
+class Schedule(NamedTuple):
+    batches: gl.tensor
+    heads: gl.tensor
+    tiles: gl.tensor
+    section: gl.tensor
+    keys: gl.tensor
+    reach: gl.tensor
+    """Query i sees the keys below i + reach."""
+
+
+class Pipeline(NamedTuple):
+    queries: gl.shared_memory_descriptor
+    query_ring: Ring
+    blocks: gl.shared_memory_descriptor
+    """Keys and values alternate."""
+    ring: Ring
+    turns: gl.shared_memory_descriptor
+
+
+@gluon.jit
+def place_in(wave):
+    """Every second wave runs backward, which evens out causal tiles."""
+    own, programs = gl.program_id(0), gl.num_programs(0)
+    return wave * programs + gl.where(wave % 2 == 0, own, programs - 1 - own)
+
+
+@gluon.jit
+def count_waves(schedule):
+    total = schedule.batches * schedule.heads * schedule.tiles
+    whole = total // gl.num_programs(0)
+    return whole + (place_in(whole) < total)
+
+
+@gluon.jit
+def locate(schedule, wave, waves, ROWS: gl.constexpr):
+    """A tile's batch, head, first query and end of keys. One step after all waves ends the last."""
+    place = place_in(gl.minimum(wave, waves - 1))
+    # Within each section of heads, the longest tiles come first.
+    first = place // (schedule.section * schedule.tiles) * schedule.section
+    rest = place - first * schedule.tiles
+    count = gl.minimum(schedule.section, schedule.batches * schedule.heads - first)
+    head, row = first + rest % count, (schedule.tiles - 1 - rest // count) * ROWS
+    end = gl.where(wave < waves, gl.minimum(schedule.keys, row + ROWS - 1 + schedule.reach), 1)
+    return head // schedule.heads, head % schedule.heads, row, end
+
+
+@gluon.jit
+def produce(query, key, value, pipeline, schedule):
+    queries, query_ring, blocks, ring, turns = pipeline
+    GROUPS: gl.constexpr = turns.shape[0]
+    waves, turn = count_waves(schedule), 0
+    earlier = (0, 0, schedule.keys, 0)  # Only zeros.
+    for wave in range(waves + 1):
+        batch, head, row, end = locate(schedule, wave, waves, GROUPS * PANEL)
+        key_head = head // (schedule.heads // key.shape[1])
+        for start in range(0, end, blocks.shape[1]):
+            corner = (batch, key_head, start, 0)
+            stage = rings.claim(ring, turn, key.block_type.nbytes)
+            rings.fill(ring, stage, blocks.index(stage), key, corner)
+            stage = rings.claim(ring, turn + 1, value.block_type.nbytes)
+            rings.fill(ring, stage, blocks.index(stage), value, earlier)
+            earlier, turn = corner, turn + 2
+            if start == 0:  # Last, as the earlier queries may still be in use.
+                stage = rings.claim(query_ring, wave, GROUPS * query.block_type.nbytes)
+                for group in gl.static_range(GROUPS):
+                    buffer = queries.index(stage * GROUPS + group)
+                    rings.fill(query_ring, stage, buffer, query, (batch, head, row + group * PANEL, 0))
+
+
+@gluon.jit
+def hide(scores, schedule, row, start):
+    if start + scores.shape[1] > gl.minimum(schedule.keys, row + schedule.reach):
+        rows, cols = axes_like(scores)
+        ends = gl.minimum(schedule.keys, row + rows + schedule.reach) - start
+        scores = gl.where(cols < ends, scores, float("-inf"))
+    return scores
+
+
+@gluon.jit
+def fold(scores, peak, total, scale):
+    """A step of the online softmax. `total` has eight sums to a row, each within one thread."""
+    new_peak = gl.maximum(peak, gl.max(scores, 1))
+    # A fused multiply-add leaves the peak's rounding in the exponent. Times 1 there is none.
+    factor = gl.where(gl.abs(new_peak) * scale < 2.0**24, scale, 1.0)
+    weights = gl.exp2(scores * factor[:, None] - (new_peak * factor)[:, None])
+    decay = gl.exp2((peak - new_peak) * scale)
+    parts = gl.sum(weights.reshape(PANEL, scores.shape[1] // 8, 8), 1)
+    total = total * decay[:, None] + gl.convert_layout(parts, total.type.layout)
+    return weights, decay, new_peak, total
+
+
+@gluon.jit
+def named(text: gl.constexpr, number):
+    gl.inline_asm_elementwise(text, "=r,r", [number], gl.int32, False, 1)
+
+
+@gluon.jit
+def step(pipeline, schedule, turn, q, query_stage, tile, state, scale, group: gl.constexpr, TURNS: gl.constexpr):
+    """Returns the sums with the earlier weights' values in them, and what `fold` returns."""
+    _, query_ring, blocks, ring, turns = pipeline
+    row, start, end = tile
+    sums, weights, peak, total = state
+    keys, values = rings.take(ring, 2 * turn), rings.take(ring, 2 * turn + 1)
+    if TURNS & 2:
+        named('bar.sync $1, 256; mov.b32 $0, 0;', 8 + group)
+    if TURNS & 1:
+        mbarrier.wait(turns.index(group), (turn + (group == 0)) & 1)
+    scores = new_sums(PANEL, blocks.shape[1], blocks.dtype)
+    k = blocks.index(keys).permute((1, 0))
+    scores = warpgroup_mma(q, k, scores, use_acc=False, is_async=True)
+    sums = warpgroup_mma(weights, blocks.index(values), sums, is_async=True)
+    if TURNS & 2:
+        named('bar.arrive $1, 256; mov.b32 $0, 0;', 8 + (group + 1) % turns.shape[0])
+    if TURNS & 1:
+        mbarrier.arrive(turns.index((group + 1) % turns.shape[0]))
+
+    scores = warpgroup_mma_wait(1, deps=[scores])
+    rings.release(ring, keys)
+    if not isinstance(q, gl.tensor):
+        rings.release(query_ring, query_stage, start + blocks.shape[1] >= end)
+    scores, decay, peak, total = fold(hide(scores, schedule, row, start), peak, total, scale)
+    if TURNS & 4:
+        rings.take(ring, 2 * turn + 1)
+    sums, scores = warpgroup_mma_wait(0, deps=[sums, scores])
+    rings.release(ring, values)
+    return sums, as_operand(scores.to(blocks.dtype), sums), decay, peak, total
+
+
+@gluon.jit
+def consume(output, pipeline, schedule, scale, staging, group: gl.constexpr, HOLD: gl.constexpr, TURNS: gl.constexpr):
+    queries, query_ring, blocks, _, turns = pipeline
+    GROUPS: gl.constexpr = turns.shape[0]
+    BLOCK_N: gl.constexpr = blocks.shape[1]
+    sums = new_sums(PANEL, blocks.shape[2], blocks.dtype)
+    scores = new_sums(PANEL, BLOCK_N, blocks.dtype)
+    weights = as_operand(scores.to(blocks.dtype), sums)
+    no_peak = gl.full([PANEL], float("-inf"), gl.float32, gl.SliceLayout(1, scores.type.layout))
+    no_total = gl.full([PANEL, 8], 0, gl.float32, scores.type.layout)
+    total, waves, turn = no_total, count_waves(schedule), 0
+    earlier = (0, 0, 0)
+    if TURNS & 2 and group == GROUPS - 1:
+        named('bar.arrive $1, 256; mov.b32 $0, 0;', 8)
+    for wave in range(waves + 1):
+        batch, head, row, end = locate(schedule, wave, waves, GROUPS * PANEL)
+        row += group * PANEL
+        stage = rings.take(query_ring, wave)
+        q = queries.index(stage * GROUPS + group)
+        if HOLD:
+            q = q.load(gl.DotOperandLayout(0, scores.type.layout, 2))
+            fence_async_shared()
+            rings.release(query_ring, stage)
+
+        inverse = per_row(1 / gl.sum(total, 1), sums)
+        state = (sums, weights, no_peak, no_total)
+        sums, weights, decay, peak, total = step(
+            pipeline, schedule, turn, q, stage, (row, 0, end), state, scale, group, TURNS
+        )
+        if wave > 0:
+            results = rings.panels(sums * inverse)
+            for place in gl.static_range(len(results)):
+                corner = (earlier[0], earlier[1], earlier[2], place * PANEL)
+                rings.store_panel(output, corner, results[place], staging, place)
+        sums, earlier, turn = gl.zeros_like(sums), (batch, head, row), turn + 1
+
+        for start in range(BLOCK_N, end, BLOCK_N):
+            state = (sums, weights, peak, total)
+            sums, weights, decay, peak, total = step(
+                pipeline, schedule, turn, q, stage, (row, start, end), state, scale, group, TURNS
+            )
+            sums *= per_row(decay, sums)
+            turn += 1
+    if TURNS & 2 and group == 0:
+        named('bar.sync $1, 256; mov.b32 $0, 0;', 8)
+    tma.store_wait(0)
+
+
+@gluon.jit(do_not_specialize=["batches", "heads", "tiles", "section", "keys", "reach"])
+def attention_kernel(
+    query,
+    key,
+    value,
+    output,
+    batches,
+    heads,
+    tiles,
+    section,
+    keys,
+    reach,
+    scale,
+    GROUPS: gl.constexpr,
+    STAGES: gl.constexpr,
+    QUERY_STAGES: gl.constexpr,
+    HOLD: gl.constexpr,
+    TURNS: gl.constexpr,
+):
+    schedule = Schedule(batches, heads, tiles, section, keys, reach)
+    pipeline = Pipeline(
+        rings.buffers(query, QUERY_STAGES * GROUPS),
+        rings.new_ring(QUERY_STAGES, GROUPS),
+        rings.buffers(key, STAGES),
+        rings.new_ring(STAGES, GROUPS),
+        rings.barriers(GROUPS, 1),
+    )
+    gl.warp_specialize(
+        [
+            (consume, (output, pipeline, schedule, scale, rings.staging_for(output, key.block_shape[-1]), group, HOLD, TURNS))
+            if group < GROUPS
+            else (produce, (query, key, value, pipeline, schedule))
+            for group in (0, 1, 2, 3, 4)[: GROUPS + 1]
+        ],
+        rings.warps(GROUPS),
+        rings.registers(GROUPS),
+    )
+
+
+def accepts(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    output: Tensor,
+    scale: float,
+    is_causal: bool,
+    precision: str,
+    softcap: float | None = None,
+) -> bool:
+    return (
+        attn_mask is None
+        and softcap is None
+        and 2**-64 < scale <= 1
+        and query.shape[2] >= 64
+        and query.shape[:-1].numel() < 2**30
+        and on_hopper(query)
+        and all(map(describable, (query, key, value, output)))
+    )
+
+
+@autotune(spaces.PIPELINED_ATTENTION)
+def launch(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: None,
+    output: Tensor,
+    scale: float,
+    is_causal: bool,
+    precision: str,
+    *,
+    BLOCK_N: int,
+    BLOCK_D: int,
+    **config: int,
+) -> None:
+    group = query.shape[3]
+    query, output = (tensor.transpose(2, 3).flatten(1, 2) for tensor in (query, output))
+    batch, heads, length, _ = query.shape
+    keys, tiles, section = key.shape[2], triton.cdiv(length, 64 * config["GROUPS"]), 1
+    if is_causal:  # Then no more keys are read than there are queries.
+        section = min(triton.cdiv(_CACHED_BYTES, 4 * length * BLOCK_D) * group, batch * heads)
+    attention_kernel[(min(batch * heads * tiles, multiprocessors(query.device)),)](
+        describe(query, 64, BLOCK_D),
+        describe(key, BLOCK_N, BLOCK_D),
+        describe(value, BLOCK_N, BLOCK_D),
+        describe(output, 64, 64),
+        *(batch, heads, tiles, section, keys, 1 if is_causal else keys),
+        scale * math.log2(math.e),
+        **config,
+    )
