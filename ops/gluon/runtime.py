@@ -9,8 +9,6 @@ from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ops.toolkit import TritonToolchain, capability, column_major
 
-barrier = getattr(gl, "barrier", None) or gl.thread_barrier  # It was renamed after Triton 3.6.
-
 
 class Gluon(TritonToolchain):
     runs_on_cpu = False

@@ -40,12 +40,22 @@ ADDMM = Space(spaces.ADDMM.sizes, _products, {}, smallest_block=64)
 # BLOCK_M counts pixels and BLOCK_N filters, which are the rows of these products.
 CONV2D = _by_dtype(
     spaces.CONV2D,
-    _table(_MNK, (32, 64, 128, 2, 8), (32, 128, 128, 2, 16), (16, 256, 64, 2, 16), (128, 64, 32, 2, 8)),
+    _table(
+        _MNK, (32, 64, 128, 2, 8), (32, 128, 128, 2, 16), (16, 256, 64, 2, 16), (128, 64, 32, 2, 8)
+    ),
     _table(_MNK, (64, 64, 16, 2, 4)),
 )
 CHANNELS_LAST_CONV2D = _by_dtype(
     spaces.CHANNELS_LAST_CONV2D,
-    _table(_MNK, (64, 64, 128, 5, 4), (64, 64, 256, 3, 8), (32, 64, 128, 4, 4), (128, 128, 64, 3, 8), (128, 64, 32, 4, 4)),
+    _table(
+        _MNK,
+        (64, 64, 128, 5, 8),
+        (64, 64, 128, 5, 4),
+        (64, 64, 256, 3, 16),
+        (32, 64, 128, 4, 8),
+        (128, 128, 64, 3, 8),
+        (128, 64, 32, 4, 4),
+    ),
     [],
 )
 
@@ -84,11 +94,10 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     if dtype == torch.float32:
         rows = [(16, 32, 4)]
     elif sizes["D"] > 128:
-        rows = [(64, 32, 4), (128, 64, 8)]
+        rows = [(64, 32, 4), (64, 64, 4), (128, 64, 8)]
     else:
-        rows = [(64, 64, 4), (128, 64, 8), (64, 128, 4)]
-    configs = _table(_MN, *rows[: 1 if sizes["M"] <= 256 else None])
-    return [config | {"BLOCK_D": 256} for config in configs]
+        rows = [(64, 64, 4), (64, 128, 4), (128, 64, 8)]
+    return [row | {"BLOCK_D": 256} for row in _table(_MN, *rows[: 2 + (sizes["M"] > 64)])]
 
 
 ATTENTION = Space(spaces.ATTENTION.sizes, _attention, {}, smallest_block=64)

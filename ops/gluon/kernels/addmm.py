@@ -25,6 +25,7 @@ def addmm_kernel(
     k,
     beta,
     alpha,
+    precision: gl.constexpr,
     by_columns: gl.constexpr,
     wide: gl.constexpr,
     BLOCK_M: gl.constexpr,
@@ -34,7 +35,9 @@ def addmm_kernel(
 ):
     BLOCK: gl.constexpr = (BLOCK_M, BLOCK_N, BLOCK_K)
     tile = gl.program_id(0)
-    sums, row, col = product(mat1, mat2, strides, tile, m, n, k, by_columns, wide, BLOCK, STAGES)
+    sums, row, col = product(
+        mat1, mat2, strides, tile, m, n, k, precision, by_columns, wide, BLOCK, STAGES
+    )
     result, rows, cols = to_rows(sums, row, col, output)
     mask = (rows < m) & (cols < n)
     addend = gl.load(input + tile_offsets(rows, cols, input_strides), mask).to(gl.float32)
@@ -45,10 +48,19 @@ def addmm_kernel(
 @needs_hopper
 @autotune(spaces.ADDMM)
 def launch(
-    input: Tensor, mat1: Tensor, mat2: Tensor, output: Tensor, beta: float, alpha: float, _: str, **config: int
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    output: Tensor,
+    beta: float,
+    alpha: float,
+    precision: str,
+    **config: int,
 ) -> None:
     m, n = output.shape
     grid = (triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
     strides = input.stride(), (mat1.stride(), mat2.stride()), output.stride()
-    scalars = m, n, mat1.shape[1], beta, alpha
-    addmm_kernel[grid](input, mat1, mat2, output, *strides, *scalars, *reading(mat1, mat2), **config)
+    scalars = m, n, mat1.shape[1], beta, alpha, precision
+    addmm_kernel[grid](
+        input, mat1, mat2, output, *strides, *scalars, *reading(mat1, mat2), **config
+    )

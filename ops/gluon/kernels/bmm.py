@@ -21,6 +21,7 @@ def bmm_kernel(
     m,
     n,
     k,
+    precision: gl.constexpr,
     by_columns: gl.constexpr,
     wide: gl.constexpr,
     BLOCK_M: gl.constexpr,
@@ -34,16 +35,18 @@ def bmm_kernel(
     input += batch * strides[0][0]
     mat2 += batch * strides[1][0]
     output += batch * output_strides[0]
-    sums, row, col = product(input, mat2, strides, tile, m, n, k, by_columns, wide, BLOCK, STAGES)
+    sums, row, col = product(
+        input, mat2, strides, tile, m, n, k, precision, by_columns, wide, BLOCK, STAGES
+    )
     result, rows, cols = to_rows(sums.to(output.dtype.element_ty), row, col, output)
     gl.store(output + tile_offsets(rows, cols, output_strides), result, (rows < m) & (cols < n))
 
 
 @needs_hopper
 @autotune(spaces.MM)
-def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str, **config: int) -> None:
+def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
     batch, m, n = output.shape
     grid = (batch * triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
     strides = (input.stride(), mat2.stride()), output.stride()
-    how = reading(input, mat2)
+    how = precision, *reading(input, mat2)
     bmm_kernel[grid](input, mat2, output, *strides, m, n, input.shape[2], *how, **config)

@@ -39,10 +39,14 @@ def fetch_factors(
 
     filters, inner = axes_of(left)
     filters, inner = first[0] + filters, start + inner
-    weight += filters * weight_strides[0] + flat_offsets(inner, weight_shape[2:], weight_strides[1:])
+    weight += filters * weight_strides[0] + flat_offsets(
+        inner, weight_shape[2:], weight_strides[1:]
+    )
     fetch(left, weight, (filters < weight_shape[0]) & (inner < weight_shape[1]), wide)
 
-    inner, pixels = axes(right.shape[0], right.shape[1], tile_layout(right.shape, 1, gl.num_warps()))
+    inner, pixels = axes(
+        right.shape[0], right.shape[1], tile_layout(right.shape, 1, gl.num_warps())
+    )
     inner, pixels = start + inner, first[1] + pixels
     band, channel = pixels // output_shape[3], (inner // (window[0] * window[1])).to(gl.int64)
     image, p, q = band // output_shape[2], band % output_shape[2], pixels % output_shape[3]
@@ -52,7 +56,7 @@ def fetch_factors(
     inside = (image < batch) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
     input += image * input_strides[0] + channel * input_strides[1]
     input += y * input_strides[2] + x * input_strides[3]
-    right.store(gl.load(input, inside & (channel < channels), other=0))
+    fetch(right, input, inside & (channel < channels), False)
 
 
 @gluon.jit
@@ -68,8 +72,12 @@ def store(output, bias, strides, bias_stride, shape, sums, first, channels_last:
     filters, pixels = first[0] + filters, first[1] + pixels
     band, q = pixels // shape[3], (pixels % shape[3]).to(gl.int64)
     image, p = (band // shape[2]).to(gl.int64), (band % shape[2]).to(gl.int64)
-    output += image * strides[0] + filters.to(gl.int64) * strides[1] + p * strides[2] + q * strides[3]
-    gl.store(output, gl.convert_layout(sums.to(dtype), layout), (image < shape[0]) & (filters < shape[1]))
+    output += (
+        image * strides[0] + filters.to(gl.int64) * strides[1] + p * strides[2] + q * strides[3]
+    )
+    gl.store(
+        output, gl.convert_layout(sums.to(dtype), layout), (image < shape[0]) & (filters < shape[1])
+    )
 
 
 @gluon.jit
@@ -86,6 +94,7 @@ def conv2d_kernel(
     weight_shape,
     output_shape,
     geometry: gl.constexpr,
+    precision: gl.constexpr,
     wide: gl.constexpr,
     channels_last: gl.constexpr,
     BLOCK_M: gl.constexpr,
@@ -99,7 +108,25 @@ def conv2d_kernel(
     left = new_tiles(weight, STAGES, BLOCK_N, BLOCK_K)
     right = new_tiles(input, STAGES, BLOCK_K, BLOCK_M)
     steps = gl.cdiv(weight_shape[1], BLOCK_K)
-    sums = accumulate(fetch_factors, (input, weight, input_strides, weight_strides, input_shape, weight_shape, output_shape, first, geometry, wide), steps, left, right)
+    sums = accumulate(
+        fetch_factors,
+        (
+            input,
+            weight,
+            input_strides,
+            weight_strides,
+            input_shape,
+            weight_shape,
+            output_shape,
+            first,
+            geometry,
+            wide,
+        ),
+        steps,
+        left,
+        right,
+        precision,
+    )
     store(output, bias, output_strides, bias_stride, output_shape, sums, first, channels_last)
 
 
@@ -118,7 +145,7 @@ def launch(
     stride: tuple,
     padding: tuple,
     dilation: tuple,
-    _: str,
+    precision: str,
     **config: int,
 ) -> None:
     filters, geometry = len(weight), geometry_of(weight.shape[2:], stride, padding, dilation)
@@ -128,5 +155,5 @@ def launch(
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), bias_stride, output.stride()
     sizes = tuple(input.shape), (filters, k, *weight.shape[1:]), tuple(output.shape)
-    how = weight.ndim == 2 and has_wide_rows(weight), not output.is_contiguous()
+    how = precision, weight.ndim == 2 and has_wide_rows(weight), not output.is_contiguous()
     conv2d_kernel[grid](input, weight, bias, output, *strides, *sizes, geometry, *how, **config)

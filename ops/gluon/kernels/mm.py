@@ -26,6 +26,7 @@ def product(
     m,
     n,
     k,
+    precision: gl.constexpr,
     by_columns: gl.constexpr,
     wide: gl.constexpr,
     BLOCK: gl.constexpr,
@@ -37,7 +38,14 @@ def product(
     left = new_tiles(input, STAGES, BLOCK[0], BLOCK[2], by_columns[0])
     right = new_tiles(mat2, STAGES, BLOCK[2], BLOCK[1], by_columns[1])
     steps = gl.cdiv(k, BLOCK[2])
-    sums = accumulate(fetch_factors, (input, mat2, strides, row, col, m, n, k, wide), steps, left, right)
+    sums = accumulate(
+        fetch_factors,
+        (input, mat2, strides, row, col, m, n, k, wide),
+        steps,
+        left,
+        right,
+        precision,
+    )
     return sums, row, col
 
 
@@ -51,6 +59,7 @@ def mm_kernel(
     m,
     n,
     k,
+    precision: gl.constexpr,
     by_columns: gl.constexpr,
     wide: gl.constexpr,
     BLOCK_M: gl.constexpr,
@@ -60,16 +69,18 @@ def mm_kernel(
 ):
     BLOCK: gl.constexpr = (BLOCK_M, BLOCK_N, BLOCK_K)
     tile = gl.program_id(0)
-    sums, row, col = product(input, mat2, strides, tile, m, n, k, by_columns, wide, BLOCK, STAGES)
+    sums, row, col = product(
+        input, mat2, strides, tile, m, n, k, precision, by_columns, wide, BLOCK, STAGES
+    )
     result, rows, cols = to_rows(sums.to(output.dtype.element_ty), row, col, output)
     gl.store(output + tile_offsets(rows, cols, output_strides), result, (rows < m) & (cols < n))
 
 
 @needs_hopper
 @autotune(spaces.MM)
-def launch(input: Tensor, mat2: Tensor, output: Tensor, _: str, **config: int) -> None:
+def launch(input: Tensor, mat2: Tensor, output: Tensor, precision: str, **config: int) -> None:
     m, n = output.shape
     grid = (triton.cdiv(m, config["BLOCK_M"]) * triton.cdiv(n, config["BLOCK_N"]),)
     strides = (input.stride(), mat2.stride()), output.stride()
-    how = reading(input, mat2)
+    how = precision, *reading(input, mat2)
     mm_kernel[grid](input, mat2, output, *strides, m, n, input.shape[1], *how, **config)

@@ -11,9 +11,9 @@ from ops.gluon.kernels.tiles import (
     as_operand,
     await_fetches,
     axes_of,
+    dot,
     fetch,
     fetch_block,
-    multiply,
     new_sums,
     new_tiles,
     per_row,
@@ -39,7 +39,7 @@ def fold(scores, v, sums, peak, total):
     shift = gl.where(new_peak == float("-inf"), 0, new_peak)  # -inf minus -inf is NaN.
     weights = gl.exp(scores - shift[:, None])
     decay = gl.exp(peak - shift)
-    sums = multiply(as_operand(weights.to(v.dtype), sums), v, sums * per_row(decay, sums))
+    sums = dot(as_operand(weights.to(v.dtype), sums), v, sums * per_row(decay, sums))
     return sums, new_peak, total * decay + gl.sum(weights, 1)
 
 
@@ -62,6 +62,7 @@ def attention_kernel(
     value_size,
     scale,
     is_causal: gl.constexpr,
+    precision: gl.constexpr,
     softcap,
     wide: gl.constexpr,
     BLOCK_M: gl.constexpr,
@@ -81,7 +82,8 @@ def attention_kernel(
     fetch_block(v.index(0), value, value_strides, 0, 0, keys, value_size, wide)
     async_copy.commit_group()
 
-    sums, no_scores = new_sums(BLOCK_M, BLOCK_D, q.dtype), new_sums(BLOCK_M, BLOCK_N, q.dtype)
+    sums = new_sums(BLOCK_M, BLOCK_D, q.dtype, precision)
+    no_scores = new_sums(BLOCK_M, BLOCK_N, q.dtype, precision)
     rows, cols = axes_like(no_scores)
     rows += row
     total = gl.full([BLOCK_M], 0, gl.float32, gl.SliceLayout(1, no_scores.type.layout))
@@ -94,7 +96,7 @@ def attention_kernel(
         fetch_block(v.index(1 - stage), value, value_strides, ahead, 0, end, value_size, wide)
         async_copy.commit_group()
 
-        scores = multiply(q, k.index(stage).permute((1, 0)), no_scores) * scale
+        scores = dot(q, k.index(stage).permute((1, 0)), no_scores) * scale
         if softcap is not None:
             scores = softcap * libdevice.tanh(scores * (1 / softcap))
         visible = cols < keys - start
@@ -138,4 +140,5 @@ def launch(
     strides = [None if tensor is None else tensor.stride() for tensor in tensors]
     sizes = (batch, heads, length, group), length * group, keys, head_size, value_size
     wide = all(map(has_wide_rows, (query, key, value)))
-    attention_kernel[grid](*tensors, *strides, *sizes, scale, is_causal, softcap, wide, **config)
+    scalars = scale, is_causal, precision, softcap
+    attention_kernel[grid](*tensors, *strides, *sizes, *scalars, wide, **config)

@@ -1,34 +1,54 @@
-"""Tiles in shared memory, and their products: by warpgroups, or in float32 by each thread."""
+"""Tiles in shared memory, and their products. Those of 16 bits run on warpgroups."""
 
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import (
     async_copy,
     fence_async_shared,
+    mma_v2,
     warpgroup_mma,
     warpgroup_mma_wait,
 )
 
 from ops.gluon.kernels.indexing import axes, run_of, tile_layout, tile_offsets
-from ops.gluon.runtime import barrier
+
+barrier = getattr(gl, "barrier", None) or gl.thread_barrier  # It was renamed after Triton 3.6.
 
 
 @gluon.constexpr_function
-def sums_layout(rows, cols, dtype, warps):
-    if dtype == gl.float32:
-        return gl.BlockedLayout([max(rows // (4 * warps), 1), 4], [4, 8], [warps, 1], [1, 0])
+def sums_layout(rows, cols, dtype, precision, warps):
     down = min(warps, rows // 16)
-    return gl.NVMMADistributedLayout([3, 0], [down, warps // down], [16, cols * down // warps, 16])
+    if dtype != gl.float32:
+        instruction = [16, cols * down // warps, 16]
+        return gl.NVMMADistributedLayout([3, 0], [down, warps // down], instruction)
+    if precision == "tf32":  # A warpgroup would take these factors in one orientation only.
+        return gl.NVMMADistributedLayout([2, 0], [down, warps // down], [16, 8])
+    return gl.BlockedLayout([max(rows // (4 * warps), 1), 4], [4, 8], [warps, 1], [1, 0])
+
+
+@gluon.constexpr_function
+def operand_layout(place, sums, dtype):
+    by_threads = isinstance(sums, gl.BlockedLayout)
+    return gl.DotOperandLayout(place, sums, 0 if by_threads else 32 // dtype.primitive_bitwidth)
 
 
 @gluon.jit
-def new_sums(ROWS: gl.constexpr, COLS: gl.constexpr, dtype: gl.constexpr):
+def new_sums(
+    ROWS: gl.constexpr, COLS: gl.constexpr, dtype: gl.constexpr, precision: gl.constexpr = None
+):
     """Zeros, for the products of factors of `dtype`."""
-    return gl.zeros([ROWS, COLS], gl.float32, sums_layout(ROWS, COLS, dtype, gl.num_warps()))
+    layout: gl.constexpr = sums_layout(ROWS, COLS, dtype, precision, gl.num_warps())
+    return gl.zeros([ROWS, COLS], gl.float32, layout)
 
 
 @gluon.jit
-def new_tiles(tensor, COUNT: gl.constexpr, ROWS: gl.constexpr, COLS: gl.constexpr, by_columns: gl.constexpr = False):
+def new_tiles(
+    tensor,
+    COUNT: gl.constexpr,
+    ROWS: gl.constexpr,
+    COLS: gl.constexpr,
+    by_columns: gl.constexpr = False,
+):
     dtype: gl.constexpr = tensor.dtype.element_ty
     layout: gl.constexpr = gl.NVMMASharedLayout.get_default_for([ROWS, COLS], dtype, by_columns)
     return gl.allocate_shared_memory(dtype, [COUNT, ROWS, COLS], layout)
@@ -48,11 +68,12 @@ def fetch(tile, pointers, mask, wide: gl.constexpr):
         async_copy.async_copy_global_to_shared(tile, pointers, mask)
     else:
         tile.store(gl.load(pointers, mask, other=0))
+        fence_async_shared()
 
 
 @gluon.jit
 def fetch_block(tile, matrix, strides, row, col, m, n, wide: gl.constexpr):
-    """From (`row`, `col`) on, which have 64 bits."""
+    """From (`row`, `col`) on, whose type must hold that offset."""
     rows, cols = axes_of(tile)
     matrix += row * strides[-2] + col * strides[-1]
     mask = (rows < m - row) & (cols < n - col)
@@ -62,7 +83,6 @@ def fetch_block(tile, matrix, strides, row, col, m, n, wide: gl.constexpr):
 @gluon.jit
 def await_fetches(PENDING: gl.constexpr):
     async_copy.wait_group(PENDING)
-    fence_async_shared()
     barrier()
 
 
@@ -74,33 +94,41 @@ def per_row(values, tile):
 @gluon.jit
 def as_operand(tile, sums):
     """A left factor in registers."""
-    width: gl.constexpr = 0 if tile.dtype == gl.float32 else 2
-    return gl.convert_layout(tile, gl.DotOperandLayout(0, sums.type.layout, width))
+    return gl.convert_layout(tile, operand_layout(0, sums.type.layout, tile.dtype))
 
 
 @gluon.jit
-def multiply(left, right, sums, PENDING: gl.constexpr = 0):
+def dot(left, right, sums, PENDING: gl.constexpr = 0):
     """It returns while the last PENDING products still run."""
-    if right.dtype == gl.float32:
-        if not isinstance(left, gl.tensor):
-            left = left.load(gl.DotOperandLayout(0, sums.type.layout, 0))
-        sums = gl.dot_fma(left, right.load(gl.DotOperandLayout(1, sums.type.layout, 0)), sums)
-    else:
+    if right.dtype != gl.float32:
         sums = warpgroup_mma_wait(PENDING, deps=[warpgroup_mma(left, right, sums, is_async=True)])
+    else:
+        if not isinstance(left, gl.tensor):
+            left = left.load(operand_layout(0, sums.type.layout, left.dtype))
+        right = right.load(operand_layout(1, sums.type.layout, right.dtype))
+        if isinstance(sums.type.layout, gl.BlockedLayout):
+            sums = gl.dot_fma(left, right, sums)
+        else:
+            sums = mma_v2(left, right, sums, "tf32")
     return sums
 
 
 @gluon.jit
-def accumulate(fetch_step: gl.constexpr, operands, steps, left, right):
+def accumulate(
+    fetch_step: gl.constexpr, operands, steps, left, right, precision: gl.constexpr = None
+):
     """The sum of the products of the tiles that `fetch_step` brings, some stages ahead of them."""
     STAGES: gl.constexpr = left.shape[0]
     for stage in range(STAGES - 1):
         fetch_step(left.index(stage), right.index(stage), stage, *operands)
         async_copy.commit_group()
-    sums, stage = new_sums(left.shape[1], right.shape[2], left.dtype), 0
+    sums, stage = new_sums(left.shape[1], right.shape[2], left.dtype, precision), 0
+    gl.assume(
+        gl.to_tensor(steps > 0)
+    )  # With a path around the loop, ptxas would wait for each product.
     for step in range(steps):
         await_fetches(STAGES - 2)
-        sums = multiply(left.index(stage), right.index(stage), sums, 1)
+        sums = dot(left.index(stage), right.index(stage), sums, 1)
         barrier()  # Now no warp reads the stage before.
         free, stage = (stage + STAGES - 1) % STAGES, (stage + 1) % STAGES
         fetch_step(left.index(free), right.index(free), step + STAGES - 1, *operands)

@@ -74,7 +74,13 @@ def conv2d_kernel(
     left = new_tiles(weight, STAGES, BLOCK_N, BLOCK_K)
     right = new_tiles(input, STAGES, BLOCK_K, BLOCK_M, by_columns=True)
     steps = gl.cdiv(geometry[0][0] * geometry[0][1] * image_shape[2], BLOCK_K)
-    sums = accumulate(fetch_factors, (input, weight, batch, first, image_shape, result_shape, geometry), steps, left, right)
+    sums = accumulate(
+        fetch_factors,
+        (input, weight, batch, first, image_shape, result_shape, geometry),
+        steps,
+        left,
+        right,
+    )
     shape = (batch, result_shape[0], result_shape[1], result_shape[2])
     store(output, bias, output_strides, bias_stride, shape, sums, first, output_strides[1] == 1)
 

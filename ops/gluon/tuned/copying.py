@@ -25,7 +25,9 @@ def copy_kernel(
     LANES: gl.constexpr,
 ):
     # LANES threads go down the rows, where a transposed input's elements are adjacent.
-    layout: gl.constexpr = gl.BlockedLayout([1, 8], [LANES, 32 // LANES], [gl.num_warps(), 1], [0, 1])
+    layout: gl.constexpr = gl.BlockedLayout(
+        [1, 8], [LANES, 32 // LANES], [gl.num_warps(), 1], [0, 1]
+    )
     rows, cols = axes(BLOCK_M, BLOCK_N, layout)
     rows += gl.program_id(0) // gl.cdiv(width, BLOCK_N) * BLOCK_M
     cols += gl.program_id(0) % gl.cdiv(width, BLOCK_N) * BLOCK_N

@@ -52,7 +52,18 @@ def factor(buffer, transposed: gl.constexpr):
 
 
 @gluon.jit
-def produce(input, mat2, output, addend, pipeline, k, band, transposed: gl.constexpr, BLOCK_M: gl.constexpr, BLOCK_N: gl.constexpr):
+def produce(
+    input,
+    mat2,
+    output,
+    addend,
+    pipeline,
+    k,
+    band,
+    transposed: gl.constexpr,
+    BLOCK_M: gl.constexpr,
+    BLOCK_N: gl.constexpr,
+):
     left, right, ring = pipeline
     GROUPS: gl.constexpr = BLOCK_M // PANEL
     LEFT_BYTES: gl.constexpr = GROUPS * input.block_type.nbytes
@@ -64,7 +75,9 @@ def produce(input, mat2, output, addend, pipeline, k, band, transposed: gl.const
             for group in gl.static_range(GROUPS):
                 at = corner(batch, row + group * PANEL, start, transposed[0])
                 rings.fill(ring, stage, left.index(stage * GROUPS + group), input, at)
-            rings.fill(ring, stage, right.index(stage), mat2, corner(batch, start, col, transposed[1]))
+            rings.fill(
+                ring, stage, right.index(stage), mat2, corner(batch, start, col, transposed[1])
+            )
             turn += 1
         if addend is not None:
             for start in range(col, col + BLOCK_N, PANEL):
@@ -96,25 +109,27 @@ def consume(
     GROUPS: gl.constexpr = BLOCK_M // PANEL
     turn, sums = 0, new_sums(PANEL, BLOCK_N, output.dtype)
     for tile in range(gl.program_id(0), count_tiles(output, BLOCK_M, BLOCK_N), gl.num_programs(0)):
-        stage = 0
+        stage, batch, row, col = 0, 0, 0, 0
+        offsets = gl.full([1, BLOCK_N], 0, gl.float32, sums.type.layout)
         for start in range(0, k, PANEL):
             before, stage = stage, rings.take(ring, turn)
             a = factor(left.index(stage * GROUPS + group), transposed[0])
             b = factor(right.index(stage), transposed[1])
             running = warpgroup_mma(a, b, sums, use_acc=start > 0, is_async=True)
+            if start == 0:  # Beside a product, these divisions and loads take no time.
+                batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
+                if bias is not None:
+                    cols = (col + axes_like(sums)[1]).to(gl.int64)
+                    offsets = gl.load(bias + cols * bias_stride, cols < output.shape[2]).to(
+                        gl.float32
+                    )
             sums = warpgroup_mma_wait(1, deps=[running])
             rings.release(ring, before, start > 0)
             turn += 1
-        batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
         sums = warpgroup_mma_wait(0, deps=[sums])
         rings.release(ring, stage)
 
-        result = sums
-        if bias is not None:
-            cols = col + axes_like(sums)[1]
-            given = gl.load(bias + cols.to(gl.int64) * bias_stride, cols < output.shape[2])
-            result = beta * given.to(gl.float32) + alpha * sums
-        panels = rings.panels(result)
+        panels = rings.panels(sums if bias is None else beta * offsets + alpha * sums)
         for place in gl.static_range(len(panels)):
             panel = panels[place]
             if addend is not None:
@@ -151,9 +166,30 @@ def mm_kernel(
     pipeline = (left, right, rings.new_ring(STAGES, GROUPS))
     gl.warp_specialize(
         [
-            (consume, (output, addend, bias, bias_stride, pipeline, rings.staging_for(output, BLOCK_N), k, band, beta, alpha, group, transposed, BLOCK_M, BLOCK_N))
+            (
+                consume,
+                (
+                    output,
+                    addend,
+                    bias,
+                    bias_stride,
+                    pipeline,
+                    rings.staging_for(output, BLOCK_N),
+                    k,
+                    band,
+                    beta,
+                    alpha,
+                    group,
+                    transposed,
+                    BLOCK_M,
+                    BLOCK_N,
+                ),
+            )
             if group < GROUPS
-            else (produce, (input, mat2, output, addend, pipeline, k, band, transposed, BLOCK_M, BLOCK_N))
+            else (
+                produce,
+                (input, mat2, output, addend, pipeline, k, band, transposed, BLOCK_M, BLOCK_N),
+            )
             for group in (0, 1, 2)[: GROUPS + 1]
         ],
         rings.warps(GROUPS),
@@ -208,7 +244,9 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor) -> bool:
 def multiply(
     input: Tensor, mat2: Tensor, output: Tensor, addend: Tensor | None, beta: float, alpha: float
 ) -> None:
-    input, mat2 = (realigned(one.mT).mT if column_major(one) else realigned(one) for one in (input, mat2))
+    input, mat2 = (
+        realigned(one.mT).mT if column_major(one) else realigned(one) for one in (input, mat2)
+    )
     if addend is not None and addend.stride(0):
         addend = realigned(addend)
     result = output if describable(output) else empty_aligned(output)[..., : output.shape[-1]]

@@ -6,7 +6,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
 
-from ops.gluon.runtime import barrier
+from ops.gluon.kernels.tiles import barrier
 
 PANEL = gl.constexpr(64)
 """The rows of a warpgroup, and the columns of a swizzled row of shared memory."""

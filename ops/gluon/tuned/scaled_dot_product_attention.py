@@ -1,7 +1,7 @@
 """A producer warp feeds warpgroups that take turns at the tensor cores, and programs stay.
 
 A step multiplies a block of keys and the values of the block before, and takes the softmax of the
-one while the other runs. So the first step of a tile of queries is also the last of the tile before.
+one while the other runs. So a tile's first step is also the last of the tile before.
 """
 
 import math
@@ -64,16 +64,23 @@ def count_waves(schedule):
 
 
 @gluon.jit
+def divide(number, by):
+    """Exact below 2**20. A division of integers would keep the tensor cores waiting."""
+    quotient = ((number + 0.5) * (1.0 / by)).to(gl.int32)
+    return quotient, number - quotient * by
+
+
+@gluon.jit
 def locate(schedule, wave, waves, ROWS: gl.constexpr):
     """A tile's batch, head, first query and end of keys. One step after all waves ends the last."""
     place = place_in(gl.minimum(wave, waves - 1))
     # Within each section of heads, the longest tiles come first.
-    first = place // (schedule.section * schedule.tiles) * schedule.section
-    rest = place - first * schedule.tiles
-    count = gl.minimum(schedule.section, schedule.batches * schedule.heads - first)
-    head, row = first + rest % count, (schedule.tiles - 1 - rest // count) * ROWS
+    section, rest = divide(place, schedule.section * schedule.tiles)
+    rank, member = divide(rest, schedule.section)
+    batch, head = divide(section * schedule.section + member, schedule.heads)
+    row = (schedule.tiles - 1 - rank) * ROWS
     end = gl.where(wave < waves, gl.minimum(schedule.keys, row + ROWS - 1 + schedule.reach), 1)
-    return head // schedule.heads, head % schedule.heads, row, end
+    return batch, head, row, end
 
 
 @gluon.jit
@@ -96,7 +103,9 @@ def produce(query, key, value, pipeline, schedule):
                 stage = rings.claim(query_ring, wave, GROUPS * query.block_type.nbytes)
                 for group in gl.static_range(GROUPS):
                     buffer = queries.index(stage * GROUPS + group)
-                    rings.fill(query_ring, stage, buffer, query, (batch, head, row + group * PANEL, 0))
+                    rings.fill(
+                        query_ring, stage, buffer, query, (batch, head, row + group * PANEL, 0)
+                    )
 
 
 @gluon.jit
@@ -104,7 +113,8 @@ def hide(scores, schedule, row, start):
     if start + scores.shape[1] > gl.minimum(schedule.keys, row + schedule.reach):
         rows, cols = axes_like(scores)
         ends = gl.minimum(schedule.keys, row + rows + schedule.reach) - start
-        scores = gl.where(cols < ends, scores, float("-inf"))
+        # Less the part that depends on the thread, a column is a constant and takes no register.
+        scores = gl.where(cols & ~6 < ends - (cols & 6), scores, float("-inf"))
     return scores
 
 
@@ -127,14 +137,25 @@ def named(text: gl.constexpr, number):
 
 
 @gluon.jit
-def step(pipeline, schedule, turn, q, query_stage, tile, state, scale, group: gl.constexpr, TURNS: gl.constexpr):
+def step(
+    pipeline,
+    schedule,
+    turn,
+    q,
+    query_stage,
+    tile,
+    state,
+    scale,
+    group: gl.constexpr,
+    TURNS: gl.constexpr,
+):
     """Returns the sums with the earlier weights' values in them, and what `fold` returns."""
     _, query_ring, blocks, ring, turns = pipeline
     row, start, end = tile
     sums, weights, peak, total = state
     keys, values = rings.take(ring, 2 * turn), rings.take(ring, 2 * turn + 1)
     if TURNS & 2:
-        named('bar.sync $1, 256; mov.b32 $0, 0;', 8 + group)
+        named("bar.sync $1, 256; mov.b32 $0, 0;", 8 + group)
     if TURNS & 1:
         mbarrier.wait(turns.index(group), (turn + (group == 0)) & 1)
     scores = new_sums(PANEL, blocks.shape[1], blocks.dtype)
@@ -142,7 +163,7 @@ def step(pipeline, schedule, turn, q, query_stage, tile, state, scale, group: gl
     scores = warpgroup_mma(q, k, scores, use_acc=False, is_async=True)
     sums = warpgroup_mma(weights, blocks.index(values), sums, is_async=True)
     if TURNS & 2:
-        named('bar.arrive $1, 256; mov.b32 $0, 0;', 8 + (group + 1) % turns.shape[0])
+        named("bar.arrive $1, 256; mov.b32 $0, 0;", 8 + (group + 1) % turns.shape[0])
     if TURNS & 1:
         mbarrier.arrive(turns.index((group + 1) % turns.shape[0]))
 
@@ -159,7 +180,16 @@ def step(pipeline, schedule, turn, q, query_stage, tile, state, scale, group: gl
 
 
 @gluon.jit
-def consume(output, pipeline, schedule, scale, staging, group: gl.constexpr, HOLD: gl.constexpr, TURNS: gl.constexpr):
+def consume(
+    output,
+    pipeline,
+    schedule,
+    scale,
+    staging,
+    group: gl.constexpr,
+    HOLD: gl.constexpr,
+    TURNS: gl.constexpr,
+):
     queries, query_ring, blocks, _, turns = pipeline
     GROUPS: gl.constexpr = turns.shape[0]
     BLOCK_N: gl.constexpr = blocks.shape[1]
@@ -171,7 +201,7 @@ def consume(output, pipeline, schedule, scale, staging, group: gl.constexpr, HOL
     total, waves, turn = no_total, count_waves(schedule), 0
     earlier = (0, 0, 0)
     if TURNS & 2 and group == GROUPS - 1:
-        named('bar.arrive $1, 256; mov.b32 $0, 0;', 8)
+        named("bar.arrive $1, 256; mov.b32 $0, 0;", 8)
     for wave in range(waves + 1):
         batch, head, row, end = locate(schedule, wave, waves, GROUPS * PANEL)
         row += group * PANEL
@@ -202,7 +232,7 @@ def consume(output, pipeline, schedule, scale, staging, group: gl.constexpr, HOL
             sums *= per_row(decay, sums)
             turn += 1
     if TURNS & 2 and group == 0:
-        named('bar.sync $1, 256; mov.b32 $0, 0;', 8)
+        named("bar.sync $1, 256; mov.b32 $0, 0;", 8)
     tma.store_wait(0)
 
 
@@ -235,7 +265,19 @@ def attention_kernel(
     )
     gl.warp_specialize(
         [
-            (consume, (output, pipeline, schedule, scale, rings.staging_for(output, key.block_shape[-1]), group, HOLD, TURNS))
+            (
+                consume,
+                (
+                    output,
+                    pipeline,
+                    schedule,
+                    scale,
+                    rings.staging_for(output, key.block_shape[-1]),
+                    group,
+                    HOLD,
+                    TURNS,
+                ),
+            )
             if group < GROUPS
             else (produce, (query, key, value, pipeline, schedule))
             for group in (0, 1, 2, 3, 4)[: GROUPS + 1]
@@ -261,7 +303,7 @@ def accepts(
         and softcap is None
         and 2**-64 < scale <= 1
         and query.shape[2] >= 64
-        and query.shape[:-1].numel() < 2**30
+        and query.shape[:-1].numel() < 2**26
         and on_hopper(query)
         and all(map(describable, (query, key, value, output)))
     )
@@ -287,7 +329,8 @@ def launch(
     batch, heads, length, _ = query.shape
     keys, tiles, section = key.shape[2], triton.cdiv(length, 64 * config["GROUPS"]), 1
     if is_causal:  # Then no more keys are read than there are queries.
-        section = min(triton.cdiv(_CACHED_BYTES, 4 * length * BLOCK_D) * group, batch * heads)
+        most = triton.cdiv(_CACHED_BYTES, 4 * length * BLOCK_D) * group
+        section = next(size for size in range(most, 0, -1) if batch * heads % size == 0)
     attention_kernel[(min(batch * heads * tiles, multiprocessors(query.device)),)](
         describe(query, 64, BLOCK_D),
         describe(key, BLOCK_N, BLOCK_D),
