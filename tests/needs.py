@@ -3,7 +3,7 @@
 import itertools
 
 import ops
-from tests.support import DEVICE, lacks
+from tests.support import DEVICE, GPU_ONLY, lacks
 
 
 def parameters(item):
@@ -29,8 +29,9 @@ def needs(item):
 def why_it_cannot_run(item):
     if item.get_closest_marker("gpu") and DEVICE != "cuda":
         return "needs a GPU"
-    on_cpu = DEVICE == "cpu" and not item.config.getoption("emulate", False)
-    if on_cpu and "cuda" in backends(item).values() and not item.get_closest_marker("no_launch"):
+    emulated = {"cuda"} if item.config.getoption("emulate", False) else set()
+    idle = set(backends(item).values()).intersection(GPU_ONLY) - emulated
+    if DEVICE == "cpu" and idle and not item.get_closest_marker("no_launch"):
         return "needs a GPU"
     for name, need in itertools.product(backends(item).values(), needs(item)):
         if lacks(name, need):

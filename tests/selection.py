@@ -14,6 +14,7 @@ import pytest
 
 from ops import BASELINE
 from tests.needs import backends, parameters, why_it_cannot_run
+from tests.support import GPU_ONLY
 
 SHARES = 8
 
@@ -40,8 +41,10 @@ def pytest_collection_modifyitems(config, items):
     tests = grouped(items, lambda item: item.nodeid.partition("[")[0])
     for cases in tests:
         if not cases[0].get_closest_marker("every_case"):
-            # CUDA C++ shares no compiler with the DSLs, so it takes no turn from them.
-            for own in grouped(cases, lambda case: "cuda" in backends(case).values()):
+            # One that runs only on a GPU takes no turn from the others.
+            for own in grouped(
+                cases, lambda case: frozenset(GPU_ONLY) & {*backends(case).values()}
+            ):
                 rotate(own)
     if (seed := config.getoption("share")) is not None:
         # Dealt in turn, so that each share has its part of every test, the costly ones too.

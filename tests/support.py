@@ -16,8 +16,10 @@ DTYPES = [torch.float16, torch.bfloat16, torch.float32]
 COMPLETE_DSLS = ["ninetoothed", "triton"]
 DSLS = [name for name in ("helion", *COMPLETE_DSLS) if name in ops.installed_backends()]
 CUDA = [name for name in ops.installed_backends() if name == "cuda"]
+# They have no interpreter, and their tables and tuned paths are their own.
+GPU_ONLY = [name for name in ("cuda", "gluon", "tilelang") if name in ops.installed_backends()]
 # What holds for every kernel is tested on these, and what only Triton's compiler shows on `DSLS`.
-LANGUAGES = [*CUDA, *DSLS]
+LANGUAGES = [*GPU_ONLY, *DSLS]
 BACKENDS = [*LANGUAGES, ops.BASELINE]
 ATTENTION = "scaled_dot_product_attention"
 CACHE_WRITE = "rotary_cache_write"
@@ -25,20 +27,29 @@ ROTARY = "rotary_position_embedding"
 WHOLE_ROW_SPACES = spaces.WHOLE_ROWS, spaces.WHOLE_POWERS, spaces.BANDS
 CONSTANT = {ROTARY: (1, 2), ATTENTION: (3,)}
 
+_MOST_BACKWARDS = {
+    *("add_backward", "addmm_backward", "fused_add_rms_norm_backward", "grouped_gemm_backward"),
+    *("poly_norm_backward", "rms_norm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
+    *("silu_backward", "softmax_backward", "swiglu_backward"),
+}
 # Tests that need one of these skip, and any other gap fails. `test_lacks.py` keeps it true.
 LACKING = {
     "cuda": {
         *("grouped_gemm", "grouped_gemm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
         *("max_pool2d", "silu_backward", "softmax_backward", "swiglu_backward"),
     },
+    "gluon": {
+        *("cache_attention", "fused_add_rms_norm", CACHE_WRITE, "swiglu"),
+        *("gather_matmul_col", "gather_matmul_row", "grouped_gemm", "max_pool2d", "poly_norm"),
+        *("chunk_sparse_linear", "sparse_bwd_dbias", "sparse_bwd_dw", "sparse_bwd_dx"),
+        *_MOST_BACKWARDS,
+    },
     "helion": {
-        *("grouped_gemm", "poly_norm"),
-        *("add_backward", "addmm_backward", "fused_add_rms_norm_backward", "grouped_gemm_backward"),
-        *("poly_norm_backward", "rms_norm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
-        *("silu_backward", "softmax_backward", "swiglu_backward"),
+        *("grouped_gemm", "poly_norm", *_MOST_BACKWARDS),
         *("tuned gather_matmul_row", "tuned max_pool2d", "tuned sparse_bwd_dw"),
         f"tuned {CACHE_WRITE}",
     },
+    "tilelang": {"grouped_gemm", "max_pool2d", "poly_norm", *_MOST_BACKWARDS},
     "triton": {f"tuned {CACHE_WRITE}"},
 }
 
@@ -50,13 +61,11 @@ def lacks(name, need):
 
 def dsl_of(file):
     """The DSL of a launched kernel, by its source file."""
-    if file.suffix == ".cu":
-        return "cuda"
+    if file.is_relative_to(ROOT / "ops"):
+        return file.relative_to(ROOT / "ops").parts[0]
     if "from helion.runtime import" in file.read_text():
         return "helion"
-    if file.is_relative_to(Path.home() / ".ninetoothed"):
-        return "ninetoothed"
-    return "triton" if file.is_relative_to(ROOT / "ops/triton") else None
+    return "ninetoothed" if file.is_relative_to(Path.home() / ".ninetoothed") else None
 
 
 def random(*shape, dtype=torch.float16):
@@ -84,7 +93,8 @@ def check_gradients(backend, operator, *args, grad_outputs=None, **kwargs):
 
 def small_blocks(tuner, arguments):
     """Several tiles and ragged edges even on small tensors. A block that spans a row stays so."""
-    if tuner.launch.__module__.startswith("ops.cuda."):  # Its threads are written for its tiles.
+    # Their threads are written for their tiles.
+    if tuner.launch.__module__.startswith(tuple(f"ops.{name}." for name in GPU_ONLY)):
         return tuner.candidates(arguments)[0]
     config = tuner.candidates(arguments)[0] | {"num_warps": 4, "num_stages": 2}
     for dim, size in tuner.space.sizes(*arguments).items():

@@ -31,7 +31,7 @@ def test_the_fast_tests_check_every_operator_in_every_backend_and_tier(direction
     # pytest numbers the cases that have the same id.
     pattern = rf"{FILES[direction]}::test_matches_the_reference\[(.*?)\d*\]"
     fast = [case.split("-") for case in re.findall(pattern, listing)]
-    for name in (*DSLS, ops.BASELINE):  # Those of CUDA C++ are in tests/cuda.
+    for name in (*DSLS, ops.BASELINE):  # The others have folders of their own.
         wanted = operators(name, direction)
         own = [(dtype, tier, op) for dtype, by, tier, op in fast if by == name and op in wanted]
         assert {dtype for dtype, _, _ in own} == set(map(str, DTYPES)), name

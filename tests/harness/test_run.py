@@ -13,7 +13,7 @@ from dslbench.cli.run import requested
 from dslbench.experiments import all_experiments, load_results
 from dslbench.experiments.sweep import SweepRecord
 from dslbench.results.names import split_name
-from tests.support import LANGUAGES, dslbench, lacks, python
+from tests.support import GPU_ONLY, LANGUAGES, dslbench, lacks, python
 
 FIGURES = ("code", "operator", "generation", "gather", "training", "sweep", "moe")
 CPU = ("--device", "cpu")
@@ -49,9 +49,9 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     for record in records:
         needed = getattr(record, "operator", "grouped_gemm" if record.experiment == "moe" else "")
         declined = (record.backend, needed) == ("liger", "swiglu_backward")
-        if record.backend == "cuda" and record.experiment not in ("code", "compile"):
+        if record.backend in GPU_ONLY and record.experiment not in ("code", "compile"):
             assert record.status == "unsupported"
-            assert record.reason == "needs a GPU" or "cuda has no" in record.reason
+            assert record.reason == "needs a GPU" or f"{record.backend} has no" in record.reason
             continue
         assert record.status == (
             "unsupported" if declined or lacks(record.backend, needed) else "ok"
@@ -97,7 +97,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
     assert [row.split(",")[-1] for row in rows] == ["interpreter"] * len(cases)
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
-    assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"} - {"cuda"}
+    assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"} - {*GPU_ONLY}
     assert len({(one["timer"], *one["strings"]) for one in generated}) == 1
     assert generated[0]["timer"] == "interpreter"
 

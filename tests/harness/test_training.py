@@ -37,6 +37,7 @@ def curves(*trainers):
     return [[*each.training_losses(), each.validation_loss()] for each in trainers]
 
 
+@pytest.mark.needs("chunk_sparse_linear")
 @pytest.mark.parametrize("name", LANGUAGES)
 @pytest.mark.parametrize("changes", [{}, {"sparse_layers": "all", "sparse_dx": True}], ids=str)
 def test_the_sparse_modes_train_alike_and_unlike_the_dense_one(name, changes):

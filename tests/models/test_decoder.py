@@ -24,17 +24,20 @@ def assert_same_logits(model, name, ids, mask, max_length=12):
         assert check.run_decoder(decoder).positions == 3 * len(ids)
 
 
+@pytest.mark.needs("cache_attention")
 @every_backend
 @pytest.mark.parametrize("family", FEATURES)
 def test_every_family_gives_the_stock_logits_on_a_padded_batch(name, family):
     assert_same_logits(tiny(family), name, *batch())
 
 
+@pytest.mark.needs("cache_attention")
 @every_backend
 def test_bfloat16_over_a_cache_that_programs_share(name):
     assert_same_logits(tiny("qwen3", torch.bfloat16), name, *batch([7, 1]), max_length=300)
 
 
+@pytest.mark.needs("cache_attention")
 @pytest.mark.thorough("helion", "ninetoothed")
 @every_backend
 def test_generate_treats_each_padded_row_as_if_alone(name):
@@ -208,6 +211,7 @@ def test_steps_stay_inside_the_cache():
         decoder.step(ids[:, 0])
 
 
+@pytest.mark.needs("cache_attention")
 @pytest.mark.gpu
 @every_backend
 def test_a_step_never_waits_for_the_gpu(name):

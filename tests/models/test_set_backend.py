@@ -21,6 +21,7 @@ def assert_same_logits(model, name, ids, mask, cached_steps=1):
     return coverage
 
 
+@pytest.mark.needs("swiglu")
 @every_backend
 @pytest.mark.parametrize("family", FEATURES)
 def test_every_family_gives_the_stock_logits(name, family):
@@ -34,6 +35,7 @@ def test_bfloat16_without_padding(name):
 
 
 @pytest.mark.thorough("helion", "ninetoothed")
+@pytest.mark.needs("swiglu")
 @every_backend
 def test_a_model_loaded_with_eager_attention(name):
     assert assert_same_logits(tiny("mistral", attention="eager"), name, *batch()).complete

@@ -10,6 +10,7 @@ from tests.support import BACKENDS, DEVICE, integers, random
 every_backend = pytest.mark.parametrize("name", BACKENDS)
 
 
+@pytest.mark.needs("gather_matmul_col")
 @every_backend
 @pytest.mark.parametrize(
     ("activation", "bias"),
@@ -37,6 +38,7 @@ def test_an_mlp_that_it_cannot_match_is_refused(layers, error, message):
         SelectiveMLP(nn.Sequential(*layers))
 
 
+@pytest.mark.needs("chunk_sparse_linear")
 @every_backend
 def test_a_chunk_sparse_linear_drops_in(name):
     dense, x = nn.Linear(6, 10, device=DEVICE), random(2, 3, 6, dtype=torch.float32)
@@ -53,6 +55,7 @@ def test_a_chunk_sparse_linear_drops_in(name):
         torch.testing.assert_close(twin.bias.grad, dense.bias.grad * kept)
 
 
+@pytest.mark.needs("chunk_sparse_linear")
 @every_backend
 def test_it_shares_a_linear_layers_parameters_and_trains_under_autocast(name):
     dense, x = nn.Linear(6, 10, bias=False, device=DEVICE), random(3, 6, dtype=torch.float32)

@@ -38,7 +38,11 @@ def launches(monkeypatch):
     def record(kernel, *args, **kwargs):
         files.append(Path(kernel.fn.__code__.co_filename))
 
+    def record_call(toolchain, call, device):
+        """That of CUDA C++ has a file, and that of TileLang a function."""
+        files.append(getattr(call, "source", None) or Path(call.function.__code__.co_filename))
+
     monkeypatch.setattr(InterpretedFunction, "run", record)
     monkeypatch.setattr(triton.JITFunction, "run", record)
-    monkeypatch.setattr(Toolchain, "run", lambda _, call, device: files.append(call.source))
+    monkeypatch.setattr(Toolchain, "run", record_call)
     return files

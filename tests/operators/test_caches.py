@@ -7,6 +7,8 @@ import ops
 from ops.shared import spaces
 from tests.support import CACHE_WRITE, DEVICE, LANGUAGES, check, integers, random
 
+pytestmark = pytest.mark.needs("cache_attention", "rotary_cache_write")
+
 PYTORCH = ops.get_backend("torch")
 
 

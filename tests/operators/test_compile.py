@@ -104,6 +104,7 @@ def test_a_missing_gradient_raises_in_the_backward_and_no_sooner(name):
         output.sum().backward()
 
 
+@pytest.mark.needs("chunk_sparse_linear")
 @every_dsl
 @pytest.mark.parametrize("chunks", [[2, 0], integers([2, 0])], ids=["list", "tensor"])
 def test_the_chunk_sparse_linear_compiles(name, chunks):
@@ -151,6 +152,7 @@ def test_autocast_promotes_mixed_dtypes_and_each_gradient_has_its_own(name):
         backend.rms_norm(x, weight)
 
 
+@pytest.mark.needs(CACHE_WRITE)
 @every_backend
 def test_autocast_leaves_tables_and_caches_alone(name):
     write, rotate = (

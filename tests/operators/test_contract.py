@@ -15,6 +15,7 @@ from tests.operators.calls import CALLS, PLAIN_CALLS, TUNED_CALLS
 from tests.support import (
     BACKENDS,
     DTYPES,
+    GPU_ONLY,
     LANGUAGES,
     ROOT,
     Operators,
@@ -44,11 +45,12 @@ def test_the_calls_cover_every_operator():
 
 
 @pytest.mark.every_case
+@pytest.mark.no_launch
 @every_backend
 def test_every_backend_offers_every_operator_with_one_signature(name):
     module = __import__(f"ops.{name}.torch" if name in LANGUAGES else "ops.torch", fromlist=["*"])
-    offered = [operator for operator in all_cases() if not lacks(name, operator)]
-    assert sorted(module.__all__) == sorted([*offered, "chunk_sparse_linear", "linear"])
+    every = [*all_cases(), "chunk_sparse_linear", "linear"]
+    assert sorted(module.__all__) == sorted(one for one in every if not lacks(name, one))
     for operator in module.__all__:
         function = getattr(module, operator)
         assert function is getattr(ops.get_backend(name), operator)
@@ -56,8 +58,8 @@ def test_every_backend_offers_every_operator_with_one_signature(name):
 
 
 def test_lookups_name_the_valid_choices():
-    assert ops.available_backends()[-3:] == ["ninetoothed", "triton", "torch"]
-    with pytest.raises(ValueError, match=r"'cobol'.*ninetoothed, triton, torch"):
+    assert ops.available_backends()[-2:] == ["triton", "torch"]
+    with pytest.raises(ValueError, match=r"'cobol'.*ninetoothed, .*triton, torch"):
         ops.get_backend("cobol")
     with pytest.raises(ValueError, match=r"'fast'.*plain, tuned"):
         ops.get_backend("triton", tier="fast")
@@ -80,7 +82,7 @@ def test_each_label_launches_its_own_kernels(name, call, launches):
         "triton": {ROOT / "ops/triton" / ("tuned" if tuned else "kernels")},
         "ninetoothed": {Path.home() / ".ninetoothed"},
     }
-    if name in ("cuda", "helion"):
+    if name in (*GPU_ONLY, "helion"):
         assert set(map(dsl_of, launches)) == {name}
         return
     if call.builds_on_plain:
@@ -99,7 +101,7 @@ def test_only_the_tuned_tier_takes_a_tuned_path(dsl, call, launches):
     with tuning.forced(chooser):
         getattr(dsl, call.operator)(*call.tensors(), **call.options)
     tuned = dsl.tier == "tuned" and not lacks(dsl.name, f"tuned {call.operator}")
-    if dsl.name == "cuda":  # Some of its launches have no tuner, and its paths accept other calls.
+    if dsl.name in GPU_ONLY:  # Some launches have no tuner, and their paths accept other calls.
         assert launches
         assert tuned or {file.parent.name for file in launches} == {"kernels"}
     else:
@@ -116,7 +118,7 @@ def test_pytorch_only_allocates_views_and_routes(name, call, launches):
         with seen:
             call(name, *tensors)
     others = {func.overloadpacket.__name__ for func, _ in seen.calls if not func.is_view}
-    if name == "cuda":  # Its paths have other buffers.
+    if name in GPU_ONLY:  # Their paths have other buffers.
         assert others <= {"empty_like", "new_empty", "new_zeros", "zero_"}
         return
     expected = {

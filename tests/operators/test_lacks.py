@@ -6,7 +6,7 @@ import ops
 from ops.shared.binding import parts
 from ops.shared.binding.catalog import backward_parts
 from tests.operators.calls import CALLS
-from tests.support import COMPLETE_DSLS, DSLS, LACKING, LANGUAGES
+from tests.support import COMPLETE_DSLS, DSLS, GPU_ONLY, LACKING
 
 pytestmark = pytest.mark.every_case
 
@@ -35,10 +35,11 @@ def test_a_dsl_lacks_what_is_listed_and_nothing_else(name):
     assert gaps - implied == LACKING.get(name, set())
 
 
-@pytest.mark.skipif("cuda" not in LANGUAGES, reason="needs NVRTC")
-def test_cuda_lacks_what_is_listed_and_has_tuned_paths_of_its_own():
-    gaps = {need for need in offered_by_any() - set(offered("cuda")) if "tuned " not in need}
-    assert gaps == LACKING["cuda"]
+@pytest.mark.no_launch
+@pytest.mark.parametrize("name", GPU_ONLY)
+def test_one_with_tuned_paths_of_its_own_lacks_what_is_listed(name):
+    gaps = {need for need in offered_by_any() - set(offered(name)) if "tuned " not in need}
+    assert gaps == LACKING[name]
 
 
 @pytest.mark.parametrize("name", COMPLETE_DSLS)

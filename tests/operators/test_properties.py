@@ -7,7 +7,17 @@ from hypothesis import strategies as st
 
 import ops
 from ops.shared.views.layout import overlaps_itself
-from tests.support import ATTENTION, BACKENDS, DTYPES, LANGUAGES, ROTARY, check, integers, random
+from tests.support import (
+    ATTENTION,
+    BACKENDS,
+    DTYPES,
+    LANGUAGES,
+    ROTARY,
+    check,
+    integers,
+    lacks,
+    random,
+)
 
 # Helion compiles a kernel for every example.
 pytestmark = pytest.mark.thorough("helion")
@@ -62,6 +72,7 @@ def indices(draw, size):
 @every_backend
 @given(st.data(), rows(), dtypes, st.sampled_from(["add", "swiglu"]))
 def test_binary_elementwise(name, data, shape, dtype, operator):
+    operator = "add" if lacks(name, operator) else operator
     shapes = data.draw(st.permutations([shape, data.draw(broadcastable(shape))]))
     check(ops.get_backend(name), operator, *(data.draw(strided(shape, dtype)) for shape in shapes))
 
@@ -84,6 +95,7 @@ def test_rms_norm(backend, data, shape, dtype, eps):
     check(backend, "rms_norm", data.draw(strided(shape, dtype)), weight, eps)
 
 
+@pytest.mark.needs("fused_add_rms_norm")
 @given(st.data(), rows(), dtypes, st.sampled_from([None, 0.5]))
 def test_fused_add_rms_norm(backend, data, shape, dtype, eps):
     terms = (data.draw(strided(shape, dtype)) for _ in range(2))
@@ -140,6 +152,7 @@ def test_rotary(backend, data, batch, length, heads, half, dtype, interleaved):
     check(backend, ROTARY, input, data.draw(tables), data.draw(tables), interleaved)
 
 
+@pytest.mark.needs("rotary_cache_write")
 @pytest.mark.thorough("ninetoothed")
 @every_backend
 @given(st.data(), few, few, few, few, positive, dtypes, st.booleans())
@@ -153,6 +166,7 @@ def test_rotary_cache_write(name, data, batch, length, heads, group, half, dtype
     check(ops.get_backend(name), "rotary_cache_write", *arguments)
 
 
+@pytest.mark.needs("cache_attention")
 @pytest.mark.thorough("ninetoothed")
 @given(st.data(), few, few, few, st.sampled_from([3, 40, 260]), positive, dtypes)
 def test_cache_attention(dsl, data, batch, length, group, capacity, head_size, dtype):
@@ -182,6 +196,7 @@ def test_attention(name, data, key_heads, group, length, keys, dtype):
     check(ops.get_backend(name), ATTENTION, query, key, value, mask, enable_gqa=True, **options)
 
 
+@pytest.mark.needs("gather_matmul_col")
 @every_backend
 @given(st.data(), sizes, sizes, sizes, dtypes, st.sampled_from([None, "relu"]))
 def test_gather_matmul_col(name, data, m, k, neurons, dtype, activation):
@@ -190,6 +205,7 @@ def test_gather_matmul_col(name, data, m, k, neurons, dtype, activation):
     check(ops.get_backend(name), "gather_matmul_col", input, weight, index, bias, activation)
 
 
+@pytest.mark.needs("gather_matmul_row")
 @every_backend
 @given(st.data(), sizes, sizes, sizes, dtypes)
 def test_gather_matmul_row(name, data, m, n, neurons, dtype):
@@ -201,6 +217,7 @@ def test_gather_matmul_row(name, data, m, n, neurons, dtype):
 chunk_sizes = st.sampled_from([1, 5, 16, 24, 2**40])
 
 
+@pytest.mark.needs("sparse_bwd_dw")
 @given(st.data(), sizes, sizes, sizes, chunk_sizes, dtypes)
 def test_sparse_bwd_dw(backend, data, m, d_in, d_out, chunk_size, dtype):
     input, grad_output = (data.draw(strided([m, width], dtype)) for width in (d_in, d_out))
@@ -208,6 +225,7 @@ def test_sparse_bwd_dw(backend, data, m, d_in, d_out, chunk_size, dtype):
     check(backend, "sparse_bwd_dw", input, grad_output, chunks, chunk_size)
 
 
+@pytest.mark.needs("sparse_bwd_dbias", "sparse_bwd_dx")
 @every_backend
 @given(st.data(), sizes, sizes, sizes, chunk_sizes, dtypes)
 def test_sparse_bwd_dbias_and_dx(name, data, m, d_in, d_out, chunk_size, dtype):

@@ -11,6 +11,8 @@ from ops.shared.contract import indices
 from ops.shared.operators import sparse_bwd_dx
 from tests.support import DEVICE, DSLS, LANGUAGES, check, integers, python, random
 
+pytestmark = pytest.mark.needs("gather_matmul_col", "chunk_sparse_linear")
+
 OUTSIDE = [-1, 5, 2**31 + 1, 2**62, -(2**62)]
 
 
