@@ -1,0 +1,97 @@
+"""With the channels last, each step of the implicit product reads contiguous memory."""
+
+import tilelang.language as T
+from torch import Tensor
+
+from ops.tilelang.kernels.dependent_launch import wait_for_inputs
+from ops.tilelang.kernels.indexing import unravel
+from ops.tilelang.kernels.product import Form, Tile, buffers, dot, load, locate, pipelined, staged
+from ops.tilelang.runtime import jit
+from ops.tilelang.spaces import products
+from ops.tilelang.tuned import persistent
+from ops.tilelang.tuned.copying import copy
+from ops.toolkit import (
+    as_product,
+    autotune,
+    capability,
+    channels_last,
+    dependent_launches,
+    worth_channels_last,
+)
+
+_FORM = Form("ieee", transposed=(False, True))
+
+
+@jit(input="batch H W C", output="batch K P Q")
+def conv2d(
+    input: T.Tensor,
+    weight: T.Tensor,
+    bias: "T.Tensor | None",
+    output: T.Tensor,
+    filters_last: bool,
+    window: tuple,
+    stride: tuple,
+    padding: tuple,
+    dilation: tuple,
+    tile: Tile,
+) -> None:
+    (batch, filters, height, width), channels = output.shape, input.shape[3]
+    across = T.ceildiv(filters, tile.BLOCK_N)
+    down = T.ceildiv(batch * height * width, tile.BLOCK_M)
+    with T.Kernel(down * across, threads=tile.THREADS) as block:
+        wait_for_inputs()
+        pixel, filter = locate(block, across, tile)
+        patches, weights, result = buffers(input.dtype, _FORM, tile)
+        for step in pipelined(weight.shape[1], tile.BLOCK_K, tile.STAGES):
+            for i, k in T.Parallel(*patches.shape):
+                image, p, q = unravel(pixel + i, (batch, height, width))
+                r, s, channel = unravel(step * tile.BLOCK_K + k, (*window, channels))
+                y = p * stride[0] - padding[0][0] + r * dilation[0]
+                x = q * stride[1] - padding[1][0] + s * dilation[1]
+                patches[i, k] = T.if_then_else(r < window[0], input[image, y, x, channel], 0)
+            load(weight, (filter, step * tile.BLOCK_K), weights, _FORM)
+            dot(patches, weights, result, _FORM)
+
+        if bias is not None:
+            for i, j in T.Parallel(*result.shape):
+                result[i, j] += bias[filter + j]
+        source = staged(result, output.dtype) if filters_last else result
+        for i, j in T.Parallel(*result.shape):
+            image, p, q = unravel(pixel + i, (batch, height, width))
+            output[image, filter + j, p, q] = source[i, j]
+
+
+@autotune(products.CHANNELS_LAST_CONV2D)
+def convolve(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    *geometry: tuple,
+    **config: int,
+) -> None:
+    layout = output.stride(1) == 1, tuple(weight.shape[1:3])
+    conv2d(input, weight.flatten(1), bias, output, *layout, *geometry, Tile(**config))
+
+
+def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object) -> bool:
+    return worth_channels_last(input, weight, output)
+
+
+def launch(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    output: Tensor,
+    stride: tuple,
+    padding: tuple,
+    dilation: tuple,
+    _: str,
+) -> None:
+    with dependent_launches(capability(input.device) >= (9, 0)):
+        input, weight = (channels_last(tensor, copy, padded=True) for tensor in (input, weight))
+        matrices = as_product(input, weight, bias, output, stride, padding)
+        if matrices and persistent.accepts(*matrices[:3]):
+            persistent.multiply(*matrices, 1.0, 1.0)
+        else:
+            convolve(input, weight, bias, output, stride, padding, dilation)
