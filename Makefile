@@ -26,5 +26,5 @@ lint: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev,cuda,helion,liger,slurm]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,cuda,helion,liger,nvcc,slurm,tilelang]"
 	touch $@

@@ -24,7 +24,7 @@ from ops.tilelang.runtime.signature import Signature
 from ops.tilelang.runtime.tracing import trace
 from ops.toolkit import Resources, cache_folder
 
-NEEDS_NVCC = 'needs nvcc: set CUDA_HOME, or run pip install "tilelang[nvcc]"'
+NEEDS_NVCC = 'needs nvcc: set CUDA_HOME, or install the extra "nvcc"'
 NEEDS_A_HOST_COMPILER = "needs a C++ compiler, such as g++"
 
 Capability = tuple[int, int]

@@ -59,9 +59,9 @@ class Kernel:
 
 
 def jit(**patterns: str) -> Callable[[Callable[..., None]], Kernel]:
-    """In `input="m K"`, the size `m` is symbolic and `K` is compiled in, as unnamed ones are.
+    """In `input="m K"`, the size `m` is symbolic and `K` is compiled in, as those of "..." are.
 
-    "..." stands for leading symbolic sizes. A number is compiled in too, unless its parameter is
+    So are all sizes of a tensor with no pattern. A number is compiled in too, unless its parameter is
     a `T.float32`, a `T.int32` or a `T.int64`.
     """
     return functools.partial(Kernel, patterns=patterns)

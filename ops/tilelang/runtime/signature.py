@@ -47,14 +47,15 @@ def specialise(
 ) -> tuple[Signature, list[int]]:
     """The signature, and the value of each of its symbols."""
     tensors = {name: one for name, one in arguments.items() if isinstance(one, Tensor)}
-    names = {name: _symbolic(patterns.get(name), one.ndim) for name, one in tensors.items()}
+    names = {name: _symbolic(patterns.get(name, "..."), one.ndim) for name, one in tensors.items()}
     sizes = _size_symbols(tensors, names)
     values = dict(sizes.values())
     parameters, regular = dict(arguments), True
     for name, tensor in tensors.items():
         steps = tensor.stride()
         inner = min((s for n, s in zip(names[name], steps, strict=True) if n and s), default=None)
-        varying = [dim for dim, step in enumerate(steps) if inner and step > inner]
+        # TileLang prints a warning of any stride that it knows to be zero.
+        varying = [dim for dim, step in enumerate(steps) if not 0 < step <= (inner or step)]
         divisor = _VECTOR_BYTES // tensor.itemsize
         if not _on_vectors(tensor, [steps[dim] for dim in varying]):
             # TileLang takes every address as aligned. Only an unknown stride stops its wide loads.
@@ -78,13 +79,12 @@ def _on_vectors(tensor: Tensor, strides: Sequence[int]) -> bool:
     return all(offset % _VECTOR_BYTES == 0 for offset in offsets)
 
 
-def _symbolic(pattern: str | None, rank: int) -> list[str | None]:
+def _symbolic(pattern: str, rank: int) -> list[str | None]:
     """The name of each size, or None if it is compiled in."""
-    if pattern is None:
-        return [None] * rank
     names = pattern.split()
-    if names[0] == "...":
-        names[:1] = (f"size_{dim}" for dim in range(rank - len(names) + 1))
+    if "..." in names:
+        at = names.index("...")
+        names[at : at + 1] = ["..."] * (rank - len(names) + 1)
     if len(names) != rank:
         raise ValueError(f"a tensor of rank {rank} does not have the sizes {pattern!r}")
     return [name if name.islower() else None for name in names]

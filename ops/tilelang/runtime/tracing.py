@@ -41,7 +41,8 @@ def trace(
             elif isinstance(kind, Scalar):
                 arguments[name] = T.dynamic(name, kind.dtype)
         _rewritten(function).gen(builder)(**arguments)
-    options = {"tl.device_compile_flags": builder.func_compile_flags or []}
+    # A proof that fails takes Z3's whole budget. With the default, a product lowers for seconds.
+    options = {"arith.z3_rlimit": 2000, "tl.device_compile_flags": builder.func_compile_flags or []}
     options |= builder.func_pass_configs or {}
     if signature.index_dtype == "int64":
         options["tl.config_index_bitwidth"] = 64
