@@ -66,8 +66,8 @@ def _best_tile(batch: int, m: int, n: int, k: int, room: int) -> int:
     return min(range(len(_WAVE_TILES)), key=microseconds)
 
 
-def _wave_sizes(input: Tensor, mat2: Tensor, *_: object) -> Sizes:
-    sizes = spaces.MM.sizes(input, mat2)
+def _with_tile(product: Space, input: Tensor, *rest: object) -> Sizes:
+    sizes = {"B": 1} | product.sizes(input, *rest)
     # A bucket keeps only powers of two apart.
     return sizes | {"TILE": 1 << _best_tile(*sizes.values(), multiprocessors(input.device))}
 
@@ -79,13 +79,18 @@ def schedule(rows: int, cols: int, cluster: int = 1, kilobytes: int = 224) -> Co
 
 
 def _schedules(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-    rows, cols = _WAVE_TILES[sizes["TILE"].bit_length() - 1]
+    tile = _WAVE_TILES[sizes["TILE"].bit_length() - 1]
     clusters = (1, 2) if sizes["M"] > 128 else (1,)
-    configs = [schedule(rows, cols, cluster) | {"SPLIT_K": 1} for cluster in clusters]
+    return [*(schedule(*tile, cluster) for cluster in clusters), schedule(64, 64, kilobytes=96)]
+
+
+def _split_schedules(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+    configs = [config | {"SPLIT_K": 1} for config in _schedules(sizes, dtype)]
     if sizes["B"] == 1 and sizes["M"] <= 128 and sizes["N"] <= 4096 and sizes["K"] >= 4096:
         split = schedule(max(sizes["M"], 64), 128)
-        configs += [split | {"SPLIT_K": parts} for parts in (4, 8)]
-    return [*configs, schedule(64, 64, kilobytes=96) | {"SPLIT_K": 1}]
+        configs[1:1] = (split | {"SPLIT_K": parts} for parts in (4, 8))
+    return configs
 
 
-PERSISTENT = space(_wave_sizes, _schedules)
+PERSISTENT = space(functools.partial(_with_tile, spaces.MM), _split_schedules)
+WINDOWS = space(functools.partial(_with_tile, spaces.CONV2D), _schedules)

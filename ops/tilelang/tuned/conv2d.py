@@ -8,7 +8,7 @@ from ops.tilelang.kernels.indexing import unravel
 from ops.tilelang.kernels.product import Form, Tile, buffers, dot, load, locate, pipelined, staged
 from ops.tilelang.runtime import jit
 from ops.tilelang.spaces import products
-from ops.tilelang.tuned import persistent
+from ops.tilelang.tuned import persistent, windows
 from ops.tilelang.tuned.copying import copy
 from ops.toolkit import (
     as_product,
@@ -93,5 +93,7 @@ def launch(
         matrices = as_product(input, weight, bias, output, stride, padding)
         if matrices and persistent.accepts(*matrices[:3]):
             persistent.multiply(*matrices, 1.0, 1.0)
+        elif windows.accepts(input, weight, stride, padding, dilation):
+            windows.convolve(input, weight, bias, output, stride, padding, dilation)
         else:
             convolve(input, weight, bias, output, stride, padding, dilation)

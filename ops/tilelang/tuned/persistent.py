@@ -38,9 +38,8 @@ class Schedule(NamedTuple):
     def block(self) -> dict[str, int]:
         return {"threads": self.consumers + WARPGROUP, "cluster_dims": self.CLUSTER}
 
-    def blocks(self, output: Tensor) -> int:
+    def blocks(self, output: Tensor, batches: int, m: int, n: int) -> int:
         """No more than it takes to end in as many waves."""
-        batches, m, n = output.shape
         tiles = batches * math.ceil(m / self.BLOCK_M / self.CLUSTER) * math.ceil(n / self.BLOCK_N)
         waves = math.ceil(tiles / (multiprocessors(output.device) // self.CLUSTER))
         return math.ceil(tiles / waves) * self.CLUSTER
@@ -52,6 +51,20 @@ def locate(tile, down, across, plan):
     i, j = pipeline.in_bands(place, down, across, _BAND // plan.CLUSTER)
     rank = T.get_block_binding() % plan.CLUSTER
     return batch, (i * plan.CLUSTER + rank) * plan.BLOCK_M, j * plan.BLOCK_N
+
+
+@T.macro
+def accumulate(ring, lefts, rights, transposed, result, steps):
+    """A step's product starts before the last one has ended."""
+    for step in T.serial(steps):
+        stage = ring.take()
+        options = *transposed, FULL_ROW
+        T.wgmma_gemm(lefts[stage, :, :], rights[stage, :, :], result, *options, step == 0)
+        T.wait_wgmma(1)
+        if step > 0:
+            ring.release()
+    pipeline.wait_for(result, 0)
+    ring.release()
 
 
 @T.macro
@@ -87,21 +100,7 @@ def multiply_tiles(input, mat2, transposed, output, steps, start_of, added, bloc
         pipeline.take_registers(rows)
         while tile < batches * down * across:
             batch, row, col = locate(tile, down, across, plan)
-            for step in T.serial(steps):
-                stage = ring.take()
-                T.wgmma_gemm(
-                    lefts[stage, :, :],
-                    rights[stage, :, :],
-                    result,
-                    *transposed,
-                    FULL_ROW,
-                    step == 0,
-                )
-                T.wait_wgmma(1)
-                if step > 0:
-                    ring.release()
-            pipeline.wait_for(result, 0)
-            ring.release()
+            accumulate(ring, lefts, rights, transposed, result, steps)
             if addend is not None:
                 for i, j in T.Parallel(rows, cols):
                     result[i, j] = beta * addend[row + i, col + j] + alpha * result[i, j]
@@ -157,7 +156,7 @@ def add_up(
 def start(input: Tensor, mat2: Tensor, output: Tensor, *added: object, plan: Schedule) -> None:
     input, mat2, output = (one if one.ndim == 3 else one[None] for one in (input, mat2, output))
     *views, form = factors(input, mat2, "ieee")
-    persistent(*views, form.transposed, output, *added, plan.blocks(output), plan)
+    persistent(*views, form.transposed, output, *added, plan.blocks(output, *output.shape), plan)
 
 
 @autotune(products.PERSISTENT)

@@ -46,11 +46,16 @@ class Ring:
     @T.inline
     def load(self, tensor, corner, buffers, everywhere=False):
         """If `everywhere`, one load serves all blocks of the cluster."""
-        stage = self.stage[0] % self.stages
+        stage = self._filling()
         mask = 2**self.cluster - 1 if everywhere and self.cluster > 1 else None
         T.tma_copy(
             tensor[corner], buffers[stage, :, :], barrier=self.loaded[stage], cluster_mask=mask
         )
+
+    @T.inline
+    def load_patches(self, images, where, buffers):
+        stage = self._filling()
+        T.im2col(images, buffers[stage, :, :], *where, annotations={"barrier": self.loaded[stage]})
 
     @T.inline
     def commit(self):
@@ -73,6 +78,12 @@ class Ring:
         if lane < self.cluster:
             T.mbarrier_arrive(self.freed[self.oldest[0]], lane if self.cluster > 1 else None)
         self.oldest[0] = T.if_then_else(self.oldest[0] == self.stages - 1, 0, self.oldest[0] + 1)
+
+    @T.inline
+    def _filling(self):
+        stage = self.stage[0]
+        T.assume(stage >= 0 and stage < self.stages)  # Or each address would take divisions.
+        return stage
 
     @T.inline
     def _advance(self):

@@ -60,4 +60,4 @@ def launch(
 ) -> None:
     plan = Schedule(**config | {"BLOCK_K": math.gcd(config["BLOCK_K"], chunk_size)})
     tensors = grad_output[None], weight[None], active_chunks, output[None]
-    sparse_bwd_dx(*tensors, chunk_size, plan.blocks(output[None]), plan)
+    sparse_bwd_dx(*tensors, chunk_size, plan.blocks(output, 1, *output.shape), plan)
