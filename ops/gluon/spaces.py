@@ -13,13 +13,6 @@ def _table(columns: str, *rows: tuple[int, ...]) -> list[Config]:
     return [dict(zip(columns.split(), row, strict=True)) for row in rows]
 
 
-def _by_dtype(sizes_of: Space, halves: list[Config], floats: list[Config]) -> Space:
-    def candidates(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
-        return floats if dtype == torch.float32 else halves
-
-    return Space(sizes_of.sizes, candidates, {}, smallest_block=64)
-
-
 _MNK = "BLOCK_M BLOCK_N BLOCK_K STAGES num_warps"
 _FLOAT32_PRODUCTS = _table(_MNK, (64, 64, 16, 3, 4))
 _THIN_PRODUCTS = _table(_MNK, (64, 64, 64, 4, 4), (64, 32, 128, 5, 4))
@@ -38,26 +31,32 @@ MM = Space(spaces.MM.sizes, _products, {}, smallest_block=64)
 ADDMM = Space(spaces.ADDMM.sizes, _products, {}, smallest_block=64)
 
 # BLOCK_M counts pixels and BLOCK_N filters, which are the rows of these products.
-CONV2D = _by_dtype(
-    spaces.CONV2D,
-    _table(
-        _MNK, (32, 64, 128, 2, 8), (32, 128, 128, 2, 16), (16, 256, 64, 2, 16), (128, 64, 32, 2, 8)
-    ),
-    _table(_MNK, (64, 64, 16, 2, 4)),
+_FLOAT32_CONVOLUTIONS = _table(_MNK, (64, 64, 16, 2, 4))
+_CONVOLUTIONS = _table(
+    _MNK, (32, 64, 128, 2, 8), (32, 128, 128, 2, 16), (16, 256, 64, 2, 16), (128, 64, 32, 2, 8)
 )
-CHANNELS_LAST_CONV2D = _by_dtype(
-    spaces.CHANNELS_LAST_CONV2D,
-    _table(
-        _MNK,
-        (64, 64, 128, 5, 8),
-        (64, 64, 128, 5, 4),
-        (64, 64, 256, 3, 16),
-        (32, 64, 128, 4, 8),
-        (128, 128, 64, 3, 8),
-        (128, 64, 32, 4, 4),
-    ),
-    [],
+_CHANNELS_LAST_CONVOLUTIONS = _table(
+    _MNK,
+    (64, 64, 128, 5, 8),
+    (64, 64, 128, 5, 4),
+    (64, 64, 256, 3, 16),
+    (32, 64, 128, 4, 8),
+    (128, 128, 64, 3, 8),
+    (128, 64, 32, 4, 4),
 )
+
+
+def _convolutions(halves: list[Config]) -> Space:
+    def candidates(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
+        configs = _FLOAT32_CONVOLUTIONS if dtype == torch.float32 else halves
+        # With fewer filters, some warps would have no part of the tile.
+        return [config for config in configs if config["BLOCK_N"] <= max(sizes["N"], 64)]
+
+    return Space(spaces.CONV2D.sizes, candidates, {}, smallest_block=64)
+
+
+CONV2D = _convolutions(_CONVOLUTIONS)
+CHANNELS_LAST_CONV2D = _convolutions(_CHANNELS_LAST_CONVOLUTIONS)
 
 _COPY = "BLOCK_M BLOCK_N LANES num_warps"
 

@@ -54,7 +54,10 @@ def in_every_trial(task, tier):
     with tuning.forced(tuning.likeliest), internals.held_to_limits() as kernels:
         for checker in checkers:
             function(*checker.args, **checker.kwargs)
-    return len(checkers), len(kernels)
+        launches = len(kernels)
+        for _ in tuning.each_candidate():
+            function(*case.inputs(case.quick, torch.float16, "cpu"))
+    return len(checkers), launches
 
 
 def in_tf32(task):

@@ -39,14 +39,12 @@ def fetch_factors(
 
     filters, inner = axes_of(left)
     filters, inner = first[0] + filters, start + inner
-    weight += filters * weight_strides[0] + flat_offsets(
-        inner, weight_shape[2:], weight_strides[1:]
-    )
+    weight += filters * weight_strides[0]
+    weight += flat_offsets(inner, weight_shape[2:], weight_strides[1:])
     fetch(left, weight, (filters < weight_shape[0]) & (inner < weight_shape[1]), wide)
 
-    inner, pixels = axes(
-        right.shape[0], right.shape[1], tile_layout(right.shape, 1, gl.num_warps())
-    )
+    layout: gl.constexpr = tile_layout(right.shape, 1, gl.num_warps())
+    inner, pixels = axes(right.shape[0], right.shape[1], layout)
     inner, pixels = start + inner, first[1] + pixels
     band, channel = pixels // output_shape[3], (inner // (window[0] * window[1])).to(gl.int64)
     image, p, q = band // output_shape[2], band % output_shape[2], pixels % output_shape[3]
@@ -72,12 +70,10 @@ def store(output, bias, strides, bias_stride, shape, sums, first, channels_last:
     filters, pixels = first[0] + filters, first[1] + pixels
     band, q = pixels // shape[3], (pixels % shape[3]).to(gl.int64)
     image, p = (band // shape[2]).to(gl.int64), (band % shape[2]).to(gl.int64)
-    output += (
-        image * strides[0] + filters.to(gl.int64) * strides[1] + p * strides[2] + q * strides[3]
-    )
-    gl.store(
-        output, gl.convert_layout(sums.to(dtype), layout), (image < shape[0]) & (filters < shape[1])
-    )
+    output += image * strides[0] + p * strides[2] + q * strides[3]
+    output += filters.to(gl.int64) * strides[1]
+    mask = (image < shape[0]) & (filters < shape[1])
+    gl.store(output, gl.convert_layout(sums.to(dtype), layout), mask)
 
 
 @gluon.jit
@@ -107,7 +103,6 @@ def conv2d_kernel(
     first = (band * BLOCK_N, tile * BLOCK_M)
     left = new_tiles(weight, STAGES, BLOCK_N, BLOCK_K)
     right = new_tiles(input, STAGES, BLOCK_K, BLOCK_M)
-    steps = gl.cdiv(weight_shape[1], BLOCK_K)
     sums = accumulate(
         fetch_factors,
         (
@@ -122,7 +117,7 @@ def conv2d_kernel(
             geometry,
             wide,
         ),
-        steps,
+        weight_shape[1],
         left,
         right,
         precision,
@@ -154,6 +149,7 @@ def launch(
     grid = (triton.cdiv(pixels, config["BLOCK_M"]) * triton.cdiv(filters, config["BLOCK_N"]),)
     bias_stride = None if bias is None else bias.stride(0)
     strides = input.stride(), weight.stride(), bias_stride, output.stride()
+    # The weight's are its filters, their terms, and the dimensions that hold those.
     sizes = tuple(input.shape), (filters, k, *weight.shape[1:]), tuple(output.shape)
     how = precision, weight.ndim == 2 and has_wide_rows(weight), not output.is_contiguous()
     conv2d_kernel[grid](input, weight, bias, output, *strides, *sizes, geometry, *how, **config)

@@ -37,14 +37,8 @@ def product(
     col = (tile % gl.cdiv(n, BLOCK[1])).to(gl.int64) * BLOCK[1]
     left = new_tiles(input, STAGES, BLOCK[0], BLOCK[2], by_columns[0])
     right = new_tiles(mat2, STAGES, BLOCK[2], BLOCK[1], by_columns[1])
-    steps = gl.cdiv(k, BLOCK[2])
     sums = accumulate(
-        fetch_factors,
-        (input, mat2, strides, row, col, m, n, k, wide),
-        steps,
-        left,
-        right,
-        precision,
+        fetch_factors, (input, mat2, strides, row, col, m, n, k, wide), k, left, right, precision
     )
     return sums, row, col
 

@@ -114,18 +114,15 @@ def dot(left, right, sums, PENDING: gl.constexpr = 0):
 
 
 @gluon.jit
-def accumulate(
-    fetch_step: gl.constexpr, operands, steps, left, right, precision: gl.constexpr = None
-):
-    """The sum of the products of the tiles that `fetch_step` brings, some stages ahead of them."""
+def accumulate(fetch_step: gl.constexpr, operands, k, left, right, precision: gl.constexpr = None):
+    """The product over `k` terms, of the tiles that `fetch_step` brings some stages ahead."""
     STAGES: gl.constexpr = left.shape[0]
+    steps = gl.cdiv(k, left.shape[2])
     for stage in range(STAGES - 1):
         fetch_step(left.index(stage), right.index(stage), stage, *operands)
         async_copy.commit_group()
     sums, stage = new_sums(left.shape[1], right.shape[2], left.dtype, precision), 0
-    gl.assume(
-        gl.to_tensor(steps > 0)
-    )  # With a path around the loop, ptxas would wait for each product.
+    gl.assume(steps > 0)  # With a path around the loop, ptxas would wait for each product.
     for step in range(steps):
         await_fetches(STAGES - 2)
         sums = dot(left.index(stage), right.index(stage), sums, 1)

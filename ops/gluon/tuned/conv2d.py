@@ -73,11 +73,11 @@ def conv2d_kernel(
     first = (gl.program_id(0) % bands * BLOCK_N, gl.program_id(0) // bands * BLOCK_M)
     left = new_tiles(weight, STAGES, BLOCK_N, BLOCK_K)
     right = new_tiles(input, STAGES, BLOCK_K, BLOCK_M, by_columns=True)
-    steps = gl.cdiv(geometry[0][0] * geometry[0][1] * image_shape[2], BLOCK_K)
+    k = geometry[0][0] * geometry[0][1] * image_shape[2]
     sums = accumulate(
         fetch_factors,
         (input, weight, batch, first, image_shape, result_shape, geometry),
-        steps,
+        k,
         left,
         right,
     )

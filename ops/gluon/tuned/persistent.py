@@ -75,9 +75,8 @@ def produce(
             for group in gl.static_range(GROUPS):
                 at = corner(batch, row + group * PANEL, start, transposed[0])
                 rings.fill(ring, stage, left.index(stage * GROUPS + group), input, at)
-            rings.fill(
-                ring, stage, right.index(stage), mat2, corner(batch, start, col, transposed[1])
-            )
+            at = corner(batch, start, col, transposed[1])
+            rings.fill(ring, stage, right.index(stage), mat2, at)
             turn += 1
         if addend is not None:
             for start in range(col, col + BLOCK_N, PANEL):
@@ -120,9 +119,8 @@ def consume(
                 batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
                 if bias is not None:
                     cols = (col + axes_like(sums)[1]).to(gl.int64)
-                    offsets = gl.load(bias + cols * bias_stride, cols < output.shape[2]).to(
-                        gl.float32
-                    )
+                    given = gl.load(bias + cols * bias_stride, cols < output.shape[2])
+                    offsets = given.to(gl.float32)
             sums = warpgroup_mma_wait(1, deps=[running])
             rings.release(ring, before, start > 0)
             turn += 1
@@ -201,6 +199,10 @@ def _by_rows(matrix: Tensor) -> Tensor:
     return matrix.mT if column_major(matrix) else matrix
 
 
+def _realigned(matrix: Tensor) -> Tensor:
+    return realigned(matrix.mT).mT if column_major(matrix) else realigned(matrix)
+
+
 def _describe(matrix: Tensor, rows: int = 64, cols: int = 64) -> object:
     box = (cols, rows) if column_major(matrix) else (rows, cols)
     return describe(_by_rows(matrix if matrix.ndim == 3 else matrix[None]), *box)
@@ -244,9 +246,7 @@ def accepts(input: Tensor, mat2: Tensor, output: Tensor) -> bool:
 def multiply(
     input: Tensor, mat2: Tensor, output: Tensor, addend: Tensor | None, beta: float, alpha: float
 ) -> None:
-    input, mat2 = (
-        realigned(one.mT).mT if column_major(one) else realigned(one) for one in (input, mat2)
-    )
+    input, mat2 = _realigned(input), _realigned(mat2)
     if addend is not None and addend.stride(0):
         addend = realigned(addend)
     result = output if describable(output) else empty_aligned(output)[..., : output.shape[-1]]

@@ -102,10 +102,8 @@ def produce(query, key, value, pipeline, schedule):
             if start == 0:  # Last, as the earlier queries may still be in use.
                 stage = rings.claim(query_ring, wave, GROUPS * query.block_type.nbytes)
                 for group in gl.static_range(GROUPS):
-                    buffer = queries.index(stage * GROUPS + group)
-                    rings.fill(
-                        query_ring, stage, buffer, query, (batch, head, row + group * PANEL, 0)
-                    )
+                    at = (batch, head, row + group * PANEL, 0)
+                    rings.fill(query_ring, stage, queries.index(stage * GROUPS + group), query, at)
 
 
 @gluon.jit
