@@ -23,7 +23,7 @@ from tilelang.engine.lower import host_codegen
 
 from ops.shared import tuning
 from ops.tilelang.runtime import TILELANG, compiler, tracing
-from ops.toolkit import Resources
+from ops.toolkit import Resources, interpreting
 from tests.cuda import cpu
 
 _HEADER = Path(__file__).parent / "include" / "tl_templates.h"
@@ -45,6 +45,11 @@ def on_cpu():
         tvm_ffi.register_global_func("__tvm_set_device", set_device, override=True)
 
 
+def runnable():
+    """`on_cpu`, unless there is a GPU."""
+    return on_cpu() if interpreting() else contextlib.nullcontext()
+
+
 def _offer(name, function):
     """A library would free it after Python has ended, and crash. So it is never freed."""
     offered = tvm_ffi.register_global_func(name, function, override=True)
@@ -57,7 +62,7 @@ def _compile(call, device):
 
 def _launch(kernel, call, device):
     stream = types.SimpleNamespace(cuda_stream=0)
-    with mock.patch.object(torch.cuda, "current_stream", lambda _: stream):
+    with mock.patch.object(torch.cuda, "current_stream", return_value=stream):
         return _LAUNCH(TILELANG, kernel, call, torch.device("cuda", 0))
 
 

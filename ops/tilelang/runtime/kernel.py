@@ -61,8 +61,8 @@ class Kernel:
 def jit(**patterns: str) -> Callable[[Callable[..., None]], Kernel]:
     """In `input="m K"`, the size `m` is symbolic and `K` is compiled in, as those of "..." are.
 
-    So are all sizes of a tensor with no pattern. A number is compiled in too, unless its parameter is
-    a `T.float32`, a `T.int32` or a `T.int64`.
+    So are all sizes of a tensor with no pattern. A number is compiled in too, unless its parameter
+    is a `T.float32`, a `T.int32` or a `T.int64`.
     """
     return functools.partial(Kernel, patterns=patterns)
 

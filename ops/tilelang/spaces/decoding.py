@@ -34,6 +34,8 @@ THIN = Space(
     interpreted={},
     smallest_block=64,
 )
+_CACHE_WRITES = _table("THREADS", (32,), (128,))
+CACHE_WRITE = Space(spaces.CACHE_WRITE.sizes, lambda sizes, dtype: _CACHE_WRITES, interpreted={})
 
 
 def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
