@@ -80,8 +80,10 @@ def _waves(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     """The rule's tile, with as many stages as fit beside the panels of the result."""
     rows, cols = sizes["ROWS"], sizes["COLS"]
     stages = min((225 * 1024 - 2 * rows * min(cols, 128)) // (128 * (rows + cols)), 12)
-    bands = (8, 16, 4) if sizes["M"] > 1024 else (8,)
-    return _table("BLOCK_M BLOCK_N STAGES BAND", *((rows, cols, stages, band) for band in bands))
+    bands = ((8, 1), (16, 1), (4, 1), (8, 0), (16, 0)) if sizes["M"] > 1024 else ((8, 1),)
+    return _table(
+        "BLOCK_M BLOCK_N STAGES BAND DEFER", *((rows, cols, stages, *band) for band in bands)
+    )
 
 
 WAVES = Space(functools.partial(spaces.wave_sizes, strips=False), _waves, {}, smallest_block=256)

@@ -17,7 +17,6 @@ from triton.experimental.gluon.language.nvidia.hopper import (
 )
 
 from ops.gluon import spaces
-from ops.gluon.kernels.indexing import axes_like
 from ops.gluon.kernels.tiles import new_sums
 from ops.gluon.runtime import describable, describe, on_hopper
 from ops.gluon.tuned import rings
@@ -88,6 +87,27 @@ def produce(
 
 
 @gluon.jit
+def step(pipeline, turn, sums, group: gl.constexpr, transposed: gl.constexpr, adding: gl.constexpr):
+    """It returns once the step before has ended."""
+    left, right, ring = pipeline
+    stage = rings.take(ring, turn)
+    a = factor(left.index(stage * (left.shape[0] // right.shape[0]) + group), transposed[0])
+    b = factor(right.index(stage), transposed[1])
+    running = warpgroup_mma(a, b, sums, use_acc=adding, is_async=True)
+    return warpgroup_mma_wait(1, deps=[running]), stage
+
+
+@gluon.jit
+def add(panel, pipeline, turn, beta, alpha, group: gl.constexpr):
+    left, right, ring = pipeline
+    stage = rings.take(ring, turn)
+    given = left.index(stage * (left.shape[0] // right.shape[0]) + group).load(panel.type.layout)
+    fence_async_shared()
+    rings.release(ring, stage)
+    return beta * given.to(gl.float32) + alpha * panel
+
+
+@gluon.jit
 def consume(
     output,
     addend,
@@ -103,42 +123,46 @@ def consume(
     transposed: gl.constexpr,
     BLOCK_M: gl.constexpr,
     BLOCK_N: gl.constexpr,
+    DEFER: gl.constexpr,
 ):
-    left, right, ring = pipeline
-    GROUPS: gl.constexpr = BLOCK_M // PANEL
-    turn, sums = 0, new_sums(PANEL, BLOCK_N, output.dtype)
-    for tile in range(gl.program_id(0), count_tiles(output, BLOCK_M, BLOCK_N), gl.num_programs(0)):
-        stage, batch, row, col = 0, 0, 0, 0
-        offsets = gl.full([1, BLOCK_N], 0, gl.float32, sums.type.layout)
-        for start in range(0, k, PANEL):
-            before, stage = stage, rings.take(ring, turn)
-            a = factor(left.index(stage * GROUPS + group), transposed[0])
-            b = factor(right.index(stage), transposed[1])
-            running = warpgroup_mma(a, b, sums, use_acc=start > 0, is_async=True)
-            if start == 0:  # Beside a product, these divisions and loads take no time.
-                batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
-                if bias is not None:
-                    cols = (col + axes_like(sums)[1]).to(gl.int64)
-                    given = gl.load(bias + cols * bias_stride, cols < output.shape[2])
-                    offsets = given.to(gl.float32)
-            sums = warpgroup_mma_wait(1, deps=[running])
-            rings.release(ring, before, start > 0)
+    ring, turn, sums = pipeline[2], 0, new_sums(PANEL, BLOCK_N, output.dtype)
+    results, batch, row, col = rings.panels(sums.to(output.dtype)), 0, 0, 0
+    tiles = count_tiles(output, BLOCK_M, BLOCK_N)
+    gl.assume(gl.program_id(0) < tiles)  # As in `accumulate`.
+    for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
+        sums, stage = step(pipeline, turn, sums, group, transposed, False)
+        turn += 1
+        # Beside that product, these take less time.
+        if DEFER and tile > gl.program_id(0):
+            rings.store(output, (batch, row + group * PANEL, col), results, staging)
+        batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
+        if bias is not None:
+            cols = col + gl.arange(0, BLOCK_N, gl.BlockedLayout([1], [32], [4], [0]))
+            offsets = gl.load(bias + cols.to(gl.int64) * bias_stride, cols < output.shape[2])
+
+        for _start in range(PANEL, k, PANEL):
+            before = stage
+            sums, stage = step(pipeline, turn, sums, group, transposed, True)
+            rings.release(ring, before)
             turn += 1
         sums = warpgroup_mma_wait(0, deps=[sums])
         rings.release(ring, stage)
 
-        panels = rings.panels(sums if bias is None else beta * offsets + alpha * sums)
-        for place in gl.static_range(len(panels)):
-            panel = panels[place]
-            if addend is not None:
-                stage = rings.take(ring, turn)
-                given = left.index(stage * GROUPS + group).load(panel.type.layout)
-                panel = beta * given.to(gl.float32) + alpha * panel
-                fence_async_shared()
-                rings.release(ring, stage)
-                turn += 1
-            at = (batch, row + group * PANEL, col + place * PANEL)
-            rings.store_panel(output, at, panel, staging, place)
+        if bias is not None:
+            spread = gl.convert_layout(offsets, gl.SliceLayout(0, sums.type.layout))
+            sums = beta * spread[None, :].to(gl.float32) + alpha * sums
+        panels = rings.panels(sums)
+        if addend is not None:
+            panels = [
+                add(panels[place], pipeline, turn + place, beta, alpha, group)
+                for place in (0, 1, 2, 3)[: len(panels)]
+            ]
+            turn += len(panels)
+        results = [panel.to(output.dtype) for panel in panels]
+        if not DEFER:
+            rings.store(output, (batch, row + group * PANEL, col), results, staging)
+    if DEFER:
+        rings.store(output, (batch, row + group * PANEL, col), results, staging)
     tma.store_wait(0)
 
 
@@ -158,6 +182,7 @@ def mm_kernel(
     BLOCK_M: gl.constexpr,
     BLOCK_N: gl.constexpr,
     STAGES: gl.constexpr,
+    DEFER: gl.constexpr,
 ):
     GROUPS: gl.constexpr = BLOCK_M // PANEL
     left, right = rings.buffers(input, STAGES * GROUPS), rings.buffers(mat2, STAGES)
@@ -181,6 +206,7 @@ def mm_kernel(
                     transposed,
                     BLOCK_M,
                     BLOCK_N,
+                    DEFER,
                 ),
             )
             if group < GROUPS

@@ -86,14 +86,23 @@ def staging_for(descriptor, WIDTH: gl.constexpr):
 
 
 @gluon.jit
-def store_panel(descriptor, corner, panel, staging, place: gl.constexpr):
-    buffer = staging.index(place % staging.shape[0])
-    tma.store_wait(staging.shape[0] - 1)
-    barrier()
-    buffer.store(panel.to(descriptor.dtype))
-    fence_async_shared()
-    barrier()
-    tma.async_copy_shared_to_global(descriptor, corner, buffer.reshape(descriptor.block_shape))
+def beside(corner, cols: gl.constexpr):
+    return corner[:-1] + (corner[-1] + cols,)  # noqa: RUF005 (Gluon has no starred items.)
+
+
+@gluon.jit
+def store(descriptor, corner, results, staging):
+    """`results` are a tile's panels."""
+    for place in gl.static_range(len(results)):
+        buffer = staging.index(place % staging.shape[0])
+        tma.store_wait(staging.shape[0] - 1)
+        barrier()
+        buffer.store(results[place].to(descriptor.dtype))
+        fence_async_shared()
+        barrier()
+        tma.async_copy_shared_to_global(
+            descriptor, beside(corner, place * PANEL), buffer.reshape(descriptor.block_shape)
+        )
 
 
 @gluon.constexpr_function

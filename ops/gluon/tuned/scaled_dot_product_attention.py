@@ -197,7 +197,7 @@ def consume(
     no_peak = gl.full([PANEL], float("-inf"), gl.float32, gl.SliceLayout(1, scores.type.layout))
     no_total = gl.full([PANEL, 8], 0, gl.float32, scores.type.layout)
     total, waves, turn = no_total, count_waves(schedule), 0
-    earlier = (0, 0, 0)
+    earlier = (0, 0, 0, 0)
     if TURNS & 2 and group == GROUPS - 1:
         named("bar.arrive $1, 256; mov.b32 $0, 0;", 8)
     for wave in range(waves + 1):
@@ -216,11 +216,8 @@ def consume(
             pipeline, schedule, turn, q, stage, (row, 0, end), state, scale, group, TURNS
         )
         if wave > 0:
-            results = rings.panels(sums * inverse)
-            for place in gl.static_range(len(results)):
-                corner = (earlier[0], earlier[1], earlier[2], place * PANEL)
-                rings.store_panel(output, corner, results[place], staging, place)
-        sums, earlier, turn = gl.zeros_like(sums), (batch, head, row), turn + 1
+            rings.store(output, earlier, rings.panels(sums * inverse), staging)
+        sums, earlier, turn = gl.zeros_like(sums), (batch, head, row, 0), turn + 1
 
         for start in range(BLOCK_N, end, BLOCK_N):
             state = (sums, weights, peak, total)
