@@ -31,7 +31,7 @@ def refusal(capsys, *arguments):
     [
         (
             "run --backends triton cobol",
-            "backend 'cobol'; choose from cuda, helion, liger, ninetoothed",
+            "backend 'cobol'; choose from cuda, gluon, helion, liger, ninetoothed",
         ),
         ("run --ops matmul", "operator 'matmul'; choose from add, addmm, bmm"),
         ("run --experiments all", "experiment 'all'; choose from code, ops, generate"),
