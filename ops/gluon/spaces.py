@@ -6,7 +6,8 @@ import torch
 
 from ops.toolkit import Space, spaces
 
-Sizes = Config = dict[str, int]
+Sizes = dict[str, int]
+Config = dict[str, int]
 
 
 def _table(columns: str, *rows: tuple[int, ...]) -> list[Config]:

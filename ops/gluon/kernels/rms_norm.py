@@ -37,14 +37,14 @@ def rms_norm_kernel(
 
     squares = gl.full([BLOCK_M, BLOCK_N], 0, gl.float32, rows.type.layout)
     for block in range(gl.cdiv(n, BLOCK_N)):
-        cols = block.to(gl.int64) * BLOCK_N + first
+        cols = gl.cast(block, gl.int64) * BLOCK_N + first
         mask = (rows < m) & (cols < n)
         x = gl.load(input + cols * input_strides[-1], mask, other=0).to(gl.float32)
         squares += x * x
     scale = gl.rsqrt(gl.sum(squares, 1) / n + eps)[:, None]
 
     for block in range(gl.cdiv(n, BLOCK_N)):
-        cols = block.to(gl.int64) * BLOCK_N + first
+        cols = gl.cast(block, gl.int64) * BLOCK_N + first
         mask = (rows < m) & (cols < n)
         y = gl.load(input + cols * input_strides[-1], mask) * scale
         if weight is not None:

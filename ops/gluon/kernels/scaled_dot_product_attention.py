@@ -90,7 +90,7 @@ def attention_kernel(
     peak = gl.full_like(total, float("-inf"))
     end = gl.minimum(keys, (row + BLOCK_M - 1) // shape[3] + 1) if is_causal else keys
     for start in range(0, end, BLOCK_N):
-        stage, ahead = (start // BLOCK_N % 2).to(gl.int32), start.to(gl.int64) + BLOCK_N
+        stage, ahead = gl.cast(start // BLOCK_N % 2, gl.int32), gl.cast(start, gl.int64) + BLOCK_N
         await_fetches(0)
         fetch_block(k.index(1 - stage), key, key_strides, ahead, 0, end, head_size, wide)
         fetch_block(v.index(1 - stage), value, value_strides, ahead, 0, end, value_size, wide)

@@ -26,7 +26,7 @@ def softmax_kernel(
     peak = gl.full([BLOCK_M], float("-inf"), gl.float32, gl.SliceLayout(1, rows.type.layout))
     total = gl.zeros_like(peak)
     for block in range(gl.cdiv(n, BLOCK_N)):
-        cols = block.to(gl.int64) * BLOCK_N + first
+        cols = gl.cast(block, gl.int64) * BLOCK_N + first
         mask = (rows < m) & (cols < n)
         x = gl.load(input + cols * input_strides[-1], mask, other=float("-inf")).to(gl.float32)
         new_peak = gl.maximum(peak, gl.max(x, 1))
@@ -35,7 +35,7 @@ def softmax_kernel(
         peak = new_peak
 
     for block in range(gl.cdiv(n, BLOCK_N)):
-        cols = block.to(gl.int64) * BLOCK_N + first
+        cols = gl.cast(block, gl.int64) * BLOCK_N + first
         mask = (rows < m) & (cols < n)
         y = gl.exp(gl.load(input + cols * input_strides[-1], mask) - peak[:, None]) / total[:, None]
         gl.store(output + cols * output_strides[-1], y, mask)
