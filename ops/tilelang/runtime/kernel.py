@@ -29,7 +29,7 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-class Kernel:
+class Jitted:
     def __init__(self, function: Callable[..., None], patterns: dict[str, str]) -> None:
         self._function, self._patterns = function, patterns
         self._parameters = inspect.signature(function)
@@ -58,13 +58,13 @@ class Kernel:
         return Call(self._function, signature, overlapping(), symbols, bound.arguments), device
 
 
-def jit(**patterns: str) -> Callable[[Callable[..., None]], Kernel]:
+def jit(**patterns: str) -> Callable[[Callable[..., None]], Jitted]:
     """In `input="m K"`, the size `m` is symbolic and `K` is compiled in, as those of "..." are.
 
     So are all sizes of a tensor with no pattern. A number is compiled in too, unless its parameter
     is a `T.float32`, a `T.int32` or a `T.int64`.
     """
-    return functools.partial(Kernel, patterns=patterns)
+    return functools.partial(Jitted, patterns=patterns)
 
 
 class _TileLang(Toolchain):
