@@ -256,6 +256,13 @@ def test_nothing_hides_in_a_runtime(hidden, cause, silu, capsys):
     assert cause in code_tables(list(code_sets(paper_of(record))))[-1].caption
 
 
+def test_a_runtimes_own_decorator_is_no_part_of_a_kernel(silu):
+    source = f"from ..runtime import jit\n@jit\ndef kernel(x): return x\n{START}kernel(input)"
+    runtime = "def build(f) -> object: return f\ndef jit(f) -> object: return build(f)"
+    record = silu(source, {"runtime.py": runtime})
+    assert (part(record, "kernel"), part(record, "runtime")) == ({"kernel"}, {"build", "jit"})
+
+
 def test_a_tuned_path_that_takes_everything_pays_for_no_plain_kernel(write):
     files = {"kernels/silu.py": f"{JIT}{START}kernel[1]()"}
     files["tuned/silu.py"] = f"def accepts(*_): return True\n{files['kernels/silu.py']}"

@@ -34,7 +34,10 @@ def with_parts(pieces: Sequence[Piece], runtime: Collection[str] = ()) -> list[P
     """The kernel is the device code and all that it reaches. The first piece is where the host
     starts, and `runtime` names the pieces that are the runtime's unless they are the kernel's.
     """
-    others = [piece for piece in pieces if not _is_entry(piece, pieces)]
+    # A runtime's own decorator compiles a kernel, and is no part of it.
+    decorators = {name for p in pieces if p.language == PYTHON for name in _decorators(p.source)}
+    compilers = {p.name for p in pieces if p.name in runtime and p.identifier in decorators}
+    others = [p for p in pieces if not (_is_entry(p, pieces) or p.name in compilers)]
     kernel = reached_from(_device_code(pieces, runtime), others)
     return [
         p.but(part=KERNEL if p.name in kernel else RUNTIME if p.name in runtime else LAUNCH)
@@ -51,10 +54,14 @@ def declares_device_code(piece: Piece) -> bool:
 
 @functools.cache
 def _declares(source: str) -> bool:
-    nodes = ast.walk(syntax.tree(source))
-    decorators = (one for node in nodes for one in getattr(node, "decorator_list", ()))
     in_strings = any(name in text for _, text in syntax.strings(source) for name in _QUALIFIERS)
-    return in_strings or any(_COMPILERS.fullmatch(syntax.last_name(one)) for one in decorators)
+    return in_strings or any(map(_COMPILERS.fullmatch, _decorators(source)))
+
+
+@functools.cache
+def _decorators(source: str) -> set[str]:
+    nodes = ast.walk(syntax.tree(source))
+    return {syntax.last_name(one) for node in nodes for one in getattr(node, "decorator_list", ())}
 
 
 def mentioned(piece: Piece) -> set[str]:
