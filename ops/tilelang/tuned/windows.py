@@ -81,7 +81,7 @@ def accepts(input: Tensor, weight: Tensor, stride: tuple, padding: tuple, dilati
     small_border = min(input.shape[1:3]) >= 4 * (reach - 2 * pad)
     possible = input.shape[3] % 64 == 0 and reach < 256 and stride[0] <= 8
     suited = square and centred and small_border and possible
-    return suited and pipeline.on_hopper(input) and describable(input, weight)
+    return suited and pipeline.on_hopper(input) and describable(input, weight.flatten(1))
 
 
 @autotune(products.WINDOWS)
