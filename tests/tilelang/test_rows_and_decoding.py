@@ -11,6 +11,7 @@ from dslbench import cli
 from dslbench.cases.catalog import case_named
 from dslbench.measure import limits, settings, trials
 from ops.shared import tuning
+from ops.tilelang.kernels.cache_attention import cache_attention
 from ops.tilelang.runtime import compiler
 from ops.toolkit import dependent_launches
 from tests.support import CACHE_WRITE, DEVICE, ROTARY, check, integers, random
@@ -100,6 +101,16 @@ def test_attention_reads_nothing_outside_a_rows_extent(tuned, dtype):
         for cache in (keys, values):
             cache[row, :, :start] = cache[row, :, end:] = math.nan
     assert torch.equal(tuned.cache_attention(query, keys, values, *extents, window=200), expected)
+
+
+@pytest.mark.thorough
+def test_a_cache_of_over_two_billion_elements_gets_64_bit_offsets():
+    query = torch.empty(2, 8, 1, 4, 16, dtype=torch.float16)
+    cache, ends = query.new_empty(2, 8, 2**24, 16), torch.tensor([3, 4])
+    tile = {"BLOCK_M": 16, "BLOCK_N": 32, "STAGES": 2, "THREADS": 32}
+    tensors = query, cache, cache, ends, ends, query[None], None
+    source = cache_attention.source(*tensors, 1.0, 9, "ieee", **tile)
+    assert "int64_t key_cache_stride_0" in source
 
 
 @pytest.mark.parametrize(("m", "k"), [(2, 2056), thorough(1, 1024), thorough(5, 328)])

@@ -5,6 +5,8 @@ import tilelang
 import tilelang.language as T
 import torch
 
+from dslbench.experiments.code import CodeRecord
+from dslbench.experiments.code.command import count
 from ops.shared.machine import toolchain
 from ops.shared.planning.script import record
 from ops.tilelang.kernels.dependent_launch import wait_for_inputs
@@ -102,6 +104,14 @@ def test_a_recorded_launch_is_repeated_on_other_addresses():
             script.objects[0] = lambda gpu: 0  # It gives the current stream.
         assert torch.equal(script.function()(second.data_ptr()), 3 * second)
     assert torch.equal(result, 3 * first)
+
+
+def test_the_runtime_is_counted_apart_from_a_kernel():
+    records = count(["add"], ["forward"], ["tilelang"]).of(CodeRecord)
+    record = next(record for record in records if record.operator == "add")
+    parts = {piece.name.rpartition(".")[2]: piece.part for piece in record.counted}
+    assert [parts[name] for name in ("add", "load", "launch")] == ["kernel", "kernel", "launch"]
+    assert {piece.part for piece in record.counted if ".runtime." in piece.name} == {"runtime"}
 
 
 @pytest.fixture

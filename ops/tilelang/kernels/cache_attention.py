@@ -70,8 +70,9 @@ def cache_attention(
         first = T.max(start, end - length + row // G - window + 1)
         stop = T.min(end - length + (row + BLOCK_M - 1) // G + 1, end)
         share = T.ceildiv(T.max(stop - first, 0), PARTS)
-        low = once(first + part * share)
-        high = once(T.min(low + share, stop))
+        # A pipelined loop must count in 32 bits.
+        low = once(T.int32(first + part * share))
+        high = once(T.int32(T.min(low + share, stop)))
 
         for i in T.Parallel(BLOCK_M):
             last[i] = end - length + (row + i) // G

@@ -5,7 +5,7 @@ import tilelang.language as T
 
 def unravel(index: T.int32, shape: Sequence) -> tuple:
     """Past the end, the first index is out of range: a load gives zero, and a store is dropped."""
-    inner = []
+    inner: list = []
     for size in reversed(shape[1:]):
         inner.insert(0, index % size)
         index //= size

@@ -111,7 +111,9 @@ def _lowering(options: dict[str, Any], gpu: Capability) -> Iterator[Any]:
     # Only sm_90a has wgmma and setmaxnreg.
     architecture = "sm_{}{}".format(*gpu) + "a" * (gpu[0] == 9)
     target = tvm.target.Target({"kind": "cuda", "arch": architecture})
-    with tvm.transform.PassContext(opt_level=3, config=options), target:
+    # Blackwell's widest loads need 32 bytes of alignment, and a signature promises 16.
+    config = options | {"tl.disable_vectorize_256": True}
+    with tvm.transform.PassContext(opt_level=3, config=config), target:
         yield target
 
 

@@ -33,6 +33,7 @@ class Signature(NamedTuple):
     parameters: tuple[tuple[str, Any], ...]
     """Each name with its `Buffer`, its `Scalar`, or the value that is compiled in."""
     index_dtype: str
+    """That of the symbols. TileLang widens an offset by itself wherever it may need 64 bits."""
     regular: bool
     """Whether the copy engine may be given any of the tensors that seems to suit it."""
 

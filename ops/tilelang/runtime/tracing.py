@@ -24,7 +24,8 @@ def trace(
     function: Callable[..., None], signature: Signature, overlapping: bool
 ) -> tuple[Any, dict[str, Any]]:
     """The program, and the options of its passes. It takes the symbols first."""
-    builder, variables = Builder(), {}
+    builder = Builder()
+    variables: dict[Symbol, Any] = {}
 
     def extent(size: int | Symbol) -> Any:
         return variables[size] * size.divisor if isinstance(size, Symbol) else size
@@ -44,8 +45,6 @@ def trace(
     # A proof that fails takes Z3's whole budget. With the default, a product lowers for seconds.
     options = {"arith.z3_rlimit": 2000, "tl.device_compile_flags": builder.func_compile_flags or []}
     options |= builder.func_pass_configs or {}
-    if signature.index_dtype == "int64":
-        options["tl.config_index_bitwidth"] = 64
     if not signature.regular:
         options |= {"tl.disable_tma_lower": True, "tl.disable_warp_specialized": True}
     return builder.get(), {getattr(key, "value", key): value for key, value in options.items()}

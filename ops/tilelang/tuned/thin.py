@@ -32,7 +32,7 @@ def thin(
         w = T.alloc_shared((BLOCK_N, BLOCK_K), weight.dtype)
         sums = T.alloc_fragment((_ROWS, BLOCK_N), T.float32)
         if overlapping():  # The first weights arrive while the last kernel computes the input.
-            for j, line in T.Parallel(BLOCK_N, min(STAGES * BLOCK_K, K) // _CACHE_LINE):
+            for j, line in T.Parallel(BLOCK_N, T.ceildiv(min(STAGES * BLOCK_K, K), _CACHE_LINE)):
                 T.prefetch_l2(weight[T.min(block * BLOCK_N + j, N - 1), line * _CACHE_LINE])
         wait_for_inputs()
         T.clear(sums)
