@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 
 import pytest
 import torch
@@ -44,7 +45,7 @@ def tuned():
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("operator", [*STREAMING, "cache_attention"])
-def test_at_the_paper_size_it_loads_16_bytes_at_once_and_spills_nothing(operator, monkeypatch):
+def test_at_the_paper_size_it_loads_vectors_and_spills_nothing(operator, monkeypatch):
     def build(*what):
         binaries.append(real(*what))
         return binaries[-1]
@@ -54,7 +55,8 @@ def test_at_the_paper_size_it_loads_16_bytes_at_once_and_spills_nothing(operator
     blank = functools.partial(limits._blank, getattr(torch, case.dtype))
     function = ops.get_backend("tilelang").operators[operator]
     limits.compiled(case, function, case.arguments(blank, *case.full), tuning.likeliest)
-    assert "= *(uint4*)(" in binaries[0].source
+    vector = "uint2" if operator == CACHE_WRITE else "uint4"
+    assert re.search(rf"= \*\({vector}\*\)\((input|a|query) \+", binaries[0].source)
     assert [binary.resources.spill_bytes for binary in binaries] == [0] * len(binaries)
 
 

@@ -35,7 +35,7 @@ class Signature(NamedTuple):
     index_dtype: str
     """That of the symbols. TileLang widens an offset by itself wherever it may need 64 bits."""
     regular: bool
-    """Whether the copy engine may be given any of the tensors that seems to suit it."""
+    """Whether no tensor has had its strides hidden for being misaligned."""
 
 
 def aligned(*tensors: Tensor) -> bool:

@@ -45,6 +45,6 @@ def trace(
     # A proof that fails takes Z3's whole budget. With the default, a product lowers for seconds.
     options = {"arith.z3_rlimit": 2000, "tl.device_compile_flags": builder.func_compile_flags or []}
     options |= builder.func_pass_configs or {}
-    if not signature.regular:
+    if not signature.regular:  # A bulk copy would take an unknown stride for a suitable one.
         options |= {"tl.disable_tma_lower": True, "tl.disable_warp_specialized": True}
     return builder.get(), {getattr(key, "value", key): value for key, value in options.items()}
