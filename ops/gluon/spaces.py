@@ -38,10 +38,9 @@ _CONVOLUTIONS = _table(
 )
 _CHANNELS_LAST_CONVOLUTIONS = _table(
     _MNK,
-    (64, 64, 128, 5, 8),
     (64, 64, 128, 5, 4),
-    (64, 64, 256, 3, 16),
-    (32, 64, 128, 4, 8),
+    (64, 64, 256, 3, 4),
+    (32, 64, 128, 4, 4),
     (128, 128, 64, 3, 8),
     (128, 64, 32, 4, 4),
 )
@@ -81,10 +80,8 @@ def _waves(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     """The rule's tile, with as many stages as fit beside the panels of the result."""
     rows, cols = sizes["ROWS"], sizes["COLS"]
     stages = min((225 * 1024 - 2 * rows * min(cols, 128)) // (128 * (rows + cols)), 12)
-    bands = ((8, 1), (16, 1), (4, 1), (8, 0), (16, 0)) if sizes["M"] > 1024 else ((8, 1),)
-    return _table(
-        "BLOCK_M BLOCK_N STAGES BAND DEFER", *((rows, cols, stages, *band) for band in bands)
-    )
+    bands = (8, 16, 4) if sizes["M"] > 1024 else (8,)
+    return _table("BLOCK_M BLOCK_N STAGES BAND", *((rows, cols, stages, band) for band in bands))
 
 
 WAVES = Space(functools.partial(spaces.wave_sizes, strips=False), _waves, {}, smallest_block=256)
@@ -105,11 +102,11 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 ATTENTION = Space(spaces.ATTENTION.sizes, _attention, {}, smallest_block=64)
 
 _PIPELINES = _table(
-    "BLOCK_D BLOCK_N GROUPS STAGES QUERY_STAGES HOLD TURNS",
-    (64, 128, 2, 8, 1, 1, 1),
-    (64, 128, 3, 8, 2, 0, 1),
-    (128, 128, 2, 5, 1, 1, 1),
-    (256, 64, 2, 4, 1, 0, 1),
+    "BLOCK_D BLOCK_N GROUPS KEY_STAGES VALUE_STAGES",
+    (64, 64, 4, 8, 8),
+    (64, 128, 2, 4, 4),
+    (128, 128, 2, 2, 3),
+    (256, 64, 2, 2, 2),
 )
 
 

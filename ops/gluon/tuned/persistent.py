@@ -123,7 +123,6 @@ def consume(
     transposed: gl.constexpr,
     BLOCK_M: gl.constexpr,
     BLOCK_N: gl.constexpr,
-    DEFER: gl.constexpr,
 ):
     ring, turn, sums = pipeline[2], 0, new_sums(PANEL, BLOCK_N, output.dtype)
     results, batch, row, col = rings.panels(sums.to(output.dtype)), 0, 0, 0
@@ -132,8 +131,8 @@ def consume(
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         sums, stage = step(pipeline, turn, sums, group, transposed, False)
         turn += 1
-        # Beside that product, these take less time.
-        if DEFER and tile > gl.program_id(0):
+        # The tile before is stored while that product runs.
+        if tile > gl.program_id(0):
             rings.store(output, (batch, row + group * PANEL, col), results, staging)
         batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
         if bias is not None:
@@ -159,10 +158,7 @@ def consume(
             ]
             turn += len(panels)
         results = [panel.to(output.dtype) for panel in panels]
-        if not DEFER:
-            rings.store(output, (batch, row + group * PANEL, col), results, staging)
-    if DEFER:
-        rings.store(output, (batch, row + group * PANEL, col), results, staging)
+    rings.store(output, (batch, row + group * PANEL, col), results, staging)
     tma.store_wait(0)
 
 
@@ -182,7 +178,6 @@ def mm_kernel(
     BLOCK_M: gl.constexpr,
     BLOCK_N: gl.constexpr,
     STAGES: gl.constexpr,
-    DEFER: gl.constexpr,
 ):
     GROUPS: gl.constexpr = BLOCK_M // PANEL
     left, right = rings.buffers(input, STAGES * GROUPS), rings.buffers(mat2, STAGES)
@@ -197,7 +192,7 @@ def mm_kernel(
                     bias,
                     bias_stride,
                     pipeline,
-                    rings.staging_for(output, BLOCK_N),
+                    rings.new_staging(output, BLOCK_N),
                     k,
                     band,
                     beta,
@@ -206,7 +201,6 @@ def mm_kernel(
                     transposed,
                     BLOCK_M,
                     BLOCK_N,
-                    DEFER,
                 ),
             )
             if group < GROUPS

@@ -28,8 +28,9 @@ def barriers(COUNT: gl.constexpr, ARRIVALS: gl.constexpr):
 
 
 @gluon.jit
-def new_ring(STAGES: gl.constexpr, CONSUMERS: gl.constexpr):
-    ring = Ring(barriers(STAGES, 1), barriers(STAGES, CONSUMERS))
+def new_ring(STAGES: gl.constexpr, CONSUMERS: gl.constexpr, CLAIMS: gl.constexpr = 1):
+    """The producer claims a stage CLAIMS times in a turn."""
+    ring = Ring(barriers(STAGES, CLAIMS), barriers(STAGES, CONSUMERS))
     fence_async_shared()
     return ring
 
@@ -58,6 +59,7 @@ def fill(ring, stage, buffer, descriptor, corner):
 @gluon.jit
 def take(ring, turn):
     """A consumer waits for a full stage."""
+    gl.assume(turn >= 0)
     stage = turn % ring.full.shape[0]
     mbarrier.wait(ring.full.index(stage), turn // ring.full.shape[0] & 1)
     return stage
@@ -80,7 +82,7 @@ def panels(tile):
 
 
 @gluon.jit
-def staging_for(descriptor, WIDTH: gl.constexpr):
+def new_staging(descriptor, WIDTH: gl.constexpr):
     """A consumer's panels take turns in it."""
     return buffers(descriptor, min(WIDTH // PANEL, 2))
 
@@ -114,5 +116,5 @@ def warps(consumers):
 @gluon.constexpr_function
 def registers(consumers):
     """Likewise. The first consumer gets what the others leave."""
-    each, producer = {1: (240, 40), 2: (240, 24), 3: (160, 32), 4: (112, 32)}[consumers]
+    each, producer = {1: (240, 40), 2: (240, 24), 4: (112, 32)}[consumers]
     return [each] * (consumers - 1) + [producer]

@@ -1,7 +1,8 @@
-"""A producer warp feeds warpgroups that take turns at the tensor cores, and programs stay.
+"""A producer warp feeds warpgroups of 64 queries each, and programs stay for many tiles.
 
-A step multiplies a block of keys and the values of the block before, and takes the softmax of the
-one while the other runs. So a tile's first step is also the last of the tile before.
+A step multiplies a block of keys and the values of the block before, so a tile's first step is also
+the last of the tile before. Two groups take turns at the tensor cores, and each takes its softmax
+while its values are multiplied. Four keep them busy unaided, and spare those barriers.
 """
 
 import math
@@ -42,10 +43,12 @@ class Schedule(NamedTuple):
 
 class Pipeline(NamedTuple):
     queries: gl.shared_memory_descriptor
+    keys: gl.shared_memory_descriptor
+    values: gl.shared_memory_descriptor
     query_ring: Ring
-    blocks: gl.shared_memory_descriptor
-    """Keys and values alternate."""
-    ring: Ring
+    key_ring: Ring
+    value_ring: Ring
+    """With four groups it is that of the keys."""
     turns: gl.shared_memory_descriptor
 
 
@@ -85,20 +88,20 @@ def locate(schedule, wave, waves, ROWS: gl.constexpr):
 
 @gluon.jit
 def produce(query, key, value, pipeline, schedule):
-    queries, query_ring, blocks, ring, turns = pipeline
+    queries, keys, values, query_ring, key_ring, value_ring, turns = pipeline
     GROUPS: gl.constexpr = turns.shape[0]
     waves, turn = count_waves(schedule), 0
     earlier = (0, 0, schedule.keys, 0)  # Only zeros.
     for wave in range(waves + 1):
         batch, head, row, end = locate(schedule, wave, waves, GROUPS * PANEL)
         key_head = head // (schedule.heads // key.shape[1])
-        for start in range(0, end, blocks.shape[1]):
+        for start in range(0, end, keys.shape[1]):
             corner = (batch, key_head, start, 0)
-            stage = rings.claim(ring, turn, key.block_type.nbytes)
-            rings.fill(ring, stage, blocks.index(stage), key, corner)
-            stage = rings.claim(ring, turn + 1, value.block_type.nbytes)
-            rings.fill(ring, stage, blocks.index(stage), value, earlier)
-            earlier, turn = corner, turn + 2
+            stage = rings.claim(key_ring, turn, key.block_type.nbytes)
+            rings.fill(key_ring, stage, keys.index(stage), key, corner)
+            stage = rings.claim(value_ring, turn, value.block_type.nbytes)
+            rings.fill(value_ring, stage, values.index(stage), value, earlier)
+            earlier, turn = corner, turn + 1
             if start == 0:  # Last, as the earlier queries may still be in use.
                 stage = rings.claim(query_ring, wave, GROUPS * query.block_type.nbytes)
                 for group in gl.static_range(GROUPS):
@@ -130,82 +133,52 @@ def fold(scores, peak, total, scale):
 
 
 @gluon.jit
-def named(text: gl.constexpr, number):
-    gl.inline_asm_elementwise(text, "=r,r", [number], gl.int32, False, 1)
-
-
-@gluon.jit
-def step(
-    pipeline,
-    schedule,
-    turn,
-    q,
-    query_stage,
-    tile,
-    state,
-    scale,
-    group: gl.constexpr,
-    TURNS: gl.constexpr,
-):
+def step(pipeline, schedule, turn, q, query_stage, tile, state, scale, group: gl.constexpr):
     """Returns the sums with the earlier weights' values in them, and what `fold` returns."""
-    _, query_ring, blocks, ring, turns = pipeline
+    _, keys, values, query_ring, key_ring, value_ring, turns = pipeline
+    IN_TURNS: gl.constexpr = turns.shape[0] == 2
     row, start, end = tile
     sums, weights, peak, total = state
-    keys, values = rings.take(ring, 2 * turn), rings.take(ring, 2 * turn + 1)
-    if TURNS & 2:
-        named("bar.sync $1, 256; mov.b32 $0, 0;", 8 + group)
-    if TURNS & 1:
-        mbarrier.wait(turns.index(group), (turn + (group == 0)) & 1)
-    scores = new_sums(PANEL, blocks.shape[1], blocks.dtype)
-    k = blocks.index(keys).permute((1, 0))
+    key_stage = rings.take(key_ring, turn)
+    value_stage = rings.take(value_ring, turn) if IN_TURNS else key_stage
+    if IN_TURNS:
+        mbarrier.wait(turns.index(group), (turn + 1 - group) & 1)
+    k, scores = keys.index(key_stage).permute((1, 0)), new_sums(PANEL, keys.shape[1], keys.dtype)
     scores = warpgroup_mma(q, k, scores, use_acc=False, is_async=True)
-    sums = warpgroup_mma(weights, blocks.index(values), sums, is_async=True)
-    if TURNS & 2:
-        named("bar.arrive $1, 256; mov.b32 $0, 0;", 8 + (group + 1) % turns.shape[0])
-    if TURNS & 1:
-        mbarrier.arrive(turns.index((group + 1) % turns.shape[0]))
+    sums = warpgroup_mma(weights, values.index(value_stage), sums, is_async=True)
+    if IN_TURNS:
+        mbarrier.arrive(turns.index(1 - group))
 
     scores = warpgroup_mma_wait(1, deps=[scores])
-    rings.release(ring, keys)
-    if not isinstance(q, gl.tensor):
-        rings.release(query_ring, query_stage, start + blocks.shape[1] >= end)
+    if IN_TURNS:
+        rings.release(key_ring, key_stage)
+        if not isinstance(q, gl.tensor):
+            rings.release(query_ring, query_stage, start + keys.shape[1] >= end)
     scores, decay, peak, total = fold(hide(scores, schedule, row, start), peak, total, scale)
-    if TURNS & 4:
-        rings.take(ring, 2 * turn + 1)
+    if IN_TURNS:  # It passes at once, but its branch keeps ptxas from waiting before the softmax.
+        rings.take(value_ring, turn)
     sums, scores = warpgroup_mma_wait(0, deps=[sums, scores])
-    rings.release(ring, values)
-    return sums, as_operand(scores.to(blocks.dtype), sums), decay, peak, total
+    rings.release(value_ring, value_stage)
+    return sums, as_operand(scores.to(keys.dtype), sums), decay, peak, total
 
 
 @gluon.jit
-def consume(
-    output,
-    pipeline,
-    schedule,
-    scale,
-    staging,
-    group: gl.constexpr,
-    HOLD: gl.constexpr,
-    TURNS: gl.constexpr,
-):
-    queries, query_ring, blocks, _, turns = pipeline
+def consume(output, pipeline, schedule, scale, staging, group: gl.constexpr):
+    queries, keys, _, query_ring, _, _, turns = pipeline
     GROUPS: gl.constexpr = turns.shape[0]
-    BLOCK_N: gl.constexpr = blocks.shape[1]
-    sums = new_sums(PANEL, blocks.shape[2], blocks.dtype)
-    scores = new_sums(PANEL, BLOCK_N, blocks.dtype)
-    weights = as_operand(scores.to(blocks.dtype), sums)
+    BLOCK_N: gl.constexpr = keys.shape[1]
+    BLOCK_D: gl.constexpr = keys.shape[2]
+    sums, scores = new_sums(PANEL, BLOCK_D, keys.dtype), new_sums(PANEL, BLOCK_N, keys.dtype)
+    weights = as_operand(scores.to(keys.dtype), sums)
     no_peak = gl.full([PANEL], float("-inf"), gl.float32, gl.SliceLayout(1, scores.type.layout))
     no_total = gl.full([PANEL, 8], 0, gl.float32, scores.type.layout)
-    total, waves, turn = no_total, count_waves(schedule), 0
-    earlier = (0, 0, 0, 0)
-    if TURNS & 2 and group == GROUPS - 1:
-        named("bar.arrive $1, 256; mov.b32 $0, 0;", 8)
+    total, waves, turn, earlier = no_total, count_waves(schedule), 0, (0, 0, 0, 0)
     for wave in range(waves + 1):
         batch, head, row, end = locate(schedule, wave, waves, GROUPS * PANEL)
         row += group * PANEL
         stage = rings.take(query_ring, wave)
         q = queries.index(stage * GROUPS + group)
-        if HOLD:
+        if GROUPS == 2 and BLOCK_D <= 128:  # Then there are registers for it.
             q = q.load(gl.DotOperandLayout(0, scores.type.layout, 2))
             fence_async_shared()
             rings.release(query_ring, stage)
@@ -213,7 +186,7 @@ def consume(
         inverse = per_row(1 / gl.sum(total, 1), sums)
         state = (sums, weights, no_peak, no_total)
         sums, weights, decay, peak, total = step(
-            pipeline, schedule, turn, q, stage, (row, 0, end), state, scale, group, TURNS
+            pipeline, schedule, turn, q, stage, (row, 0, end), state, scale, group
         )
         if wave > 0:
             rings.store(output, earlier, rings.panels(sums * inverse), staging)
@@ -222,12 +195,12 @@ def consume(
         for start in range(BLOCK_N, end, BLOCK_N):
             state = (sums, weights, peak, total)
             sums, weights, decay, peak, total = step(
-                pipeline, schedule, turn, q, stage, (row, start, end), state, scale, group, TURNS
+                pipeline, schedule, turn, q, stage, (row, start, end), state, scale, group
             )
             sums *= per_row(decay, sums)
             turn += 1
-    if TURNS & 2 and group == 0:
-        named("bar.sync $1, 256; mov.b32 $0, 0;", 8)
+        if GROUPS == 4:
+            rings.release(query_ring, stage)
     tma.store_wait(0)
 
 
@@ -245,34 +218,25 @@ def attention_kernel(
     reach,
     scale,
     GROUPS: gl.constexpr,
-    STAGES: gl.constexpr,
-    QUERY_STAGES: gl.constexpr,
-    HOLD: gl.constexpr,
-    TURNS: gl.constexpr,
+    KEY_STAGES: gl.constexpr,
+    VALUE_STAGES: gl.constexpr,
 ):
+    QUERY_STAGES: gl.constexpr = 1 if GROUPS == 2 else 2
+    WIDTH: gl.constexpr = key.block_shape[-1]
     schedule = Schedule(batches, heads, tiles, section, keys, reach)
+    key_ring = rings.new_ring(KEY_STAGES, GROUPS, 1 if GROUPS == 2 else 2)
     pipeline = Pipeline(
         rings.buffers(query, QUERY_STAGES * GROUPS),
+        rings.buffers(key, KEY_STAGES),
+        rings.buffers(value, VALUE_STAGES),
         rings.new_ring(QUERY_STAGES, GROUPS),
-        rings.buffers(key, STAGES),
-        rings.new_ring(STAGES, GROUPS),
+        key_ring,
+        rings.new_ring(VALUE_STAGES, GROUPS) if GROUPS == 2 else key_ring,
         rings.barriers(GROUPS, 1),
     )
     gl.warp_specialize(
         [
-            (
-                consume,
-                (
-                    output,
-                    pipeline,
-                    schedule,
-                    scale,
-                    rings.staging_for(output, key.block_shape[-1]),
-                    group,
-                    HOLD,
-                    TURNS,
-                ),
-            )
+            (consume, (output, pipeline, schedule, scale, rings.new_staging(output, WIDTH), group))
             if group < GROUPS
             else (produce, (query, key, value, pipeline, schedule))
             for group in (0, 1, 2, 3, 4)[: GROUPS + 1]
