@@ -1,10 +1,13 @@
 """Gluon has no interpreter, so without a GPU its kernels are compiled for an H100 and read."""
 
 import functools
+from importlib import import_module
 from typing import NamedTuple
 
 import pytest
 import torch
+from triton import JITFunction
+from triton.language import constexpr
 
 import ops
 from dslbench import cli
@@ -69,6 +72,14 @@ def in_tf32(task):
     return kernels[-1].asm["ptx"]
 
 
+def constants_of_shared_functions():
+    modules = "kernels.indexing", "kernels.tiles", "tuned.rings"
+    members = (one for name in modules for one in vars(import_module(f"ops.gluon.{name}")).values())
+    functions = [one for one in members if isinstance(one, JITFunction) and one.cache_key]
+    used = (value for one in functions for value, _ in one.used_global_vals.values())
+    return len(functions), [repr(value) for value in used if isinstance(value, constexpr)]
+
+
 @pytest.fixture(scope="module")
 def scope():
     return settings.choose_scope(cli.parse(["check", "--dtype", "bfloat16"]), "cpu")
@@ -98,6 +109,12 @@ def test_a_core_task_loads_widely_and_no_product_waits_for_the_last(task, tier, 
     assert bool(machine.bulk_loads) == (tier == "tuned" and task in set(PRODUCTS) - {"conv2d"})
     if task in PRODUCTS:  # Where ptxas cannot follow an accumulator, it waits after each.
         assert 0 < machine.waits < machine.products
+
+
+def test_no_cache_key_depends_on_the_order_of_compiling(compiler):
+    functions, constants = compiler(constants_of_shared_functions)
+    assert functions > 20
+    assert constants == []
 
 
 @pytest.mark.thorough

@@ -9,7 +9,10 @@ from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared,
 from ops.gluon.kernels.tiles import barrier
 
 PANEL = gl.constexpr(64)
-"""The rows of a warpgroup, and the columns of a swizzled row of shared memory."""
+"""The rows of a warpgroup, and the columns of a swizzled row of shared memory.
+
+No function here names it: a kernel's key in Triton's cache would depend on what ran before.
+"""
 
 
 class Ring(NamedTuple):
@@ -72,11 +75,11 @@ def release(ring, stage, now=True):
 
 @gluon.jit
 def panels(tile):
-    """Its columns by 64. No value leaves its thread."""
-    if tile.shape[1] == PANEL:
+    """It is cut into squares. No value leaves its thread."""
+    if tile.shape[1] == tile.shape[0]:
         pieces = (tile,)
     else:
-        left, right = tile.reshape(PANEL, 2, tile.shape[1] // 2).permute(0, 2, 1).split()
+        left, right = tile.reshape(tile.shape[0], 2, tile.shape[1] // 2).permute(0, 2, 1).split()
         pieces = panels(left) + panels(right)
     return pieces
 
@@ -84,7 +87,7 @@ def panels(tile):
 @gluon.jit
 def new_staging(descriptor, WIDTH: gl.constexpr):
     """A consumer's panels take turns in it."""
-    return buffers(descriptor, min(WIDTH // PANEL, 2))
+    return buffers(descriptor, min(WIDTH // descriptor.block_shape[-1], 2))
 
 
 @gluon.jit
@@ -102,9 +105,8 @@ def store(descriptor, corner, results, staging):
         buffer.store(results[place].to(descriptor.dtype))
         fence_async_shared()
         barrier()
-        tma.async_copy_shared_to_global(
-            descriptor, beside(corner, place * PANEL), buffer.reshape(descriptor.block_shape)
-        )
+        at = beside(corner, place * buffer.shape[1])
+        tma.async_copy_shared_to_global(descriptor, at, buffer.reshape(descriptor.block_shape))
 
 
 @gluon.constexpr_function
