@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dslbench.errors import narrow
-from dslbench.experiments import all_experiments, chapters, load_results
+from dslbench.experiments import all_experiments, chapters, default_experiments, load_results
 from dslbench.options import flags
 from dslbench.options.values import positive, several
 from dslbench.results.folder import claimed
@@ -23,8 +23,9 @@ _COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, names = parser.add_argument, " ".join(all_experiments())
-    add("--experiments", nargs="+", metavar="NAME", help=f"default: {names}")
+    add, usual = parser.add_argument, default_experiments()
+    others = "".join(f"; {name} only if named" for name in all_experiments() if name not in usual)
+    add("--experiments", nargs="+", metavar="NAME", help=f"default: {' '.join(usual)}{others}")
     for add_flags in (flags.add_narrowing, flags.add_outsiders, flags.add_device):
         add_flags(parser)
     add("--output-dir", type=Path, default=flags.DEFAULT_FOLDER, help="default: results")
@@ -78,7 +79,8 @@ def requested(options: argparse.Namespace) -> "Request":
         compile_mode=options.compile_mode,
         seed=options.seed,
     )
-    usual = [name for name, one in known.items() if one.takes_operators or not scope.operator_files]
+    defaults = default_experiments().items()
+    usual = [name for name, one in defaults if one.takes_operators or not scope.operator_files]
     names = narrow("experiment", options.experiments or usual, known)
     # A wrong option is refused even if its experiment is not among those that run.
     kind = settings.quick, not options.experiments

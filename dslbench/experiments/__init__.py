@@ -35,6 +35,8 @@ class Experiment:
     """Whether it compiles for a GPU where there is none, and so needs no interpreter."""
     command: str = ""
     """The name of a command of its own, which its `command.py` is."""
+    by_default: bool = True
+    """Whether it runs when no experiment is named."""
 
     @property
     def name(self) -> str:
@@ -53,6 +55,10 @@ def all_experiments() -> dict[str, Experiment]:
     folders = pkgutil.iter_modules(__path__, f"{__name__}.")
     found = [importlib.import_module(folder.name).EXPERIMENT for folder in folders]
     return {one.name: one for one in sorted(found, key=lambda one: one.place)}
+
+
+def default_experiments() -> dict[str, Experiment]:
+    return {name: one for name, one in all_experiments().items() if one.by_default}
 
 
 def load_results(path: Path) -> Results:

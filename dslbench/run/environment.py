@@ -20,7 +20,7 @@ from dslbench.results.provenance import Environment, Git
 from dslbench.run.watch import output_of, query
 
 _ROOT = Path(__file__).parents[2]
-_SOURCE_SUFFIXES = (".py", ".jsonl", ".cu", ".cuh", ".cpp", ".h")
+_SOURCE_SUFFIXES = (".py", ".jsonl", ".cu", ".cuh", ".cpp", ".h", ".patch", ".toml")
 _KERNEL_PACKAGES = ("torch", "triton", "ninetoothed", "helion", "liger-kernel")
 _PACKAGES = ("dslbench", *_KERNEL_PACKAGES, "transformers", "numpy", "radon")
 _GPU_FIELDS = (

@@ -62,10 +62,10 @@ class Library:
 
 
 @contextlib.contextmanager
-def on_cpu():
-    """Inside, the backend's operators take CPU tensors."""
+def on_cpu(toolchain=NVRTC):
+    """Inside, the operators of the backend, or of a copy's `toolchain`, take CPU tensors."""
     replaced = {"compile": _compile, "resources": _resources, "launch": _launch}
-    with mock.patch.multiple(NVRTC, runs_on_cpu=True, **replaced):
+    with mock.patch.multiple(toolchain, runs_on_cpu=True, **replaced):
         yield
 
 

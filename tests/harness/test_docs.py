@@ -8,7 +8,7 @@ from pypdfium2 import PdfDocument
 
 from dslbench.cases.catalog import all_cases
 from dslbench.cli import main
-from dslbench.experiments import all_experiments, chapters, load_results
+from dslbench.experiments import all_experiments, chapters, default_experiments, load_results
 from dslbench.experiments.code.command import count
 from dslbench.experiments.code.metrics import tokens_in
 from dslbench.experiments.code.sizes import code_sets, counted_by_dsl, runtime_of
@@ -85,7 +85,7 @@ def best_pytorch(task):
 
 def test_every_experiment_is_there_and_only_the_named_checks_failed(results):
     records = results.records.values()
-    assert {record.experiment for record in records} == set(all_experiments())
+    assert {record.experiment for record in records} >= set(default_experiments())
     assert {r.backend for r in records if r.status == "unsupported"} == {"cuda", "helion", "liger"}
     failed = [r for r in records if not passed(r) and r.status != "unsupported"]
     named = ATTENTION_BACKWARD, "models", BASELINE, "compiled"

@@ -48,6 +48,11 @@ def test_add_a_backend(tmp_path):
     assert (column.pop("swiglu"), set(column.values())) == ("forward", {"-"})
     assert "unsupported: a broadcast: these tensors have no flat view" in checked
 
+    page = (tmp_path / "ergonomics/report.md").read_text()
+    assert "My DSL, cannot be expressed: mm. It has no product of tiles." in page
+    assert "| a missing barrier | unwritable |" in page
+    assert "| My DSL | inline PTX | 0 of 1 | 0 of 1 |" in page
+
     folder = tmp_path / "results"
     results = load_results(folder)
     assert statuses(results, "mydsl") == {

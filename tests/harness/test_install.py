@@ -37,6 +37,8 @@ def test_dslbench_run_works_when_installed(origin, tmp_path):
     assert (site / "ops/helion/requirements.txt").exists()
     assert all((site / f"ops/cuda/kernels/{name}").exists() for name in ("add.cu", "common.cuh"))
     assert (site / "ops/triton/winners/H100.jsonl").exists()
+    for name in ("alibi.patch", "declarations.toml"):
+        assert (site / "ops/triton/ergonomics" / name).exists()
 
     call = "run --device cpu --ops mm softmax --experiments code ops"
     call += " --backends ninetoothed triton torch"

@@ -10,7 +10,7 @@ import ops
 from dslbench import cli
 from dslbench.cases.catalog import cases_of
 from dslbench.cli.run import requested
-from dslbench.experiments import all_experiments, load_results
+from dslbench.experiments import default_experiments, load_results
 from dslbench.experiments.sweep import SweepRecord
 from dslbench.results.names import split_name
 from tests.support import LANGUAGES, dslbench, lacks, python
@@ -45,8 +45,8 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     results, request = load_results(tmp_path), requested(cli.parse(["run", *call]))
     records, scope = results.records.values(), request.settings
     assert results.records.keys() == {one.key for job in request.plan() for one in job.entries}
-    assert {record.experiment for record in records} == set(all_experiments())
-    for record in records:
+    assert {record.experiment for record in records} == set(default_experiments())
+    for record in (one for one in records if one.experiment != "ergonomics"):
         needed = getattr(record, "operator", "grouped_gemm" if record.experiment == "moe" else "")
         declined = (record.backend, needed) == ("liger", "swiglu_backward")
         if record.backend == "cuda" and record.experiment not in ("code", "compile"):

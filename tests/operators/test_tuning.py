@@ -240,3 +240,14 @@ def test_winners_are_shipped_in_their_own_backend(tmp_path, monkeypatch):
     for name, choice in zip(kernels, choices, strict=True):
         assert shipped.read(tmp_path / name / "winners/GPU.jsonl") == [choice]
         assert shipped.near(choice.bucket, "A GPU") == [choice]
+
+
+def test_a_strict_choice_that_does_not_fit_is_not_replaced():
+    pretence, input = Pretence(), torch.empty(4096)
+    tuner = pretence.tuner()
+    with tuning.forced(tuning.likeliest, strict=True), pytest.raises(OutOfResources):
+        tuner(input)
+    assert pretence.launched == []
+    with tuning.forced(tuning.likeliest):
+        tuner(input)
+    assert pretence.launched == [16]

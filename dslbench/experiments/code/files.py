@@ -83,7 +83,7 @@ class Files:
         suffixes = {Path(f"_{name}").suffix for name in self._names}
         for file in [*starts, *asking]:
             for other in sorted(filter(may_be_source, file.parent.glob(f"{file.stem}.*"))):
-                if other.suffix != ".py" and (_language(other) or other.suffix in suffixes):
+                if other.suffix != ".py" and (language_of(other) or other.suffix in suffixes):
                     yield other
 
     def _by_name(self) -> Iterator[Path]:
@@ -118,7 +118,7 @@ class Files:
 
 
 def pieces_of(file: Path, home: Home, helper: bool = True) -> list[Piece]:
-    if not (language := _language(file)):
+    if not (language := language_of(file)):
         raise UncountableError(f"there is no lexer for {file.name}")
     name = f"{home.package}/{os.path.relpath(file, home.folder)}."
     return declarations(Piece(name=name, source=_read(file), helper=helper, language=language))
@@ -133,7 +133,7 @@ def missing(pieces: Iterable[Piece]) -> str | None:
     )
 
 
-def _language(file: Path) -> str | None:
+def language_of(file: Path) -> str | None:
     lexer = find_lexer_class_for_filename("_.cu" if file.suffix in _LIKE_CUDA else file.name)
     return lexer.__name__ if lexer else None
 

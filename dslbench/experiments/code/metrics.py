@@ -99,10 +99,14 @@ def _radon_reports(sources: tuple[str, ...]) -> dict[str, Any]:
 
 @functools.cache
 def count_tokens(source: str) -> int:
+    return len(python_tokens(source))
+
+
+def python_tokens(source: str) -> list[str]:
     """Python's tokens, less what no compiler needs: comments, docstrings, layout and type hints."""
     essential = ast.unparse(_Essentials().visit(ast.parse(source)))
     tokens = tokenize.generate_tokens(io.StringIO(essential).readline)
-    return sum(item.type in _COUNTED_TOKENS for item in tokens)
+    return [item.string for item in tokens if item.type in _COUNTED_TOKENS]
 
 
 def _complexity(block: dict[str, Any]) -> int:

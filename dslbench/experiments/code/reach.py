@@ -29,7 +29,7 @@ def reach(home: Home, starts: Iterable[str], own: Collection[str]) -> Reached:
     while pending:
         module, name = home.resolve(pending.popleft())
         if module is None:
-            reached.libraries.update(_library(name))
+            reached.libraries.update(library_of(name))
         elif (full := f"{module.name}.{name}") not in seen:
             seen.add(full)
             if not name:  # The module itself is passed around, so any of it may run.
@@ -62,7 +62,7 @@ def _toolkit(home: Home) -> set[str]:
     return {f"{module.name}.{name}" for module, name in found if module}
 
 
-def _library(name: str) -> list[str]:
+def library_of(name: str) -> list[str]:
     match name.split("."):
         case ["torch", "ops", space, *_] if space != "aten":
             return [f"torch.ops.{space}"]

@@ -42,9 +42,7 @@ def jobs_for(
     """`files` declare the user's own operators."""
     for name in backends.dsls(names):
         for file in _strays(name):
-            _warn(
-                f"{file} is ignored: it has no operator's name, and no operator's code reaches it"
-            )
+            warn(f"{file} is ignored: it has no operator's name, and no operator's code reaches it")
     measure = functools.partial(_measure, files)
     cases = cases_of(operators, directions)
     return [Job(case.name, list(_entries(case, names)), measure) for case in cases]
@@ -60,7 +58,7 @@ def _entries(case: Case, names: Sequence[str]) -> Iterator[CodeRecord]:
         for name in dict.fromkeys([*names, *filter(discovery.added, ops.known_backends())]):
             file = (discovery.homes()[name].path or Home.of_backend(name).path) / "kernels"
             if name not in case.candidates and (file := file / f"{case.name}.py").is_file():
-                _warn(
+                warn(
                     f"{file} is counted, but not checked or timed: for that, call it in a candidate"
                 )
                 unchecked = record.but(unranked="not checked")
@@ -71,19 +69,19 @@ def _measure(files: Sequence[str], records: list[CodeRecord]) -> None:
     for record in records:
         with failing_alone(record):
             try:
-                code = _code(record.backend, case_named(record.operator), record.variant, files)
+                code = code_of(record.backend, case_named(record.operator), record.variant, files)
                 record.counted, record.not_counted, objection = code.count(tuple(all_cases()))
             except UncountableError as error:
                 record.unranked = "not counted"
                 raise NotImplementedError(f"its code cannot be counted: {error}") from error
             if objection:
                 record.reason = f"its runtime counts in each operator, since {objection}"
-                _warn(f"{record.label}: {record.reason}")
+                warn(f"{record.label}: {record.reason}")
             record.metrics, record.net, record.radon = measured(record.counted)
             record.status = OK
 
 
-def _code(backend: str, case: Case, tier: str, files: Sequence[str] = ()) -> Code:
+def code_of(backend: str, case: Case, tier: str, files: Sequence[str] = ()) -> Code:
     operator = case.operator
     if candidate := case.candidates.get(backend):
         if code := of_candidate(operator, backend, candidate, files):
@@ -118,10 +116,10 @@ def _strays(backend: str) -> list[Path]:
     for case in cases:
         for tier in ops.TIERS if unused else ():
             with contextlib.suppress(Exception):  # That operator's own record tells of it.
-                unused -= _code(backend, case, tier).paths
+                unused -= code_of(backend, case, tier).paths
     return sorted(unused)
 
 
 @functools.cache
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     print(f"dslbench: warning: {message}", file=sys.stderr)

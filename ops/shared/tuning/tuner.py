@@ -27,6 +27,7 @@ DEFAULT_BUDGET = 8
 _ROUNDS, _SAMPLES = 4, 8
 
 _chooser: ContextVar[Chooser | None] = ContextVar("chooser", default=None)
+_strict: ContextVar[bool] = ContextVar("strict", default=False)
 _log: ContextVar[list[Choice] | None] = ContextVar("log", default=None)
 
 
@@ -71,6 +72,8 @@ class Tuner:
         try:
             self.launch(*arguments, **chooser(self, arguments))
         except toolchain.MISFITS:
+            if _strict.get():
+                raise
             # Aligned sizes get pipelined loads, and so need more shared memory than the odd sizes
             # in their bucket. Launch the first candidate that fits.
             self.fitting(arguments, 1)
@@ -196,13 +199,17 @@ def retuning() -> bool:
 
 
 @contextlib.contextmanager
-def forced(chooser: Chooser) -> Iterator[None]:
-    """Let `chooser(tuner, arguments)` give the configuration of each launch."""
-    token = _chooser.set(chooser)
+def forced(chooser: Chooser, strict: bool = False) -> Iterator[None]:
+    """Let `chooser(tuner, arguments)` give the configuration of each launch.
+
+    If that does not fit the GPU, another is launched, unless it is `strict`.
+    """
+    chosen, strictness = _chooser.set(chooser), _strict.set(strict)
     try:
         yield
     finally:
-        _chooser.reset(token)
+        _chooser.reset(chosen)
+        _strict.reset(strictness)
 
 
 def each_candidate(ignoring: Collection[str] = ()) -> Iterator[int]:
