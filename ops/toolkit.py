@@ -16,6 +16,7 @@ from ops.shared.views.relayout import (
     split_inner,
     worth_aligning,
     worth_channels_last,
+    worth_padding,
 )
 
 __all__ = [
@@ -43,4 +44,5 @@ __all__ = [
     "split_inner",
     "worth_aligning",
     "worth_channels_last",
+    "worth_padding",
 ]

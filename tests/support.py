@@ -31,14 +31,7 @@ LACKING = {
         *("grouped_gemm", "grouped_gemm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
         *("max_pool2d", "silu_backward", "softmax_backward", "swiglu_backward"),
     },
-    "helion": {
-        *("grouped_gemm", "poly_norm"),
-        *("add_backward", "addmm_backward", "fused_add_rms_norm_backward", "grouped_gemm_backward"),
-        *("poly_norm_backward", "rms_norm_backward", f"{ROTARY}_backward", f"{ATTENTION}_backward"),
-        *("silu_backward", "softmax_backward", "swiglu_backward"),
-        *("tuned gather_matmul_row", "tuned max_pool2d", "tuned sparse_bwd_dw"),
-        f"tuned {CACHE_WRITE}",
-    },
+    "helion": {*("grouped_gemm", "grouped_gemm_backward"), f"tuned {CACHE_WRITE}"},
     "triton": {f"tuned {CACHE_WRITE}"},
 }
 

@@ -52,7 +52,7 @@ SUITE = """
 import pytest
 
 @pytest.mark.parametrize("name", ["helion", "ninetoothed", "triton", "torch"])
-@pytest.mark.parametrize("operator", ["add", "mm", "poly_norm"])
+@pytest.mark.parametrize("operator", ["add", "mm", "grouped_gemm"])
 def test_dsls(name, operator): ...
 
 @pytest.mark.rotate("dtype")
@@ -96,10 +96,10 @@ def cases(names, test):
 
 def test_dsls_take_turns_but_not_at_what_they_lack_and_pytorch_always_runs(selected):
     fast = cases(selected(), "test_dsls")
-    assert Counter(operator for operator, _ in fast) == {"add": 2, "mm": 2, "poly_norm": 2}
+    assert Counter(operator for operator, _ in fast) == {"add": 2, "mm": 2, "grouped_gemm": 2}
     assert Counter(name for _, name in fast)["torch"] == 3
     assert len({name for _, name in fast}) >= 3
-    assert ["poly_norm", "helion"] not in fast
+    assert ["grouped_gemm", "helion"] not in fast
 
 
 def test_a_mark_names_what_takes_turns_instead(selected):

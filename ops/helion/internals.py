@@ -19,7 +19,7 @@ def prepare_helion() -> None:
     os.environ.setdefault("TRITON_CACHE_DIR", triton.knobs.cache.dir)
     # torch 2.14 says this of the graph that Helion builds to store a tile by halves.
     warnings.filterwarnings("ignore", "Raw SymInt value")
-    # It warns of the hints for Helion's own search, which never runs.
+    # It warns of the hints for Helion's own search, which runs only if it is asked for.
     logging.getLogger("helion._compiler.device_ir_analysis").setLevel(logging.ERROR)
     if not torch.cuda.is_available():
         _count_the_cpu_as_an_h100()

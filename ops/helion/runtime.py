@@ -1,4 +1,4 @@
-"""Run a kernel with one given configuration, so that Helion's own search never starts.
+"""Run a kernel with one given configuration, so that Helion's own search does not start.
 
 `blocks` names the kernel's tiles in order: "MN" takes `BLOCK_M` and `BLOCK_N`. A `static` kernel,
 Helion's default, compiles every size and stride in. The remaining options are `helion.Config`'s.
@@ -66,10 +66,10 @@ def run_flat(kernel: Callable, *tensors: Tensor, **config: int) -> None:
     run(kernel, *views, blocks="1" * leading + "N", flatten_loops=flat, **config)
 
 
-def batches(*tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+def batches(*tensors: Any) -> Iterator[tuple[Tensor, ...]]:
     """A kernel has one rank. Views of (batch, rows, columns) that between them cover `tensors`."""
-    if tensors[0].ndim <= 3:
-        yield tuple(tensor if tensor.ndim == 3 else tensor[None] for tensor in tensors)
+    if (rank := tensors[0].ndim) <= 3:
+        yield tuple(x if x is None or rank == 3 else x[None] for x in tensors)
     else:
-        for slices in zip(*tensors, strict=True):
-            yield from batches(*slices)
+        for place in range(len(tensors[0])):
+            yield from batches(*(x if x is None else x[place] for x in tensors))

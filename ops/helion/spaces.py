@@ -17,9 +17,12 @@ def _waves(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
     return _marked(tiles, 1) + _marked(tiles[:1], 0)
 
 
-def _attention(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
-    tiles = spaces.ATTENTION.candidates(sizes, dtype)
-    return _marked(tiles[:5], 1) + _marked(tiles[:3], 0)
+def _either_way(shared: Space) -> Space:
+    def candidates(sizes: dict[str, int], dtype: torch.dtype) -> list[dict[str, int]]:
+        tiles = shared.candidates(sizes, dtype)
+        return _marked(tiles[:5], 1) + _marked(tiles[:3], 0)
+
+    return Space(shared.sizes, candidates, shared.interpreted | {"DESCRIBE": 1})
 
 
 # A tile has one block size for each dimension, and so no strip.
@@ -28,6 +31,6 @@ WAVES = Space(
     _waves,
     spaces.WAVES.interpreted | {"DESCRIBE": 1},
 )
-ATTENTION = Space(
-    spaces.CUT_ATTENTION.sizes, _attention, spaces.ATTENTION.interpreted | {"DESCRIBE": 1}
-)
+ATTENTION = _either_way(spaces.CUT_ATTENTION)
+GRAD_QUERY = _either_way(spaces.GRAD_QUERY)
+GRAD_KEYS = _either_way(spaces.GRAD_KEYS)

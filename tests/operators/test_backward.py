@@ -20,7 +20,8 @@ from tests.support import (
     random,
 )
 
-pytestmark = pytest.mark.needs("{}_backward")
+# Helion compiles a kernel for every shape.
+pytestmark = [pytest.mark.needs("{}_backward"), pytest.mark.thorough("helion")]
 every_call = pytest.mark.parametrize("call", BACKWARD_CALLS, ids=str)
 every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 # The tuned products are the forward's, whose tests try every layout.

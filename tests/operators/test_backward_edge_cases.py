@@ -19,7 +19,8 @@ from tests.support import (
     random,
 )
 
-pytestmark = pytest.mark.needs("{}_backward")
+# Helion compiles a kernel for every shape.
+pytestmark = [pytest.mark.needs("{}_backward"), pytest.mark.thorough("helion")]
 
 every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 
@@ -201,6 +202,8 @@ def test_a_query_that_sees_no_key(name, hidden):
 def test_attentions_memory_is_linear_in_the_length(dsl, launches):
     def allocated(length):
         tensors = [random(1, 2, length, 16) for _ in range(3)]
+        # Helion allocates while it compiles.
+        gradients(dsl.scaled_dot_product_attention, *tensors, is_causal=True)
         with Operators() as seen:
             gradients(dsl.scaled_dot_product_attention, *tensors, is_causal=True)
         return sum(result.nbytes for operator, result in seen.calls if not operator.is_view)

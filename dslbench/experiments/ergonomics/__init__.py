@@ -97,8 +97,8 @@ class Gap(Model):
 
 
 class Limits(Model):
-    operators: int
-    """Those that have code in this tier, with each backward as one more."""
+    operators: int = 0
+    """Those that were searched for escapes, with each backward as one more."""
     escapes: dict[str, list[str]] | None = None
     """The operators that take each. None if the backend declares nothing."""
     missing: list[Gap] = Field(default=[])

@@ -65,12 +65,10 @@ class Attempt(NamedTuple):
         task, forward = self.task, module_of(self.task.operator).forward
 
         def operator(*arguments: Any) -> torch.Tensor:
-            usual = len(arguments) - task.added
-            added = arguments[usual:] if patched else ()
+            own = arguments[: len(arguments) - task.added]
+            added = arguments[len(own) :] if patched else ()
             with tuning.forced(chooser, strict=True):
-                return forward(
-                    lambda *own: launch(*own, *added), *arguments[:usual], **task.options
-                )
+                return forward(lambda *usual: launch(*usual, *added), *own, **task.options)
 
         return operator
 
@@ -92,9 +90,8 @@ def compile_unchanged(attempt: Attempt) -> dict[str, Config]:
     configs, on_cpu = dict[str, Config](), attempt.settings.interpreted
 
     def choose(tuner: Tuner, arguments: tuple[Any, ...]) -> Config:
-        config, *others = tuner.shortlist(
-            arguments, "H100" if on_cpu else torch.cuda.get_device_name()
-        )
+        gpu = "H100" if on_cpu else torch.cuda.get_device_name()
+        config, *others = tuner.shortlist(arguments, gpu)
         if others:
             with kernels_used(launching=not on_cpu):
                 (config,) = tuner.fitting(arguments, 1)

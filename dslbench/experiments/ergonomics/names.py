@@ -27,6 +27,7 @@ def used_by(pieces: Sequence[Piece], home: Home) -> set[str]:
     python = [piece for piece in pieces if piece.language == PYTHON]
     members = {name for piece in python for name in _members(piece)}
     found = {name for p in python if p.part != RUNTIME for name in _of_python(p, home, members)}
+    found |= {w for p in pieces if p.language == lexing.PTX for w in _PTX_WORD.findall(p.source)}
     return found | _of_c([piece for piece in pieces if piece.language in lexing.C_FAMILY])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dslbench.cases.catalog import all_cases, case_named, cases_of
-from dslbench.experiments.code import PYTHON, Piece, lexing
+from dslbench.experiments.code import PYTHON, Piece, UncountableError, lexing
 from dslbench.experiments.code.metrics import python_tokens
 from dslbench.experiments.code.run import code_of
 from dslbench.experiments.code.sources import Home
@@ -66,22 +66,21 @@ def _operators() -> list[str]:
 def _names(backend: str, tier: str) -> Names:
     counted = [pieces for task in core_tasks() if (pieces := _pieces(backend, task, tier))]
     if not counted:
-        raise NotImplementedError(f"{backend} has no code of a core task to read")
+        raise NotImplementedError(f"{backend} has none of the core tasks")
     distinct = {piece.name: piece for pieces in counted for piece in pieces}.values()
-    if unread := {piece.language for piece in distinct} - {PYTHON, *lexing.C_FAMILY}:
-        raise NotImplementedError(f"names are read in Python and C++, not by {min(unread)}")
+    if unread := {piece.language for piece in distinct} - {PYTHON, lexing.PTX, *lexing.C_FAMILY}:
+        raise NotImplementedError(f"names are read in Python, C++ and PTX, not by {min(unread)}")
     used = names.used_by(list(distinct), Home.of_backend(backend))
     return Names(tasks=len(counted), whole=len(counted) == len(core_tasks()), used=sorted(used))
 
 
 def _limits(backend: str, tier: str) -> Limits:
     declared = declarations_of(backend)
-    every = (case.name for case in cases_of(_operators(), DIRECTIONS))
-    code = {name: pieces for name in every if (pieces := _pieces(backend, name, tier))}
-    limits = Limits(
-        operators=len(code), missing=[_gap(x, declared) for x in missing(backend, tier)]
-    )
+    limits = Limits(missing=[_gap(what, declared) for what in missing(backend, tier)])
     if declared.escapes is not None:
+        every = (case.name for case in cases_of(_operators(), DIRECTIONS))
+        code = {name: pieces for name in every if (pieces := _pieces(backend, name, tier))}
+        limits.operators = len(code)
         limits.escapes = {
             name: [one for one, pieces in code.items() if any(_takes(escape, p) for p in pieces)]
             for name, escape in declared.escapes.items()
@@ -96,9 +95,8 @@ def _gap(what: str, declared: Declarations) -> Gap:
 
 
 def _takes(escape: Escape, piece: Piece) -> bool:
-    return piece.part == escape.part and bool(
-        escape.pattern.search(_bare(piece.source, piece.language))
-    )
+    in_its_part = piece.part == escape.part
+    return in_its_part and bool(escape.pattern.search(_bare(piece.source, piece.language)))
 
 
 @functools.cache
@@ -113,8 +111,11 @@ def _bare(source: str, language: str) -> str:
 
 @functools.cache
 def _pieces(backend: str, name: str, tier: str) -> list[Piece]:
-    """Empty if the backend lacks the operator, or if its code cannot be read."""
+    """Empty if the backend lacks the operator. Code that cannot be read is not passed over."""
     try:
-        return code_of(backend, case_named(name), tier).count(tuple(all_cases())).pieces
+        code = code_of(backend, case_named(name), tier)
+    except UncountableError:
+        raise
     except NotImplementedError:
         return []
+    return code.count(tuple(all_cases())).pieces

@@ -7,7 +7,7 @@ from ops.helion.runtime import run
 from ops.toolkit import autotune, spaces
 
 
-def rotary_kernel(input, sin, cos, output):
+def rotary_kernel(input, sin, cos, output, backward: hl.constexpr):
     batch_size, length, heads, half = sin.shape
     for cols, rows in hl.tile([half, batch_size * length * heads]):
         b = (rows.index // (length * heads))[:, None]
@@ -15,6 +15,7 @@ def rotary_kernel(input, sin, cos, output):
         features = (2 * cols.begin + hl.arange(2 * cols.block_size))[None, :]
         inside = (b < batch_size) & (features < 2 * half)
         sine, cosine = sin[b, s, h, cols.index[None, :]], cos[b, s, h, cols.index[None, :]]
+        sine = -sine if backward else sine
         x, y = hl.split(hl.load(input, [b, s, h, features], inside).float().view(rows, cols, 2))
         rotated = hl.join(x * cosine - y * sine, x * sine + y * cosine)
         hl.store(output, [b, s, h, features], rotated.view(rows, 2 * cols.block_size), inside)
@@ -26,4 +27,4 @@ def accepts(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, interleaved
 
 @autotune(spaces.ROTARY)
 def launch(input: Tensor, sin: Tensor, cos: Tensor, output: Tensor, _: bool, **config: int) -> None:
-    run(rotary_kernel, input, sin, cos, output, blocks="NM", **config)
+    run(rotary_kernel, input, sin, cos, output, False, blocks="NM", **config)

@@ -1,0 +1,60 @@
+"""What a language's own search gains over the shared tuner, and how long it takes."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dslbench.experiments.search import OWN, SHARED, SearchRecord
+from dslbench.report.chapter import Chapter, Section
+from dslbench.report.macros import Macros, ratio_macros, unusual
+from dslbench.report.paper import groups, records_by
+from dslbench.report.statistics import Ratio, compare
+from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Table, cell, microseconds, under
+from dslbench.report.text import Number
+from dslbench.results.names import PAPER
+from dslbench.results.records import passed
+
+Pair = dict[str, SearchRecord]
+
+
+class Report(Chapter):
+    def sections(self) -> Iterable[Section]:
+        for (size, dtype), pairs in self._pairs():
+            rows = [
+                [
+                    *(self.paper.labels[backend], operator, tier),
+                    *(cell(pair.get(search), microseconds) for search in (SHARED, OWN)),
+                    self._gain(pair),
+                    _seconds(pair),
+                ]
+                for (backend, operator, tier), pair in pairs.items()
+            ]
+            caption = (
+                "The same kernels, configured by the tuner that all languages share and by the "
+                f"language's own search ({size} sizes, {dtype}, {self.paper.results.where}). The "
+                "search's seconds are those of its first call. "
+            ) + (INTERPRETER_NOTE if self.paper.results.interpreted else RATIO_NOTE)
+            times = under("Time, µs", ["shared", "own"])
+            headers = ["Language", "Operator", "Tier", *times, "Speed-up", "Search, s"]
+            table = Table(f"search-{size}-{dtype}", caption, headers, [rows], left="lll")
+            yield Section("A language's own search", [table])
+
+    def macros(self) -> Macros:
+        for (size, dtype), pairs in self._pairs():
+            for (backend, operator, tier), pair in pairs.items():
+                case = f"{operator} {unusual(size, PAPER)} {unusual(dtype, 'float16')}"
+                if gain := self._gain(pair):
+                    yield from ratio_macros(f"search {backend} {tier} {case}", gain)
+                    yield f"search seconds {backend} {tier} {case}", _seconds(pair)
+
+    def _pairs(self) -> Iterator[tuple[Any, dict[Any, Pair]]]:
+        for setting, frame in groups(self.paper.frame(SearchRecord), "size", "dtype").items():
+            cases = groups(frame, "backend", "operator", "variant").items()
+            yield setting, {case: records_by(same, "search") for case, same in cases}
+
+    def _gain(self, pair: Pair) -> Ratio | None:
+        return None if self.paper.results.interpreted else compare(pair.get(SHARED), pair.get(OWN))
+
+
+def _seconds(pair: Pair) -> Number | None:
+    own = pair.get(OWN)
+    return Number(own.first_call_seconds or 0, ".0f") if passed(own) else None

@@ -1,0 +1,32 @@
+"""Helion's own search, for the experiment `search`. No kernel reaches it, so it is in no count."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import helion
+
+from ops.helion import runtime
+from ops.toolkit import interpreting
+
+
+@contextlib.contextmanager
+def own_search() -> Iterator[None]:
+    """Inside, a kernel drops the configuration that it is given, and its first call searches."""
+    if interpreting():
+        raise NotImplementedError("needs a GPU")
+    configured = runtime.make
+    vars(runtime)["make"] = lambda *kind, **options: _searching(configured(*kind, **options))
+    try:
+        yield
+    finally:
+        runtime.make = configured
+
+
+@functools.cache
+def _searching(configured: Any) -> Any:
+    settings = copy.copy(configured.settings)
+    settings.force_autotune = True  # Or an earlier winner would hide the search's seconds.
+    return helion.kernel(configured.fn, settings=settings)
