@@ -20,8 +20,7 @@ from tests.support import (
     random,
 )
 
-# Helion compiles a kernel for every shape.
-pytestmark = [pytest.mark.needs("{}_backward"), pytest.mark.thorough("helion")]
+pytestmark = pytest.mark.needs("{}_backward")
 every_call = pytest.mark.parametrize("call", BACKWARD_CALLS, ids=str)
 every_dsl = pytest.mark.parametrize("name", LANGUAGES)
 # The tuned products are the forward's, whose tests try every layout.
@@ -50,6 +49,7 @@ def test_matches_the_reference(name, call, dtype):
     check_gradients(backend, call.operator, *call.tensors(dtype), **call.options)
 
 
+@pytest.mark.thorough("helion")
 @pytest.mark.rotate("name", "layout")
 @pytest.mark.parametrize("call", OWN_KERNELS, ids=str)
 @every_dsl
@@ -68,7 +68,7 @@ def test_the_incoming_gradient_may_have_any_strides(name, call, layout):
     check_gradients(backend, call.operator, *tensors, grad_outputs=grads, **call.options)
 
 
-@pytest.mark.thorough("ninetoothed")
+@pytest.mark.thorough("helion", "ninetoothed")
 @pytest.mark.parametrize("call", [c for c in BACKWARD_CALLS if c.tier == "plain"], ids=str)
 @every_dsl
 def test_runs_twice_on_a_retained_graph_and_for_any_one_input(name, call):
@@ -84,6 +84,7 @@ def test_runs_twice_on_a_retained_graph_and_for_any_one_input(name, call):
         torch.testing.assert_close(gradient, expected, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.thorough("helion")
 @every_call
 @every_dsl
 def test_pytorch_only_allocates_and_views(name, call, launches):

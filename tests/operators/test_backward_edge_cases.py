@@ -209,3 +209,24 @@ def test_attentions_memory_is_linear_in_the_length(dsl, launches):
         return sum(result.nbytes for operator, result in seen.calls if not operator.is_view)
 
     assert allocated(512) == 4 * allocated(128)
+
+
+@pytest.mark.thorough
+@pytest.mark.needs(f"{ATTENTION}_backward")
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_keys_past_the_end_weigh_nothing_beside_low_scores(dsl, is_causal):
+    """Such a key scores 0, whose weight would overflow."""
+    query, key, value = (random(1, 1, length, 16) for length in (70, 45, 45))
+    query[..., 0], key[..., 0] = 24, -24
+    check(dsl, ATTENTION, query, key, value, is_causal=is_causal)
+    found = gradients(dsl.scaled_dot_product_attention, query, key, value, is_causal=is_causal)
+    assert all(gradient.isfinite().all() for gradient in found)
+
+
+@pytest.mark.thorough
+@pytest.mark.needs(f"{ATTENTION}_backward")
+def test_a_lone_key_has_no_gradient(dsl):
+    query, key, value = (random(1, 1, length, 16) for length in (5, 1, 1))
+    found = gradients(dsl.scaled_dot_product_attention, query, key, value, is_causal=True)
+    assert max(gradient.abs().max() for gradient in found[:2]) < 1e-3
+    assert found[2].abs().min() > 0

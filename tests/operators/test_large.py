@@ -47,7 +47,7 @@ def test_offsets_past_int32(name, call, vast):
         torch.testing.assert_close(spread[place], tensors[place], **limits)
 
 
-@pytest.mark.thorough("ninetoothed")
+@pytest.mark.thorough("helion", "ninetoothed")
 @pytest.mark.needs("{}_backward")
 @pytest.mark.parametrize("call", [c for c in BACKWARD_CALLS if "mm" not in c.operator], ids=str)
 @pytest.mark.parametrize("name", LANGUAGES)

@@ -80,7 +80,7 @@ def keys_kernel(
     for cols, head, batch in hl.tile([keys, heads, batch_size], block_size=[None, 1, 1]):
         b, h = batch.begin, head.begin
         k, v = key[b, h, cols, :], value[b, h, cols, :]
-        places = cols.index.clamp(max=keys - 1)[:, None]  # Every lane stores to a lone key.
+        places = cols.index[:, None]
         zeros = hl.zeros([cols], dtype=torch.float32)
         grad_k, grad_v = zero_rows(zeros, key[b, h, 0, :]), zero_rows(zeros, value[b, h, 0, :])
 
@@ -103,8 +103,9 @@ def keys_kernel(
             grad_scores = weights * (grad_weights - statistics[2, b, h, rows][None, :])
             grad_k = hl.dot(grad_scores.to(q.dtype), q, grad_k)
 
-        grad_key[b, h, cols, :] = grad_k * scale
-        grad_value[b, h, cols, :] = grad_v
+        # A dimension of size 1 is not masked.
+        hl.store(grad_key, [b, h, cols, slice(None)], grad_k * scale, places < keys)
+        hl.store(grad_value, [b, h, cols, slice(None)], grad_v, places < keys)
 
 
 @autotune(spaces.GRAD_QUERY)

@@ -35,6 +35,7 @@ def attention_kernel(
     output_strip,
     scale,
     is_causal: hl.constexpr,
+    has_edge: hl.constexpr,
 ):
     batch_size, heads, group, length, value_size = output.shape
     keys, block = key.size(2), hl.register_block_size(16, key.size(2))
@@ -54,16 +55,19 @@ def attention_kernel(
             scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32)
             if query_strip is not None:
                 scores = hl.dot(q_strip, key_strip[b, h, cols, :].T, scores)
+            if has_edge:  # Helion masks the sums, but no operand of a product.
+                scores = torch.where(cols.index[None, :] < keys, scores, -torch.inf)
             weights, decay, peak, total = weigh(scores, peak, total, scale)
             if query_strip is not None:
                 strip = hl.dot(weights.to(q.dtype), value_strip[b, h, cols, :], strip * decay)
             accumulator = hl.dot(weights.to(q.dtype), value[b, h, cols, :], accumulator * decay)
         if is_causal:
+            last = rows.index.clamp(max=keys - 1)[:, None]
             for cols in hl.tile(edge, min(keys, rows.end), block_size=block):
                 scores = hl.dot(q, key[b, h, cols, :].T, out_dtype=torch.float32)
                 if query_strip is not None:
                     scores = hl.dot(q_strip, key_strip[b, h, cols, :].T, scores)
-                scores = torch.where(cols.index[None, :] <= rows.index[:, None], scores, -torch.inf)
+                scores = torch.where(cols.index[None, :] <= last, scores, -torch.inf)
                 weights, decay, peak, total = weigh(scores, peak, total, scale)
                 if query_strip is not None:
                     strip = hl.dot(weights.to(q.dtype), value_strip[b, h, cols, :], strip * decay)
@@ -116,6 +120,7 @@ def launch(
         *strips,
         scale * math.log2(math.e),
         is_causal,
+        not is_causal and key.shape[2] % config["BLOCK_N"] > 0,
         blocks="NM",
         **options,
         **config,

@@ -35,6 +35,7 @@ def query_kernel(
     scale,
     exponent_scale,
     is_causal: hl.constexpr,
+    has_edge: hl.constexpr,
 ):
     batch_size, heads, group, length, head_size = query.shape
     keys, block = key.size(2), hl.register_block_size(16, key.size(2))
@@ -51,14 +52,17 @@ def query_kernel(
         for cols in hl.tile(edge, block_size=block):
             k, v = key[b, h, cols, :], value[b, h, cols, :]
             scores = hl.dot(q, k.T, out_dtype=torch.float32)
+            if has_edge:
+                scores = torch.where(cols.index[None, :] < keys, scores, -torch.inf)
             accumulator, peak, total = fold_keys(
                 scores, k, v, grad, mean, accumulator, peak, total, exponent_scale
             )
         if is_causal:
+            last = rows.index.clamp(max=keys - 1)[:, None]
             for cols in hl.tile(edge, min(keys, rows.end), block_size=block):
                 k, v = key[b, h, cols, :], value[b, h, cols, :]
                 scores = hl.dot(q, k.T, out_dtype=torch.float32)
-                scores = torch.where(cols.index[None, :] <= rows.index[:, None], scores, -torch.inf)
+                scores = torch.where(cols.index[None, :] <= last, scores, -torch.inf)
                 accumulator, peak, total = fold_keys(
                     scores, k, v, grad, mean, accumulator, peak, total, exponent_scale
                 )
@@ -116,22 +120,23 @@ def keys_kernel(
         grad_value[b, h, cols, :] = grad_v
 
 
-def start(kernel: Callable, blocks: str, *arguments, DESCRIBE: int, **config: int) -> None:
+def start(kernel: Callable, arguments: tuple, *flags: bool, DESCRIBE: int, **options) -> None:
     *tensors, scale, is_causal = arguments
     views = (tensor.transpose(2, 3) if tensor.ndim == 5 else tensor for tensor in tensors)
-    options = DESCRIBED if DESCRIBE and capability(tensors[0].device) >= (9, 0) else {}
-    scales = scale, scale * math.log2(math.e)
-    run(kernel, *views, *scales, is_causal, blocks=blocks, **options, **config)
+    options |= DESCRIBED if DESCRIBE and capability(tensors[0].device) >= (9, 0) else {}
+    run(kernel, *views, scale, scale * math.log2(math.e), is_causal, *flags, **options)
 
 
 @autotune(GRAD_QUERY)
 def for_query(*arguments, **config: int) -> None:
-    start(query_kernel, "NM", *arguments, **config)
+    _, key, *_, is_causal = arguments
+    has_edge = not is_causal and key.shape[2] % config["BLOCK_N"] > 0
+    start(query_kernel, arguments, has_edge, blocks="NM", **config)
 
 
 @autotune(GRAD_KEYS)
 def for_keys(*arguments, **config: int) -> None:
-    start(keys_kernel, "MN", *arguments, **config)
+    start(keys_kernel, arguments, blocks="MN", **config)
 
 
 def accepts(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, *rest) -> bool:

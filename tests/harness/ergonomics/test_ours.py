@@ -77,7 +77,7 @@ def test_each_gap_has_its_reason_and_nothing_else_has(name):
 
 
 @pytest.mark.no_launch
-@pytest.mark.thorough("cuda", "helion")
+@pytest.mark.thorough("cuda", "helion", "ninetoothed")
 @pytest.mark.parametrize("name", RUNNING)
 @pytest.mark.parametrize("task", CHANGES)
 def test_a_change_passes_its_reference(settings, name, task, tmp_path):
