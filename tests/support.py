@@ -44,11 +44,7 @@ LACKING = {
         *("chunk_sparse_linear", "sparse_bwd_dbias", "sparse_bwd_dw", "sparse_bwd_dx"),
         *_MOST_BACKWARDS,
     },
-    "helion": {
-        *("grouped_gemm", "poly_norm", *_MOST_BACKWARDS),
-        *("tuned gather_matmul_row", "tuned max_pool2d", "tuned sparse_bwd_dw"),
-        f"tuned {CACHE_WRITE}",
-    },
+    "helion": {*("grouped_gemm", "grouped_gemm_backward"), f"tuned {CACHE_WRITE}"},
     "tilelang": {"grouped_gemm", "max_pool2d", "poly_norm", *_MOST_BACKWARDS},
     "triton": {f"tuned {CACHE_WRITE}"},
 }
