@@ -19,7 +19,8 @@ print(kernels[0].asm["sass"] == kernels[1].asm["sass"])
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", DSLS)
+@pytest.mark.no_launch
+@pytest.mark.parametrize("name", [*DSLS, "gluon"])
 def test_haste_changes_no_instruction(name):
     done = python("-c", PROGRAM, name, TRITON_INTERPRET="0", CUDA_VISIBLE_DEVICES="")
     assert done.stdout.split() == ["True", "False", "True"], done.stderr
