@@ -53,6 +53,8 @@ def blind_row():
 
 
 PORTABLE = [
+    call("conv2d", lambda: (random(2, 48, 11, 9), random(72, 48, 3, 2), random(72), 1, (1, 2), 2)),
+    call("conv2d", lambda: (random(3, 3, 9, 8), random(24, 8, 3, 3)[:, :3]), tier="plain"),
     call("mm", lambda: (float32(70, 100), float32(72, 100).T)),
     call(
         "addmm", lambda: (shifted(72), shifted(19, 200), random(72, 200).T, 0.5, -2), tier="plain"

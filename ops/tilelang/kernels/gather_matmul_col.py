@@ -33,8 +33,9 @@ def gather_matmul_col(
         chosen = chosen_rows(index, col, tile.BLOCK_N, neurons)
         left, right, result = buffers(input.dtype, form, tile)
         for step in pipelined(k, tile.BLOCK_K, tile.STAGES):
-            load(input, (row, step * tile.BLOCK_K), left, form)
-            gather_rows(weight, chosen, step * tile.BLOCK_K, right, tile.THREADS)
+            start = T.cast(step, row.dtype) * tile.BLOCK_K
+            load(input, (row, start), left, form)
+            gather_rows(weight, chosen, start, right, tile.THREADS)
             dot(left, right, result, form)
 
         if bias is not None:

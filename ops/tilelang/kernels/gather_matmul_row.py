@@ -24,8 +24,9 @@ def gather_matmul_row(
         row, col = locate(block, across, tile)
         left, right, result = buffers(input.dtype, form, tile)
         for step in pipelined(k, tile.BLOCK_K, tile.STAGES):
-            chosen = chosen_rows(index, step * tile.BLOCK_K, tile.BLOCK_K, neurons)
-            load(input, (row, step * tile.BLOCK_K), left, form)
+            start = T.cast(step, row.dtype) * tile.BLOCK_K
+            chosen = chosen_rows(index, start, tile.BLOCK_K, neurons)
+            load(input, (row, start), left, form)
             gather_rows(weight, chosen, col, right, tile.THREADS)
             dot(left, right, result, form)
 

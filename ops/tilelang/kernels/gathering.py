@@ -5,6 +5,7 @@ There TileLang reads zeros, and stores nothing.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import tilelang.language as T
 from tilelang import tvm
@@ -26,12 +27,12 @@ def first_mention(chunks, place, size):
     return chunk
 
 
-def by_vectors(shape: Sequence, dtype: T.dtype, threads: int) -> T.Fragment:
-    """Neighbouring threads take neighbouring 16 bytes.
+def by_vectors(shape: Sequence, dtype: T.dtype, threads: int, size: int = 16) -> T.Fragment:
+    """Neighbouring threads take neighbouring vectors of `size` bytes.
 
     The compiler would give each thread whole rows, to hold fewer positions in registers.
     """
-    cols, length = shape[1], 16 // dtype.bytes
+    cols, length = shape[1], size // dtype.bytes
 
     def place(i: T.int32, j: T.int32) -> tuple:
         vector = (i * cols + j) // length
@@ -46,8 +47,8 @@ def chosen_rows(chunks, start, count, size, chunk_size=1, run=1):
     chosen = T.alloc_fragment(count // run, size.dtype)
     for i in T.Parallel(count // run):
         place = start + i * run
-        chunk = look_up(chunks, place // chunk_size, T.ceildiv(size, chunk_size))
-        chosen[i] = (chunk * chunk_size + place % chunk_size) // run
+        chosen[i] = look_up(chunks, place // chunk_size, T.ceildiv(size, chunk_size))
+        chosen[i] = (chosen[i] * chunk_size + place % chunk_size) // run
     return chosen
 
 
@@ -58,7 +59,7 @@ def chosen_columns(
     return chosen_rows(chunks, start, count, size, chunk_size, math.gcd(chunk_size, 8))
 
 
-def element(source: T.Tensor, row: T.int32, col: T.int32) -> object:
+def element(source: T.Tensor, row: T.int32, col: T.int32) -> Any:
     """The compiler's own check comes after it has chosen vectors, which may cross a row's end."""
     if tvm.arith.Analyzer().can_prove(source.shape[1] % 8 == 0):
         return source[row, col]

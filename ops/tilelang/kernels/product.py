@@ -1,6 +1,6 @@
 """What the tiled products share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tilelang.language as T
 from tilelang.layout import make_swizzled_layout
@@ -93,8 +93,8 @@ def buffers(dtype, form, tile):
     return left, right, accumulator
 
 
-def pipelined(terms: T.int32, block: int, stages: int) -> object:
-    """A count of 64 bits would not lower. The compiler widens the steps later, where it must."""
+def pipelined(terms: T.int32, block: int, stages: int) -> Any:
+    """A count of 64 bits would not lower, so a loop that may need those widens its step."""
     return T.Pipelined(T.cast(T.ceildiv(terms, block), T.int32), num_stages=stages)
 
 
@@ -109,8 +109,9 @@ def product(input, mat2, batch, row, col, form, tile):
     left, right, accumulator = buffers(input.dtype, form, tile)
     k = input.shape[-2 if form.transposed[0] else -1]
     for step in pipelined(k, tile.BLOCK_K, tile.STAGES):
-        load(input, batch + oriented(row, step * tile.BLOCK_K, form.transposed[0]), left, form)
-        load(mat2, batch + oriented(step * tile.BLOCK_K, col, form.transposed[1]), right, form)
+        start = T.cast(step, row.dtype) * tile.BLOCK_K
+        load(input, batch + oriented(row, start, form.transposed[0]), left, form)
+        load(mat2, batch + oriented(start, col, form.transposed[1]), right, form)
         dot(left, right, accumulator, form)
     return accumulator
 

@@ -58,6 +58,7 @@ def attention(
     STAGES: int,
     THREADS: int,
 ) -> None:
+    T.annotate_compile_flags(["--ftz=true"])  # An exponential is then one instruction.
     # A row is one position of one of the heads that share a key head.
     batches, heads, length, group, head_size = query.shape
     keys, value_size = value.shape[2:]
@@ -83,11 +84,12 @@ def attention(
         T.clear(accumulator)
         end = T.min(keys, (row + BLOCK_M - 1) // group + 1) if is_causal else keys
         for step in pipelined(end, BLOCK_N, STAGES):
-            load(key, (batch, head, step * BLOCK_N, 0), k, form)
+            start = T.cast(step, row.dtype) * BLOCK_N
+            load(key, (batch, head, start, 0), k, form)
             T.clear(scores)
             dot(q, k, scores, form._replace(transposed=(False, True)))
             for i, j in T.Parallel(BLOCK_M, BLOCK_N):
-                position, col = (row + i) // group, step * BLOCK_N + j
+                position, col = (row + i) // group, start + j
                 scores[i, j] *= scale
                 if softcap is not None:
                     scores[i, j] = softcap * T.tanh(scores[i, j] / softcap)
@@ -101,7 +103,7 @@ def attention(
                 scores[i, j] = T.if_then_else(col <= last, scores[i, j], -T.infinity(T.float32))
             fold(scores, accumulator, peak, total)
             T.copy(scores, weights)
-            load(value, (batch, head, step * BLOCK_N, 0), v, form)
+            load(value, (batch, head, start, 0), v, form)
             dot(weights, v, accumulator, form)
 
         for i in T.Parallel(BLOCK_M):

@@ -14,8 +14,9 @@ def compute_active_rows(input, grad_output, active_chunks, output, chunk_size, c
     columns = chosen_columns(active_chunks, place, tile.BLOCK_M, m, chunk_size)
     left, right, accumulator = buffers(input.dtype, form, tile)
     for step in pipelined(k, tile.BLOCK_K, tile.STAGES):
-        gather_columns(grad_output, step * tile.BLOCK_K, columns, left, tile.THREADS)
-        load(input, (step * tile.BLOCK_K, col), right, form)
+        start = T.cast(step, place.dtype) * tile.BLOCK_K
+        gather_columns(grad_output, start, columns, left, tile.THREADS)
+        load(input, (start, col), right, form)
         dot(left, right, accumulator, form)
 
     result = staged(accumulator, output.dtype)

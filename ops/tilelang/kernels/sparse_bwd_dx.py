@@ -39,7 +39,8 @@ def sparse_bwd_dx(
         row, col = locate(block, across, tile)
         left, right, result = buffers(weight.dtype, form, tile)
         for step in pipelined(count * chunk_size, tile.BLOCK_K, tile.STAGES):
-            terms = active_chunks, step * tile.BLOCK_K, tile.BLOCK_K, k, chunk_size
+            start = T.cast(step, row.dtype) * tile.BLOCK_K
+            terms = active_chunks, start, tile.BLOCK_K, k, chunk_size
             columns, rows = chosen_columns(*terms), chosen_rows(*terms)
             gather_columns(grad_output, row, columns, left, tile.THREADS)
             gather_rows(weight, rows, col, right, tile.THREADS)

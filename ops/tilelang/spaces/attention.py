@@ -23,19 +23,10 @@ def _attention(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
 
 ATTENTION = space(spaces.ATTENTION.sizes, _attention)
 
-_schedules = functools.partial(table, "BLOCK_M BLOCK_N STAGES QUERY_STAGES TURNS")
+_schedules = functools.partial(table, "BLOCK_M BLOCK_N STAGES QUERY_STAGES")
 _PIPELINES = {
-    64: _schedules(
-        (128, 128, 4, 2, 1),
-        (128, 128, 4, 2, 0),
-        (192, 128, 4, 2, 1),
-        (256, 64, 4, 2, 0),
-        (256, 64, 4, 2, 1),
-        (64, 128, 2, 2, 0),
-    ),
-    128: _schedules(
-        (128, 128, 2, 2, 1), (128, 128, 2, 2, 0), (192, 64, 2, 2, 1), (64, 64, 2, 1, 0)
-    ),
-    256: _schedules((128, 64, 2, 1, 1), (128, 64, 2, 1, 0), (64, 16, 2, 1, 0)),
+    64: _schedules((256, 64, 4, 2), (128, 128, 4, 2), (64, 128, 2, 2)),
+    128: _schedules((128, 128, 2, 2), (192, 64, 2, 2), (64, 64, 2, 1)),
+    256: _schedules((128, 64, 2, 1), (64, 16, 2, 1)),
 }
 PIPELINED = space(spaces.ATTENTION.sizes, lambda sizes, dtype: _PIPELINES[max(sizes["D"], 64)])

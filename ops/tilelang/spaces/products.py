@@ -43,7 +43,7 @@ CONV2D = space(
 )
 
 _FEW_PIXELS = tiles((64, 64, 128, 4, 128), (64, 32, 128, 4, 128), (64, 64, 256, 3, 256))
-_MANY_PIXELS = tiles((128, 128, 64, 3, 256), (128, 64, 32, 4, 128), (64, 64, 64, 4, 128))
+_MANY_PIXELS = tiles((128, 64, 32, 4, 128), (128, 128, 64, 3, 256), (64, 64, 64, 4, 128))
 CHANNELS_LAST_CONV2D = space(
     spaces.CONV2D.sizes,
     lambda sizes, dtype: _FEW_PIXELS if sizes["M"] * sizes["N"] <= 2**20 else _MANY_PIXELS,
@@ -72,23 +72,21 @@ def _with_tile(product: Space, input: Tensor, *rest: object) -> Sizes:
     return sizes | {"TILE": 1 << _best_tile(*sizes.values(), multiprocessors(input.device))}
 
 
-def schedule(rows: int, cols: int, cluster: int = 1, kilobytes: int = 224) -> Config:
+def schedule(rows: int, cols: int, kilobytes: int = 224) -> Config:
     """With as many stages as fit beside a piece of the result."""
     stages = (8 * kilobytes - 2 * rows) // (rows + cols)
-    return {"BLOCK_M": rows, "BLOCK_N": cols, "BLOCK_K": 64, "STAGES": stages, "CLUSTER": cluster}
+    return {"BLOCK_M": rows, "BLOCK_N": cols, "BLOCK_K": 64, "STAGES": stages}
 
 
 def _schedules(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     tile = _WAVE_TILES[sizes["TILE"].bit_length() - 1]
-    clusters = (1, 2) if sizes["M"] > 128 else (1,)
-    return [*(schedule(*tile, cluster) for cluster in clusters), schedule(64, 64, kilobytes=96)]
+    return [schedule(*tile), schedule(64, 64, kilobytes=96)]
 
 
 def _split_schedules(sizes: Sizes, dtype: torch.dtype) -> list[Config]:
     configs = [config | {"SPLIT_K": 1} for config in _schedules(sizes, dtype)]
     if sizes["B"] == 1 and sizes["M"] <= 128 and sizes["N"] <= 4096 and sizes["K"] >= 4096:
-        split = schedule(max(sizes["M"], 64), 128)
-        configs[1:1] = (split | {"SPLIT_K": parts} for parts in (4, 8))
+        configs.insert(1, schedule(max(sizes["M"], 64), 128) | {"SPLIT_K": 4})
     return configs
 
 

@@ -17,12 +17,12 @@ def _by_rows(few: list[Config], many: list[Config]) -> Callable:
     return candidates
 
 
-_COLUMNS = tiles((16, 32, 256, 4, 128), (16, 64, 256, 4, 128), (16, 32, 512, 4, 128))
+_COLUMNS = tiles((16, 64, 256, 4, 128), (16, 32, 256, 4, 128))
 _ROWS = tiles((16, 64, 256, 4, 128), (16, 64, 256, 5, 256), (16, 32, 256, 4, 128))
 GATHER_COL = space(spaces.GATHER_COL.sizes, _by_rows(_COLUMNS, _SQUARE))
 GATHER_ROW = space(spaces.GATHER_ROW.sizes, _by_rows(_ROWS, _SQUARE))
 
-_ACTIVE_ROWS = tiles((64, 128, 64, 4, 128), (128, 128, 64, 4, 256), (192, 64, 64, 4, 384))
+_ACTIVE_ROWS = tiles((64, 128, 64, 4, 128), (128, 128, 64, 4, 256))
 SPARSE_DW = space(spaces.SPARSE_DW.sizes, _by_rows(_ACTIVE_ROWS[:1], _ACTIVE_ROWS))
 SPARSE_DX = space(spaces.SPARSE_DX.sizes, _by_rows(_SQUARE[2:], _SQUARE))
 

@@ -1,10 +1,13 @@
 """With the channels last, each step of the implicit product reads contiguous memory."""
 
+import math
+
 import tilelang.language as T
 from torch import Tensor
 
+from ops.tilelang.kernels.conv2d import coordinates, under
 from ops.tilelang.kernels.dependent_launch import wait_for_inputs
-from ops.tilelang.kernels.indexing import unravel
+from ops.tilelang.kernels.gathering import by_vectors
 from ops.tilelang.kernels.product import Form, Tile, buffers, dot, load, locate, pipelined, staged
 from ops.tilelang.runtime import jit
 from ops.tilelang.spaces import products
@@ -30,25 +33,27 @@ def conv2d(
     output: T.Tensor,
     filters_last: bool,
     window: tuple,
-    stride: tuple,
-    padding: tuple,
-    dilation: tuple,
+    geometry: tuple,
     tile: Tile,
 ) -> None:
     (batch, filters, height, width), channels = output.shape, input.shape[3]
+    pixels, run = (batch, height, width), math.gcd(int(channels), 8)  # Of adjacent channels.
+    runs = tile.BLOCK_K // run
     across = T.ceildiv(filters, tile.BLOCK_N)
     down = T.ceildiv(batch * height * width, tile.BLOCK_M)
     with T.Kernel(down * across, threads=tile.THREADS) as block:
         wait_for_inputs()
         pixel, filter = locate(block, across, tile)
         patches, weights, result = buffers(input.dtype, _FORM, tile)
+        layout = by_vectors(patches.shape, input.dtype, tile.THREADS)
+        image, p, q = coordinates(pixel, tile.BLOCK_M, pixels)
         for step in pipelined(weight.shape[1], tile.BLOCK_K, tile.STAGES):
-            for i, k in T.Parallel(*patches.shape):
-                image, p, q = unravel(pixel + i, (batch, height, width))
-                r, s, channel = unravel(step * tile.BLOCK_K + k, (*window, channels))
-                y = p * stride[0] - padding[0][0] + r * dilation[0]
-                x = q * stride[1] - padding[1][0] + s * dilation[1]
-                patches[i, k] = T.if_then_else(r < window[0], input[image, y, x, channel], 0)
+            r, s, c = coordinates(step * runs, runs, (*window, channels // run))
+            for i, k in T.Parallel(*patches.shape, loop_layout=layout):
+                y_x = under((p[i], q[i]), (r[k // run], s[k // run]), geometry)
+                # Past the last tap, an image past the last one gives zeros.
+                place = T.Select(r[k // run] < window[0], image[i], batch), *y_x
+                patches[i, k] = input[(*place, c[k // run] * run + k % run)]
             load(weight, (filter, step * tile.BLOCK_K), weights, _FORM)
             dot(patches, weights, result, _FORM)
 
@@ -56,9 +61,10 @@ def conv2d(
             for i, j in T.Parallel(*result.shape):
                 result[i, j] += bias[filter + j]
         source = staged(result, output.dtype) if filters_last else result
-        for i, j in T.Parallel(*result.shape):
-            image, p, q = unravel(pixel + i, (batch, height, width))
-            output[image, filter + j, p, q] = source[i, j]
+        layout = by_vectors(result.shape, output.dtype, tile.THREADS) if filters_last else None
+        image, p, q = coordinates(pixel, tile.BLOCK_M, pixels)
+        for i, j in T.Parallel(*result.shape, loop_layout=layout):
+            output[image[i], filter + j, p[i], q[i]] = source[i, j]
 
 
 @autotune(products.CHANNELS_LAST_CONV2D)
@@ -71,7 +77,7 @@ def convolve(
     **config: int,
 ) -> None:
     layout = output.stride(1) == 1, tuple(weight.shape[1:3])
-    conv2d(input, weight.flatten(1), bias, output, *layout, *geometry, Tile(**config))
+    conv2d(input, weight.flatten(1), bias, output, *layout, geometry, Tile(**config))
 
 
 def accepts(input: Tensor, weight: Tensor, bias: Tensor | None, output: Tensor, *_: object) -> bool:

@@ -48,8 +48,9 @@ def copy(input: Tensor, output: Tensor) -> None:
     m, width = output.shape[-2:]
     cols = 1 << (width - 1).bit_length()
     if column_major(input):
+        # Few rows, such as a window's, are taken whole, so that a tile is adjacent in memory.
         cols = min(cols, 64 if m > 16 else 512)
-        copy_columns(input, output, min(m, _ELEMENTS // cols if m > 16 else m), cols)
+        copy_columns(input, output, min(m, _ELEMENTS // cols) if m > 16 else m, cols)
     else:
         copy_rows(input, output, min(cols, 512))
 

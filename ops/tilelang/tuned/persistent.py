@@ -1,7 +1,4 @@
-"""Blocks stay for many tiles of a product, and the producer loads the next while one is stored.
-
-The blocks of a cluster take tiles below each other, and share their loads of `mat2`.
-"""
+"""Blocks stay for many tiles of a product, and their producer loads on while one is stored."""
 
 import math
 from typing import NamedTuple
@@ -28,29 +25,27 @@ class Schedule(NamedTuple):
     BLOCK_N: int
     BLOCK_K: int
     STAGES: int
-    CLUSTER: int
 
     @property
     def consumers(self) -> int:
         return self.BLOCK_M // ROWS * WARPGROUP
 
     @property
-    def block(self) -> dict[str, int]:
-        return {"threads": self.consumers + WARPGROUP, "cluster_dims": self.CLUSTER}
+    def threads(self) -> int:
+        return self.consumers + WARPGROUP
 
     def blocks(self, output: Tensor, batches: int, m: int, n: int) -> int:
         """No more than it takes to end in as many waves."""
-        tiles = batches * math.ceil(m / self.BLOCK_M / self.CLUSTER) * math.ceil(n / self.BLOCK_N)
-        waves = math.ceil(tiles / (multiprocessors(output.device) // self.CLUSTER))
-        return math.ceil(tiles / waves) * self.CLUSTER
+        tiles = batches * math.ceil(m / self.BLOCK_M) * math.ceil(n / self.BLOCK_N)
+        waves = math.ceil(tiles / multiprocessors(output.device))
+        return math.ceil(tiles / waves)
 
 
 @T.macro
 def locate(tile, down, across, plan):
     batch, place = split(tile, down * across)
-    i, j = pipeline.in_bands(place, down, across, _BAND // plan.CLUSTER)
-    rank = T.get_block_binding() % plan.CLUSTER
-    return batch, (i * plan.CLUSTER + rank) * plan.BLOCK_M, j * plan.BLOCK_N
+    i, j = pipeline.in_bands(place, down, across, _BAND)
+    return batch, i * plan.BLOCK_M, j * plan.BLOCK_N
 
 
 @T.macro
@@ -71,13 +66,13 @@ def accumulate(ring, lefts, rights, transposed, result, steps):
 def multiply_tiles(input, mat2, transposed, output, steps, start_of, added, blocks, plan):
     """A step takes the terms from `start_of(step)` on. `added` is an addend, beta and alpha."""
     (batches, m, n), (addend, beta, alpha) = output.shape, added
-    rows, cols, inner, stages, cluster = plan
+    rows, cols, inner, stages = plan
     lefts = T.alloc_shared((stages, *oriented(rows, inner, transposed[0])), input.dtype)
     rights = T.alloc_shared((stages, *oriented(inner, cols, transposed[1])), input.dtype)
     result = T.alloc_fragment((rows, cols), T.float32)
-    ring = Ring(stages, plan.consumers, cluster)
-    down, across = once(T.ceildiv(m, rows * cluster)), once(T.ceildiv(n, cols))
-    tile = T.alloc_var(T.int32, T.get_block_binding() // cluster)
+    ring = Ring(stages, plan.consumers)
+    down, across = once(T.ceildiv(m, rows)), once(T.ceildiv(n, cols))
+    tile = T.alloc_var(T.int32, T.get_block_binding())
     thread = T.get_thread_binding()
 
     if thread >= plan.consumers:
@@ -89,13 +84,13 @@ def multiply_tiles(input, mat2, transposed, output, steps, start_of, added, bloc
                     start = start_of(step)
                     ring.reserve()
                     ring.load(input, (batch, *oriented(row, start, transposed[0])), lefts)
-                    ring.load(mat2, (batch, *oriented(start, col, transposed[1])), rights, True)
+                    ring.load(mat2, (batch, *oriented(start, col, transposed[1])), rights)
                     ring.commit()
                 if addend is not None:
                     for i, j in T.grid(rows // WARP, T.ceildiv(cols, _LINE)):
                         line = T.min(row + i * WARP + thread % WARP, m - 1)
                         T.prefetch_l2(addend[line, T.min(col + j * _LINE, n - 1)])
-                tile += blocks // cluster
+                tile += blocks
     else:
         pipeline.take_registers(rows)
         while tile < batches * down * across:
@@ -105,10 +100,8 @@ def multiply_tiles(input, mat2, transposed, output, steps, start_of, added, bloc
                 for i, j in T.Parallel(rows, cols):
                     result[i, j] = beta * addend[row + i, col + j] + alpha * result[i, j]
             pipeline.store(result, output, (batch,), row, col)
-            tile += blocks // cluster
+            tile += blocks
         T.tma_store_wait()
-    if cluster > 1:  # No block may leave while another can signal it.
-        T.cluster_sync()
 
 
 @jit(input="b p q", mat2="b r s", output="b m n", addend="m n")
@@ -125,7 +118,7 @@ def persistent(
 ) -> None:
     T.annotate_pass_configs(pipeline.OWN_BARRIERS)
     steps = T.ceildiv(input.shape[1 if transposed[0] else 2], plan.BLOCK_K)
-    with T.Kernel(blocks, **plan.block):
+    with T.Kernel(blocks, threads=plan.threads):
         wait_for_inputs()
         start_of, added = lambda step: step * plan.BLOCK_K, (addend, beta, alpha)
         multiply_tiles(input, mat2, transposed, output, steps, start_of, added, blocks, plan)

@@ -31,11 +31,10 @@ def on_hopper(tensor: Tensor) -> bool:
 class Ring:
     """The barriers of buffers that the producer fills in turn, and a thread's place among them."""
 
-    def __init__(self, stages: int, consumers: int, cluster: int = 1) -> None:
-        self.stages, self.cluster = stages, cluster
-        allocate = T.alloc_cluster_barrier if cluster > 1 else T.alloc_barrier
+    def __init__(self, stages: int, consumers: int) -> None:
+        self.stages = stages
         self.loaded = T.alloc_barrier([1] * stages)
-        self.freed = allocate([cluster * consumers // WARP] * stages)
+        self.freed = T.alloc_barrier([consumers // WARP] * stages)
         self.stage, self.phase, self.oldest = (T.alloc_var(T.int32, 0) for _ in range(3))
 
     @T.inline
@@ -44,13 +43,9 @@ class Ring:
         T.barrier_wait(self.freed[self.stage[0]], self.phase[0] ^ 1)
 
     @T.inline
-    def load(self, tensor, corner, buffers, everywhere=False):
-        """If `everywhere`, one load serves all blocks of the cluster."""
+    def load(self, tensor, corner, buffers):
         stage = self._filling()
-        mask = 2**self.cluster - 1 if everywhere and self.cluster > 1 else None
-        T.tma_copy(
-            tensor[corner], buffers[stage, :, :], barrier=self.loaded[stage], cluster_mask=mask
-        )
+        T.tma_copy(tensor[corner], buffers[stage, :, :], barrier=self.loaded[stage])
 
     @T.inline
     def load_patches(self, images, where, buffers):
@@ -73,10 +68,9 @@ class Ring:
 
     @T.inline
     def release(self):
-        """The oldest stage that this warp has taken. Every block of a cluster hears of it."""
-        lane = T.get_thread_binding() % WARP
-        if lane < self.cluster:
-            T.mbarrier_arrive(self.freed[self.oldest[0]], lane if self.cluster > 1 else None)
+        """The oldest stage that this warp has taken."""
+        if T.get_thread_binding() % WARP == 0:
+            T.barrier_arrive(self.freed[self.oldest[0]])
         self.oldest[0] = T.if_then_else(self.oldest[0] == self.stages - 1, 0, self.oldest[0] + 1)
 
     @T.inline

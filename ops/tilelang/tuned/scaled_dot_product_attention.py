@@ -1,7 +1,7 @@
 """Blocks stay for many tiles of queries, and a producer loads their keys and values.
 
-A consumer takes one step's exponentials while its product with the last step's values runs. The
-consumers also take turns at starting their products, so that one's softmax meets another's product.
+A consumer takes one step's exponentials while its product with the last step's values runs. More
+than two also take turns at starting their products, so that one's softmax meets another's product.
 """
 
 import math
@@ -28,7 +28,6 @@ class Schedule(NamedTuple):
     BLOCK_N: int
     STAGES: int
     QUERY_STAGES: int
-    TURNS: int
 
 
 @T.macro
@@ -107,9 +106,9 @@ def attention(
 ) -> None:
     T.annotate_pass_configs(pipeline.OWN_BARRIERS | {PassConfigKey.TL_ENABLE_FAST_MATH: True})
     (batches, heads, length, _), (_, key_heads, keys, _) = query.shape, key.shape
-    rows, cols, stages, query_stages, turns = plan
+    rows, cols, stages, query_stages = plan
     count = rows // ROWS
-    consumers = count * WARPGROUP
+    consumers, turns = count * WARPGROUP, count > 2
     with T.Kernel(blocks, threads=consumers + WARPGROUP) as block:
         q = T.alloc_shared((query_stages, rows, width), query.dtype)
         k = T.alloc_shared((stages, cols, width), query.dtype)

@@ -39,11 +39,8 @@ def sparse_bwd_dw(
     computing = T.ceildiv(count * chunk_size, tile.BLOCK_M) * across
     with T.Kernel(computing + T.ceildiv(m, tile.BLOCK_M) * across, threads=tile.THREADS) as block:
         if block < computing:
-            tensors, corner = (
-                (input, grad_output, active_chunks, output),
-                locate(block, across, tile),
-            )
-            compute_active_rows(*tensors, chunk_size, corner, form, tile)
+            tensors = input, grad_output, active_chunks, output
+            compute_active_rows(*tensors, chunk_size, locate(block, across, tile), form, tile)
         else:
             corner = locate(block - computing, across, tile)
             clear_idle_rows(active_chunks, output, chunk_size, corner, tile)

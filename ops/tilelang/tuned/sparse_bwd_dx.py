@@ -27,18 +27,17 @@ def sparse_bwd_dx(
     plan: Schedule,
 ) -> None:
     T.annotate_pass_configs(pipeline.OWN_BARRIERS)
-    (count,), per_chunk = active_chunks.shape, chunk_size // plan.BLOCK_K
-    with T.Kernel(blocks, **plan.block):
+    (count,), inner = active_chunks.shape, plan.BLOCK_K
+    per_chunk = chunk_size // inner
+    with T.Kernel(blocks, threads=plan.threads):
         starts, place = T.alloc_shared(_MOST_CHUNKS, T.int32), T.get_thread_binding()
         if place < count:
             chunks = T.ceildiv(weight.shape[1], chunk_size)
             starts[place] = first_mention(active_chunks, place, chunks) * chunk_size
         T.sync_threads()
-        multiply_tiles(
-            *(grad_output, weight, (False, False), output, count * per_chunk),
-            lambda step: starts[step // per_chunk] + step % per_chunk * plan.BLOCK_K,
-            *((None, 0.0, 1.0), blocks, plan),
-        )
+        factors = grad_output, weight, (False, False)
+        terms = count * per_chunk, lambda step: starts[step // per_chunk] + step % per_chunk * inner
+        multiply_tiles(*factors, output, *terms, (None, 0.0, 1.0), blocks, plan)
 
 
 def accepts(

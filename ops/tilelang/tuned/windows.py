@@ -9,8 +9,9 @@ import math
 import tilelang.language as T
 from torch import Tensor
 
+from ops.tilelang.kernels.conv2d import coordinates
 from ops.tilelang.kernels.dependent_launch import wait_for_inputs
-from ops.tilelang.kernels.indexing import once, unravel
+from ops.tilelang.kernels.indexing import once
 from ops.tilelang.kernels.product import describable
 from ops.tilelang.runtime import jit
 from ops.tilelang.spaces import products
@@ -32,17 +33,17 @@ def windows(
     plan: Schedule,
 ) -> None:
     T.annotate_pass_configs(pipeline.OWN_BARRIERS)
-    (batch, filters, height, width), (rows, cols, inner, stages, cluster) = output.shape, plan
+    (batch, filters, height, width), (rows, cols, inner, stages) = output.shape, plan
     top, left = (images[0] - height) // 2, (images[1] - width) // 2
-    with T.Kernel(blocks, **plan.block) as block:
+    with T.Kernel(blocks, threads=plan.threads) as block:
         wait_for_inputs()
         patches = T.alloc_shared((stages, rows, inner), input.dtype)
         weights = T.alloc_shared((stages, cols, inner), input.dtype)
         result = T.alloc_fragment((rows, cols), T.float32)
-        ring = Ring(stages, plan.consumers, cluster)
-        down = once(T.ceildiv(batch * math.prod(images), rows * cluster))
+        ring = Ring(stages, plan.consumers)
+        down = once(T.ceildiv(batch * math.prod(images), rows))
         across, steps = T.ceildiv(filters, cols), weight.shape[2] // inner
-        tile = T.alloc_var(T.int32, block // cluster)
+        tile = T.alloc_var(T.int32, block)
 
         if T.get_thread_binding() >= plan.consumers:
             pipeline.give_registers(rows)
@@ -52,9 +53,9 @@ def windows(
                     for step in T.serial(steps):
                         ring.reserve()
                         ring.load_patches(input, (pixel // rows, step, *geometry), patches)
-                        ring.load(weight, (0, filter, step * inner), weights, True)
+                        ring.load(weight, (0, filter, step * inner), weights)
                         ring.commit()
-                    tile += blocks // cluster
+                    tile += blocks
         else:
             pipeline.take_registers(rows)
             while tile < down * across:
@@ -63,12 +64,10 @@ def windows(
                 if bias is not None:
                     for i, j in T.Parallel(rows, cols):
                         result[i, j] += bias[filter + j]
+                image, p, q = coordinates(pixel, rows, (batch, *images))
                 for i, j in T.Parallel(rows, cols):
-                    image, p, q = unravel(pixel + i, (batch, *images))
-                    output[image, filter + j, p - top, q - left] = result[i, j]
-                tile += blocks // cluster
-        if cluster > 1:
-            T.cluster_sync()
+                    output[image[i], filter + j, p[i] - top, q[i] - left] = result[i, j]
+                tile += blocks
 
 
 def accepts(input: Tensor, weight: Tensor, stride: tuple, padding: tuple, dilation: tuple) -> bool:
