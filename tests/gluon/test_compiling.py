@@ -129,7 +129,7 @@ def test_every_trial_compiles(task, tier, compiler):
 @pytest.mark.parametrize("task", TASKS)
 def test_every_bucket_has_candidates_that_fit(task, scope, compiler):
     made = compiler(limits.try_all, scope, trials.Subject(task, "gluon", "tuned"), trials.Share())
-    assert {(trial.status, trial.reason) for trial in made} == {("ok", None)}
+    assert {(trial.status, trial.reason) for trial in made} == {("ok", "")}
 
 
 @pytest.mark.thorough
@@ -144,5 +144,5 @@ def test_float32_takes_the_tensor_cores_where_it_may(task, compiler):
 def test_another_gpu_has_all_but_the_products(target, task, scope, compiler):
     subject = trials.Subject(task, "gluon", "tuned")
     made = compiler(limits.try_all, scope, subject, trials.Share(), target=target)
-    expected = ("unsupported", "needs a Hopper GPU") if task in PRODUCTS else ("ok", None)
+    expected = ("unsupported", "needs a Hopper GPU") if task in PRODUCTS else ("ok", "")
     assert {(trial.status, trial.reason) for trial in made} == {expected}

@@ -75,7 +75,7 @@ def release(ring, stage, now=True):
 
 @gluon.jit
 def panels(tile):
-    """It is cut into squares. No value leaves its thread."""
+    """The squares of a tile, from the left. No value leaves its thread."""
     if tile.shape[1] == tile.shape[0]:
         pieces = (tile,)
     else:
@@ -117,6 +117,6 @@ def warps(consumers):
 
 @gluon.constexpr_function
 def registers(consumers):
-    """Likewise. The first consumer gets what the others leave."""
+    """Of each partition but the first. That one gets what the others leave."""
     each, producer = {1: (240, 40), 2: (240, 24), 4: (112, 32)}[consumers]
     return [each] * (consumers - 1) + [producer]
