@@ -48,7 +48,10 @@ def _of_python(piece: Piece, home: Home, members: set[str]) -> Iterator[str]:
         from_outside |= set(ast.walk(node))
         if not module and (library_of(name) or (in_kernel and name.startswith("torch."))):
             yield name
-    for part in ast.walk(syntax.tree(piece.source)) if in_kernel else ():
+    nodes = list(ast.walk(syntax.tree(piece.source))) if in_kernel else []
+    hints = (getattr(one, "annotation", None) or getattr(one, "returns", None) for one in nodes)
+    from_outside |= {part for hint in hints if hint for part in ast.walk(hint)}
+    for part in nodes:
         if isinstance(part, ast.Attribute) and not (part in from_outside or part.attr in members):
             yield f".{part.attr}"
 

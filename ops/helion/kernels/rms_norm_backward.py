@@ -3,7 +3,6 @@ from collections.abc import Callable
 
 import helion.language as hl
 import torch
-from torch import Tensor
 
 from ops.helion.kernels import sum_to
 from ops.helion.runtime import batches, run
@@ -43,18 +42,9 @@ def rms_norm_backward_kernel(input, grad_output, addend, grad_input, partials, w
             grad_input[batch.begin, rows, cols] = result
 
 
-def differentiate(
-    kernel: Callable,
-    input: Tensor,
-    weight: Tensor | None,
-    grad_output: Tensor,
-    addend: Tensor | None,
-    grad_input: Tensor,
-    grad_weight: Tensor | None,
-    eps: float,
-    **options,
-) -> None:
+def differentiate(kernel: Callable, *arguments, **options) -> None:
     """Each program leaves its share of the weight's gradient in a row of `partials`."""
+    input, weight, grad_output, addend, grad_input, grad_weight, eps = arguments
     *leading, m, n = input.shape
     shape = *leading, math.ceil(m / options["BLOCK_M"]), n
     partials = None if grad_weight is None else input.new_empty(shape, dtype=torch.float32)

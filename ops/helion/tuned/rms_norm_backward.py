@@ -35,13 +35,6 @@ def accepts(input: Tensor, *_: object) -> bool:
 
 @autotune(spaces.BANDS)
 def launch(*arguments, BLOCK_M: int, STEPS: int, **config: int) -> None:
-    options = {"BLOCK_M": BLOCK_M * STEPS, "BLOCK_R": BLOCK_M}
-    stages = 0, config["num_stages"]
-    differentiate(
-        rms_norm_backward_kernel,
-        *arguments,
-        blocks="MR",
-        range_num_stages=stages,
-        **options,
-        **config,
-    )
+    blocks = {"BLOCK_M": BLOCK_M * STEPS, "BLOCK_R": BLOCK_M}  # A band, and a step's rows.
+    options = {"blocks": "MR", "range_num_stages": (0, config["num_stages"])}
+    differentiate(rms_norm_backward_kernel, *arguments, **options, **blocks, **config)

@@ -15,7 +15,7 @@ def rotary_kernel(input, sin, cos, output, backward: hl.constexpr):
         features = (2 * cols.begin + hl.arange(2 * cols.block_size))[None, :]
         inside = (b < batch_size) & (features < 2 * half)
         sine, cosine = sin[b, s, h, cols.index[None, :]], cos[b, s, h, cols.index[None, :]]
-        sine = -sine if backward else sine
+        sine = -sine.float() if backward else sine
         x, y = hl.split(hl.load(input, [b, s, h, features], inside).float().view(rows, cols, 2))
         rotated = hl.join(x * cosine - y * sine, x * sine + y * cosine)
         hl.store(output, [b, s, h, features], rotated.view(rows, 2 * cols.block_size), inside)

@@ -18,7 +18,7 @@ from triton.language import exp as e
 
 
 @triton.jit
-def twice(x):
+def twice(x: tl.float32) -> tl.float32:
     return x + x  # Never tl.inline_asm_elementwise(x).
 
 
