@@ -19,10 +19,15 @@ def gradients(model, ids, mask, call=None):
     return {name: parameter.grad for name, parameter in model.named_parameters()}
 
 
+@pytest.mark.thorough("helion")
 @pytest.mark.parametrize("name", DSLS)
 @pytest.mark.parametrize(
     ("family", "lengths", "attention"),
-    [("llama", (7, 7), "sdpa"), ("llama", (6, 4), "eager"), ("qwen3_moe", (4, 3), "sdpa")],
+    [
+        ("llama", (7, 7), "sdpa"),
+        ("llama", (6, 4), "eager"),
+        pytest.param("qwen3_moe", (4, 3), "sdpa", marks=pytest.mark.needs("grouped_gemm")),
+    ],
 )
 def test_every_parameter_gets_the_stock_models_gradient(name, family, lengths, attention):
     model, tokens = tiny(family, attention=attention).train(), batch(lengths)

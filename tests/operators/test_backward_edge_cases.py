@@ -230,3 +230,12 @@ def test_a_lone_key_has_no_gradient(dsl):
     found = gradients(dsl.scaled_dot_product_attention, query, key, value, is_causal=True)
     assert max(gradient.abs().max() for gradient in found[:2]) < 1e-3
     assert found[2].abs().min() > 0
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("operator", ["rms_norm", "poly_norm", "softmax"])
+@pytest.mark.parametrize("shape", [(1, 20), (5, 1), (1, 1)], ids=str)
+def test_one_row_or_one_column(dsl, operator, shape):
+    parameters = {"rms_norm": [random(shape[1])], "poly_norm": [random(3), random(1)]}
+    options = {} if operator == "softmax" else {"eps": 0.5}  # Or a lone column's gradient is noise.
+    check_gradients(dsl, operator, random(*shape), *parameters.get(operator, []), **options)

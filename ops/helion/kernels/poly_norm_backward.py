@@ -61,5 +61,7 @@ def launch(
     eps: float,
     **config: int,
 ) -> None:
+    if input.shape[-2] == 1:  # Only so is a tile stored to one element.
+        config |= {"BLOCK_M": 1, "static": False} | ({"BLOCK_N": 1} if input.shape[-1] == 1 else {})
     for tensors in batches(input, grad_output, grad_input, by_row.unflatten(0, input.shape[:-1])):
         run(poly_norm_backward_kernel, *tensors, weight, eps, blocks="MNN", **config)

@@ -17,5 +17,7 @@ def sum_kernel(input, output, scale):
 
 @autotune(spaces.SUMS)
 def launch(input: Tensor, output: Tensor, scale: float, **config: int) -> None:
+    if input.shape[-2] == 1:  # Only so is a tile stored to one element.
+        config |= {"BLOCK_M": 1, "static": False}
     for tensors in batches(input, output.view(*input.shape[:-1], 1)):
         run(sum_kernel, *tensors, scale, blocks="MN", **config)

@@ -26,7 +26,7 @@ def poly_norm_backward_kernel(input, grad_output, grad_input, by_row, weight, ep
 
 
 def accepts(input: Tensor, *_: object) -> bool:
-    return 1 < input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
+    return min(input.shape[-2:]) > 1 and input.shape[-1] <= spaces.LONGEST_WHOLE_ROW
 
 
 @autotune(spaces.WHOLE_POWERS)
