@@ -172,7 +172,7 @@ def test_a_toolchains_sources_name_no_kernel(silu):
 def test_a_backend_named_like_its_language_can_be_renamed(silu):
     record = silu(f"{START}pass", {"kernels/silu.cu": CUDA}).but(backend="cuda", label="CUDA")
     macros = dict(Report(paper_of(record, names={"cuda": "B"})).macros())
-    assert macros["kernel tokens b plain "] == CUDA_TOKENS
+    assert macros["kernel tokens b plain"] == CUDA_TOKENS
 
 
 def test_python_in_a_string_and_a_language_without_qualifiers(silu):

@@ -112,7 +112,7 @@ class Report(Chapter):
 
 
 def _total_macros(code: CodeSet, total: Total, dsl: str, scope: str = "") -> Macros:
-    words = f"tokens {dsl} {code.tier} {unusual(code.direction, FORWARD)} {scope}"
+    words = f"tokens {dsl} {code.tier} {unusual(code.direction, FORWARD)} {scope}".strip()
     metrics = total.records[dsl].metrics
     yield words, metrics.tokens
     yield f"{words} cases", len(total.operators)
