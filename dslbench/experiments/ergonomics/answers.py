@@ -28,3 +28,8 @@ class Answers:
     @property
     def gaps(self) -> list[Gap]:
         return [gap for one in self.all(LIMITS) if one.limits for gap in one.limits.missing]
+
+
+def tasks_of(languages: Sequence[Answers], question: str) -> set[str]:
+    """Those that any of them was asked."""
+    return {record.task for language in languages for record in language.all(question)}

@@ -20,6 +20,7 @@ from dslbench.experiments.ergonomics import (
     WAIT,
     ErgonomicsRecord,
     Gap,
+    findings,
 )
 from dslbench.experiments.ergonomics.answers import Answers
 from dslbench.experiments.ergonomics.sums import SUMS, Sum
@@ -79,28 +80,25 @@ class Report(Chapter):
         listings += self._names()
         yield Section("Patches, messages and names", listings=listings, place=APPENDIX + 1)
 
-    def macros(self) -> Macros:
-        for one in itertools.chain(*SUMS):
-            for language, value in zip(self.languages, self._sums(one), strict=True):
-                if value is not None:
-                    yield f"ergonomics {one.words} {language.name}", value
+    def findings(self) -> Iterable[Section]:
+        return findings.findings(self.paper, self.languages)
 
-    def _sums(self, one: Sum) -> list[Text]:
-        tasks = {record.task for x in self.languages for record in x.all(one.question)}
-        return [one.of(language, tasks) for language in self.languages]
+    def threats(self) -> Iterable[Text]:
+        return findings.threats(self.languages)
+
+    def macros(self) -> Macros:
+        for one, language in itertools.product(itertools.chain(*SUMS), self.languages):
+            if (value := one.of(language, self.languages)) is not None:
+                yield f"ergonomics {one.words} {language.name}", value
 
     def _summary(self) -> Table:
-        def row(one: Sum) -> Iterator[Text]:
-            yield one.title
-            for language, value in zip(self.languages, self._sums(one), strict=True):
-                borrows = any(record.pytorch_ops for record in language.all(CHANGE))
-                marked = borrows and one.question == CHANGE and value is not None
-                yield (value, BORROWED) if marked else value
+        def rows(block: Sequence[Sum]) -> Iterator[Row]:
+            for one in block:
+                cells = one.cells(self.languages)
+                if any(cell is not None for cell in cells):
+                    yield [one.title, *cells]
 
-        blocks = [
-            [list(row(one)) for one in block if any(x is not None for x in self._sums(one))]
-            for block in SUMS
-        ]
+        blocks = [list(rows(block)) for block in SUMS]
         caption = (
             f"Ergonomics, on {self.paper.results.where}. A dash stands where one of a row's tasks "
             "is lacking, has failed or was not run. Times are geometric means, and a message's "

@@ -19,8 +19,8 @@ from dslbench.experiments.ergonomics import (
     ErgonomicsRecord,
     Message,
 )
-from dslbench.experiments.ergonomics.answers import Answers
-from dslbench.report.text import Number, Text
+from dslbench.experiments.ergonomics.answers import Answers, tasks_of
+from dslbench.report.text import BORROWED, Number, Text
 from dslbench.results.names import UNSUPPORTED
 from dslbench.results.records import passed
 from ops import TIERS
@@ -36,11 +36,19 @@ class Sum(NamedTuple):
     value: Callable[[Records], Text]
     tier: str = ""
 
-    def of(self, language: Answers, tasks: set[str]) -> Text:
-        """None unless the language has an answer to each of `tasks`, which are everyone's."""
+    def of(self, language: Answers, everyone: Sequence[Answers]) -> Text:
+        """None unless the language has an answer to each of everyone's tasks."""
+        tasks = tasks_of(everyone, self.question)
         own = [one for one in language.all(self.question) if self.tier in ("", one.variant)]
         whole = {one.task for one in own} == tasks and all(map(_answered, own))
         return self.value(own) if own and whole else None
+
+    def is_borrowed(self, language: Answers) -> bool:
+        return self.question == CHANGE and any(one.pytorch_ops for one in language.all(CHANGE))
+
+    def cells(self, languages: Sequence[Answers]) -> list[Text]:
+        values = ((x, self.of(x, languages)) for x in languages)
+        return [(v, BORROWED) if v is not None and self.is_borrowed(x) else v for x, v in values]
 
 
 def _answered(record: ErgonomicsRecord) -> bool:
@@ -133,3 +141,7 @@ SUMS = [
         *(Sum(f"Gaps: {x}", x, LIMITS, partial(_gaps, x)) for x in (NOT_WRITTEN, INEXPRESSIBLE)),
     ],
 ]
+
+
+def sum_named(words: str) -> Sum:
+    return next(one for block in SUMS for one in block if one.words == words)

@@ -1,5 +1,7 @@
 """The plan, and the report of six languages on a GPU."""
 
+import re
+
 import pytest
 
 import dslbench
@@ -15,7 +17,7 @@ from dslbench.experiments.ergonomics import (
 from dslbench.experiments.ergonomics.reading import core_tasks
 from dslbench.report.choices import Choices
 from dslbench.results.store import Results
-from tests.harness.reading import needs_latex, row, typeset, write_report
+from tests.harness.reading import macros, needs_latex, row, typeset, write_report
 from tests.harness.samples import RUN
 
 LABELS = "CUDA C++", "Gluon", "Helion", "NineToothed", "TileLang", "Triton"
@@ -110,6 +112,42 @@ def test_a_sum_covers_the_same_tasks_for_everyone(results, tmp_path, text_only):
     assert "| a tile of 48 | *not run* | harmless |" in page
 
 
+def evaluation(results, folder):
+    """Its text with the values of its macros, and its table."""
+    write_report(results, folder)
+    values, text = macros(folder), (folder / "paper/evaluation.tex").read_text()
+    assert not re.search(r"\d", text.partition(r"\subsection")[2])
+    text = re.sub(r"\\(dsl[A-Z]\w*)\{\}", lambda found: values[found[1]], text)
+    return text.replace("\n", " "), (folder / "paper/tables/ergonomics.tex").read_text()
+
+
+def test_the_papers_claims_and_its_table(results, tmp_path, text_only):
+    text, table = evaluation(results, tmp_path)
+    for said in (
+        "no user study",
+        "model-labelled",
+        "changes is 500 tokens",
+        "silently wrong is 2.",
+        "ranges from 2.0 s (CUDA C++) to 12.0 s (Triton)",
+        "a race may pass",
+    ):
+        assert said in text
+    assert row(table, "dsl-ergonomics", "Triton") == ["500", "3", "2", "2", "12.0", "30"]
+    assert r"\begin{table}" in table
+    assert macros(tmp_path)["dslErgonomicsMistakes"] == "11"
+
+
+def test_the_paper_claims_only_what_was_run_and_is_the_languages_own(results, tmp_path, text_only):
+    kept = {k: one for k, one in results.records.items() if one.question == "change"}
+    borrowing = kept["ergonomics/change/alibi/triton/plain"]
+    results = Results([RUN], kept)
+    results.add([borrowing.but(pytorch_ops=["mm"], edit=borrowing.edit.but(added=1))])
+    text, table = evaluation(results, tmp_path)
+    assert "changes is 500 tokens. In the" in text
+    assert row(table, "dsl-ergonomics", "Triton") == [r"401$^{\ddagger}$"]
+    assert not re.search("mistake|Wait|Names", table)
+
+
 def test_a_blind_report_renames_patches_and_messages(results, tmp_path, text_only):
     write_report(results, tmp_path, Choices(names={"triton": "Theirs"}))
     page = (tmp_path / "report.md").read_text()
@@ -122,6 +160,7 @@ def test_the_summing_table_fits_a_page(results, tmp_path, text_only):
     write_report(results, tmp_path)
     assert (tmp_path / "tables/ergonomics.tex").read_text().count(r"\begin{tabular}") == 1
     assert "Characters of a message" in typeset(tmp_path, "report.tex")
+    assert "no user study" in typeset(tmp_path / "paper", "main.tex")
 
 
 def test_the_plan(on_a_gpu):
