@@ -68,7 +68,7 @@ def _legend(paper: Paper, languages: Sequence[Answers]) -> dict[str, Text]:
         MISTAKE: (
             " Of ",
             count(MISTAKE, "mistake"),
-            ", how many cannot be written (n/a), are refused when compiling, or are silently wrong.",
+            ", those that cannot be written (n/a), do not compile, or are silently wrong.",
         ),
         WAIT: (f" Wait: seconds to {end}, the geometric mean of ", count(WAIT, "task"), "."),
         NAMES: " Names: those of the language that the core tasks use.",
