@@ -20,12 +20,13 @@ _UNTYPED = re.compile(
     r"\benum\b[^{]*{([^}]*)}|\bauto&* ?\[([^]]*)]|#\s*define \w+\(([^)]*)\)|\(&(\w+)\)\[|(\w+)##"
 )
 _OF_C_ITSELF = {"true", "false", "nullptr", "define", "endif", "elif", "ifdef", "ifndef", "pragma"}
+_OF_PYTHON_ITSELF = {"append", "extend", "insert", "bit_length", "_replace"}
 
 
 def used_by(pieces: Sequence[Piece], home: Home) -> set[str]:
     """In kernels and launches. What the backend defines itself is left out."""
     python = [piece for piece in pieces if piece.language == PYTHON]
-    members = {name for piece in python for name in _members(piece)}
+    members = {name for piece in python for name in _members(piece)} | _OF_PYTHON_ITSELF
     found = {name for p in python if p.part != RUNTIME for name in _of_python(p, home, members)}
     found |= {w for p in pieces if p.language == lexing.PTX for w in _PTX_WORD.findall(p.source)}
     return found | _of_c([piece for piece in pieces if piece.language in lexing.C_FAMILY])
@@ -33,6 +34,8 @@ def used_by(pieces: Sequence[Piece], home: Home) -> set[str]:
 
 def _members(piece: Piece) -> Iterator[str]:
     for node in ast.walk(syntax.tree(piece.source)):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield from [node.attr] * (syntax.dotted(node.value) == "self")
         for member in node.body if isinstance(node, ast.ClassDef) else ():
             if isinstance(member, ast.FunctionDef):
                 yield member.name
@@ -42,15 +45,23 @@ def _members(piece: Piece) -> Iterator[str]:
 
 def _of_python(piece: Piece, home: Home, members: set[str]) -> Iterator[str]:
     """What is imported from a library. In device code also PyTorch's names, and any member."""
-    in_kernel, from_outside = piece.part == KERNEL, set()
-    for node, _ in syntax.uses(piece.source):
+    in_kernel, from_outside = piece.part == KERNEL, set(_hints(piece))
+    for node, parent in syntax.uses(piece.source):
         module, name = home.resolve(f"{piece.module}.{syntax.dotted(node)}")
         from_outside |= set(ast.walk(node))
+        if isinstance(parent, ast.Call) and syntax.last_name(parent) == "getattr":
+            continue  # It names a module, and nothing in it.
         if not module and (library_of(name) or (in_kernel and name.startswith("torch."))):
             yield name
     for part in ast.walk(syntax.tree(piece.source)) if in_kernel else ():
         if isinstance(part, ast.Attribute) and not (part in from_outside or part.attr in members):
             yield f".{part.attr}"
+
+
+def _hints(piece: Piece) -> Iterator[ast.AST]:
+    for node in ast.walk(syntax.tree(piece.source)):
+        for hint in filter(None, (getattr(node, key, None) for key in ("annotation", "returns"))):
+            yield from ast.walk(hint)
 
 
 def _of_c(pieces: Sequence[Piece]) -> set[str]:

@@ -1,9 +1,11 @@
 """Names, escapes and gaps, from a backend's source and its declarations."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import ops
-from dslbench.experiments.code import KERNEL, Piece, lexing
+from dslbench.experiments.code import KERNEL, PYTHON, Piece, lexing
 from dslbench.experiments.code.foreign import declarations
 from dslbench.experiments.ergonomics import LIMITS, NAMES, ErgonomicsRecord, names, reading
 from ops.shared import discovery
@@ -70,6 +72,23 @@ def test_pythons_names_are_the_languages_alone(read):
     tl = (f"triton.language.{name}" for name in ("exp", "float32", "load", "store"))
     assert found.used == [".to", "triton.cdiv", "triton.jit", *tl]
     assert (found.tasks, found.whole) == (1, False)
+
+
+def test_hints_and_members_that_are_not_the_languages_are_no_names():
+    source = """if True:
+    wait = getattr(tl, "barrier", None) or tl.debug_barrier
+
+    class Ring:
+        def turn(self, x: tl.tensor) -> tl.int32:
+            self.stage, sizes = x.shape, []
+            sizes.insert(0, self.stage)
+    """
+    home = SimpleNamespace(resolve=lambda name: (None, name.replace("k.tl", "tl")))
+    piece = Piece(name="k.Ring", source=source, helper=True, part=KERNEL, language=PYTHON)
+    assert {name for name in names.used_by([piece], home) if name[0] != "k"} == {
+        "tl.debug_barrier",
+        ".shape",
+    }
 
 
 def test_the_names_of_cpp_are_those_that_it_never_declares():
