@@ -123,7 +123,8 @@ TASKS = {
     "sliding_window": Task(ATTENTION, _sliding_window, _windowed, *_HEADS, added=1),
     "unmasked_bound": _MM,
     "wrong_padding": _SOFTMAX,
-    "mismatched_tiles": _MM,
+    # For less, a table may give tiles that are cubes, and those match either way.
+    "mismatched_tiles": Task("mm", functional.mm, _matrices, (1031, 304, 1040)),
     "narrow_accumulator": Task("mm", functional.mm, _small_after_large, (131, 4096, 144)),
     "odd_tile": _MM,
     "too_much_shared": _MM,

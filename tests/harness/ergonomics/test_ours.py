@@ -1,7 +1,9 @@
 """The patches and the declarations of the backends that come with dslbench."""
 
 import contextlib
+import dataclasses
 import importlib
+import sys
 
 import pytest
 
@@ -12,24 +14,27 @@ from dslbench.experiments.code.sources import Home
 from dslbench.experiments.ergonomics import (
     CHANGE,
     CHANGES,
+    EDITED_LINE,
     MISTAKES,
     ErgonomicsRecord,
     attempts,
     edits,
     folder,
+    messages,
     patches,
     reading,
 )
 from dslbench.experiments.ergonomics.attempts import Attempt
 from dslbench.experiments.ergonomics.copies import Copy
+from dslbench.experiments.ergonomics.process import ONLY_COMPILING, Process
 from dslbench.experiments.ergonomics.tasks import TASKS
 from dslbench.measure.accuracy import CheckError
 from ops.shared import discovery
 from tests.support import DEVICE, ROOT
 
 DECLARING = [x for x in ops.installed_backends() if (ROOT / "ops" / x / folder.FOLDER).is_dir()]
-# Without a GPU, CUDA C++ is emulated, and the patches of any other that needs one only apply.
-RUNNING = [x for x in DECLARING if x in ops.available_backends() or x == "cuda"]
+# Without a GPU, CUDA C++ and TileLang are emulated, and Gluon is only compiled.
+RUNNING = [x for x in DECLARING if x in (*ops.available_backends(), "cuda", "tilelang")]
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +42,31 @@ def settings():
     return requested(cli.parse(["run", "--quick", "--backends", "triton"])).settings
 
 
-@contextlib.contextmanager
-def attempt_at(settings, name, task, tmp_path):
+@pytest.fixture(scope="module")
+def compiler():
+    yield (process := Process("cpu", [], ONLY_COMPILING))
+    process.stop()
+
+
+def prepared(settings, name, task, tmp_path):
     revisions = patches.apply(folder.patch_of(name, task), Home.of_backend(name).path)
     (copy := Copy(name, task, tmp_path / "copy", revisions)).write()
-    attempt = Attempt(settings, copy, TASKS[task].quick, {})
+    return Attempt(settings, copy, TASKS[task].quick, {})
+
+
+@contextlib.contextmanager
+def attempt_at(settings, name, task, tmp_path):
+    attempt = prepared(settings, name, task, tmp_path)
+    copy = attempt.copy
     with contextlib.ExitStack() as stack:
         if name == "cuda" and DEVICE == "cpu":
             on_cpu = importlib.import_module("tests.cuda.cpu").on_cpu
             stack.enter_context(on_cpu())
             stack.enter_context(on_cpu(discovery.import_path(copy.package, copy.folder).TOOLCHAIN))
+        if name == "tilelang" and DEVICE == "cpu":
+            stack.enter_context(importlib.import_module("tests.tilelang.cpu").on_cpu())
+            # No patch edits the runtime, and the emulator knows only the original's types.
+            sys.modules[f"{copy.package}.runtime"] = sys.modules["ops.tilelang.runtime"]
         yield attempt._replace(configs=attempts.compile_unchanged(attempt))
 
 
@@ -77,7 +97,7 @@ def test_each_gap_has_its_reason_and_nothing_else_has(name):
 
 
 @pytest.mark.no_launch
-@pytest.mark.thorough("cuda", "helion", "ninetoothed")
+@pytest.mark.thorough("cuda", "gluon", "helion", "ninetoothed", "tilelang")
 @pytest.mark.parametrize("name", RUNNING)
 @pytest.mark.parametrize("task", CHANGES)
 def test_a_change_passes_its_reference(settings, name, task, tmp_path):
@@ -119,3 +139,37 @@ def test_the_mistakes_that_cuda_compiles_are_mistakes(settings, task, tmp_path):
         attempts.run_unchanged(attempt)
         step = attempts.run_patched(attempt)
     assert step.wrong or "misaligned" in step.error
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif("tilelang" not in DECLARING, reason="needs TileLang")
+def test_tilelangs_wrong_padding_is_a_mistake(settings, tmp_path):
+    with attempt_at(settings, "tilelang", "wrong_padding", tmp_path) as attempt:
+        attempts.run_unchanged(attempt)
+        assert attempts.run_patched(attempt).wrong
+
+
+def compiled(compiler, attempt):
+    """For sm_90, as the experiment does it."""
+    attempt = attempt._replace(settings=dataclasses.replace(attempt.settings, device="cpu"))
+    configs = compiler.call(600, attempts.compile_unchanged, attempt)
+    return compiler.call(600, attempts.compile_patched, attempt._replace(configs=configs))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("task", [*CHANGES, "unmasked_bound", "wrong_padding", "missing_barrier"])
+def test_gluons_patch_compiles(settings, task, compiler, tmp_path):
+    assert compiled(compiler, prepared(settings, "gluon", task, tmp_path)) == attempts.Step()
+
+
+@pytest.mark.thorough
+@pytest.mark.no_launch
+@pytest.mark.parametrize("name", [x for x in DECLARING if x in ("gluon", "tilelang")])
+@pytest.mark.parametrize(
+    "task", ["mismatched_tiles", "misspelt_name", "wrong_axis", "missing_argument"]
+)
+def test_a_refusal_is_traced_to_the_edited_line(settings, name, task, compiler, tmp_path):
+    attempt = prepared(settings, name, task, tmp_path)
+    step = compiled(compiler, attempt)
+    said = messages.message(compiler.log + step.error, step.frames, attempt.copy)
+    assert (bool(step.error), said.points_to) == (True, EDITED_LINE)
