@@ -32,14 +32,14 @@ _COLUMNS: dict[str, Text] = {
 
 def findings(paper: Paper, languages: Sequence[Answers]) -> Iterator[Section]:
     cells = {words: sum_named(words).cells(languages) for words in _COLUMNS}
-    cells = {words: some for words, some in cells.items() if any(x is not None for x in some)}
-    if not cells:
+    answered = (words for words, some in cells.items() if any(x is not None for x in some))
+    if not (asked := {sum_named(words).question for words in answered}):
         return
+    cells = {words: some for words, some in cells.items() if sum_named(words).question in asked}
     rows = [
         [paper.short_labels[language.name], *row]
         for language, *row in zip(languages, *cells.values(), strict=True)
     ]
-    asked = {sum_named(words).question for words in cells}
     legend = (text for question, text in _legend(paper, languages).items() if question in asked)
     caption = "Ergonomics of the plain kernels.", *legend
     table = Table(_TABLE, caption, ["Language", *(_COLUMNS[words] for words in cells)], [rows])
