@@ -23,7 +23,8 @@ _BRIEF = (
 _METHOD = (
     "Tiers. An operator's plain kernel is the same algorithm in every DSL. A tuned path uses "
     "whatever its DSL can do, and leaves other inputs to the plain kernel. All DSLs share one "
-    "tuner, one budget of candidates and one timer. No DSL's own search is run.",
+    "tuner, one budget of candidates and one timer. A DSL's own search runs only in the "
+    "experiment search.",
     "Checks. A backend is timed only if it passes the trials of dslbench check, and the case "
     "itself, against PyTorch in a wider dtype and between guard bands. The timed calls get "
     "changing inputs, and are checked too. A backend that fails has no time in any table.",
