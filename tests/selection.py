@@ -16,7 +16,7 @@ from ops import BASELINE
 from tests.needs import backends, parameters, why_it_cannot_run
 from tests.support import GPU_ONLY
 
-SHARES = 8
+SHARES = 16
 
 
 def pytest_addoption(parser):

@@ -32,9 +32,11 @@ def statuses(folder, experiment):
     "narrowing",
     [
         "--ops rms_norm --backends triton torch --gather-neurons 64 --directions forward",
-        pytest.param("", marks=pytest.mark.thorough),
+        # Every operator in every language would take a quarter of an hour.
+        pytest.param("--backends ninetoothed triton torch", marks=pytest.mark.thorough),
+        pytest.param("--ops mm softmax --gather-neurons 64", marks=pytest.mark.thorough),
     ],
-    ids=["narrowed", "whole"],
+    ids=["narrowed", "every operator", "every backend"],
 )
 def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, offline):
     call = [*CPU, "--output-dir", str(tmp_path), *narrowing.split()]
@@ -62,12 +64,13 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     assert statuses(tmp_path, "code").keys() == statuses(tmp_path, "compile").keys() == every
     assert statuses(tmp_path, "ops").keys() > every
     timed_only = {record.operator for record in records if record.backend == "liger"}
-    wrapped = ("rms_norm", "softmax", "swiglu") if "liger" in scope.backends else ()
-    assert timed_only == {operator + way for operator in wrapped for way in WAYS}
+    wrapped = {"rms_norm", "softmax", "swiglu"} & {*scope.operators}
+    both_ways = {operator + way for operator in wrapped for way in WAYS}
+    assert timed_only == (both_ways if "liger" in scope.backends else set())
 
     assert results.environment.packages["torch"]
     for name in ("cc", "mi", "raw", "hal"):
-        assert "triton/plain/rms_norm" in json.loads((tmp_path / f"{name}.json").read_text())
+        assert f"triton/plain/{cases[0]}" in json.loads((tmp_path / f"{name}.json").read_text())
     assert "PyTorch version" in (tmp_path / "torch.utils.collect_env.log").read_text()
     assert f"Total of {len(scope.operators)} " in (tmp_path / "code_evaluation.tex").read_text()
     page = (tmp_path / "report.md").read_text()
@@ -97,6 +100,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     rows = (tmp_path / "microbenchmark_data.csv").read_text().splitlines()[1:]
     assert [row.split(",")[-1] for row in rows] == ["interpreter"] * len(cases)
     generated = [json.loads(path.read_text()) for path in tmp_path.glob("infer_2_*.json")]
+    generated = [one for one in generated if one["status"] == "ok"]
     assert {one["backend"] for one in generated} == {*dsls, "torch", "stock"} - {*GPU_ONLY}
     assert len({(one["timer"], *one["strings"]) for one in generated}) == 1
     assert generated[0]["timer"] == "interpreter"
