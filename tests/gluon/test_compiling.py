@@ -52,7 +52,8 @@ def at_the_paper_size(task, tier):
 def in_every_trial(task, tier):
     """The kernels that `dslbench check` would launch, but for a second 16-bit type."""
     case, function = case_named(task), ops.get_backend("gluon", tier).operators[task]
-    calls = trials._calls(case, [torch.float16, torch.float32], "cpu", trials.Share())
+    groups = trials._calls(case, [torch.float16, torch.float32], "cpu", trials.Share())
+    calls = (call for group in groups for call in group)
     checkers = [checker for _, make in calls if (checker := make())]
     with tuning.forced(tuning.likeliest), internals.held_to_limits() as kernels:
         for checker in checkers:
