@@ -7,7 +7,7 @@ import torch
 
 from dslbench.experiments.code import CodeRecord
 from dslbench.experiments.code.command import count
-from ops.shared.machine import toolchain
+from ops.shared.machine import internals, toolchain
 from ops.shared.planning.script import record
 from ops.tilelang.kernels.dependent_launch import wait_for_inputs
 from ops.tilelang.runtime import aligned, compiler, jit
@@ -92,16 +92,16 @@ def test_a_broadcast_prints_nothing(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_recorded_launch_is_repeated_on_other_addresses():
+def test_a_recorded_launch_is_repeated_on_other_addresses(monkeypatch):
     def tripled(input):
         scale(input, output := torch.empty_like(input), 3.0)
         return output
 
+    if DEVICE == "cpu":
+        monkeypatch.setattr(internals, "stream_getter", lambda: lambda gpu: 0)
     first, second = random(2, 20, 64)
     with runnable():
         result, script = record(tripled, [first], {})
-        if DEVICE == "cpu":
-            script.objects[0] = lambda gpu: 0  # It gives the current stream.
         assert torch.equal(script.function()(second.data_ptr()), 3 * second)
     assert torch.equal(result, 3 * first)
 

@@ -12,7 +12,9 @@ from triton.experimental.gluon.language.nvidia.hopper import (
 
 from ops.gluon.kernels.indexing import axes, run_of, tile_layout, tile_offsets
 
-barrier = getattr(gl, "barrier", None) or gl.thread_barrier  # It was renamed after Triton 3.6.
+# Both were renamed after Triton 3.6.
+barrier = getattr(gl, "barrier", None) or gl.thread_barrier
+async_load = getattr(async_copy, "async_load", None) or async_copy.async_copy_global_to_shared
 
 
 @gluon.constexpr_function
@@ -65,7 +67,7 @@ def axes_of(tile):
 @gluon.jit
 def fetch(tile, pointers, mask, wide: gl.constexpr):
     if wide:
-        async_copy.async_copy_global_to_shared(tile, pointers, mask)
+        async_load(tile, pointers, mask)
     else:
         tile.store(gl.load(pointers, mask, other=0))
         fence_async_shared()

@@ -8,6 +8,10 @@ from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared,
 
 from ops.gluon.kernels.tiles import barrier
 
+# Both were renamed after Triton 3.6.
+tma_load = getattr(tma, "async_load", None) or tma.async_copy_global_to_shared
+tma_store = getattr(tma, "async_store", None) or tma.async_copy_shared_to_global
+
 PANEL = gl.constexpr(64)
 """The rows of a warpgroup, and the columns of a swizzled row of shared memory.
 
@@ -56,7 +60,7 @@ def claim(ring, turn, BYTES: gl.constexpr):
 @gluon.jit
 def fill(ring, stage, buffer, descriptor, corner):
     box = buffer.reshape(descriptor.block_shape)
-    tma.async_copy_global_to_shared(descriptor, corner, ring.full.index(stage), box)
+    tma_load(descriptor, corner, ring.full.index(stage), box)
 
 
 @gluon.jit
@@ -106,7 +110,7 @@ def store(descriptor, corner, results, staging):
         fence_async_shared()
         barrier()
         at = beside(corner, place * buffer.shape[1])
-        tma.async_copy_shared_to_global(descriptor, at, buffer.reshape(descriptor.block_shape))
+        tma_store(descriptor, at, buffer.reshape(descriptor.block_shape))
 
 
 @gluon.constexpr_function

@@ -22,10 +22,11 @@ def rotary_cache_write_kernel(query, key, value, sin, cos, key_cache, value_cach
         position = ends[b] - length + t
         k0, k1 = rotate(key[b, t, heads, 0, :, 0], key[b, t, heads, 0, :, 1], sine, cosine)
         if (position >= 0) & (position < key_cache.size(2)):
-            key_cache[b, heads, position, :, 0] = k0
-            key_cache[b, heads, position, :, 1] = k1
-            value_cache[b, heads, position, :, 0] = value[b, t, heads, 0, :, 0]
-            value_cache[b, heads, position, :, 1] = value[b, t, heads, 0, :, 1]
+            at = position[None]  # Triton 3.9 refuses the code that a loaded scalar index gives.
+            key_cache[b, heads, at, :, 0] = k0[:, None, :]
+            key_cache[b, heads, at, :, 1] = k1[:, None, :]
+            value_cache[b, heads, at, :, 0] = value[b, t, heads, :, :, 0]
+            value_cache[b, heads, at, :, 1] = value[b, t, heads, :, :, 1]
 
 
 def twice(pairs: Tensor) -> Tensor:

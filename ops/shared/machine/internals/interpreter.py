@@ -112,6 +112,17 @@ def _mend_types() -> None:
 
     interpreter._implicit_cvt = convert_floats_too
 
+    # A comparison keeps its operands' type, so that a scalar one is spread as a mask of integers.
+    binary_op = interpreter.InterpreterBuilder.binary_op
+
+    def compare_to_bits(self: Any, left: Any, right: Any, op: Any) -> Any:
+        result = binary_op(self, left, right, op)
+        return (
+            interpreter.TensorHandle(result.data, tl.int1) if result.data.dtype == bool else result
+        )
+
+    interpreter.InterpreterBuilder.binary_op = compare_to_bits
+
     # Triton 3.6 turns a loop's bound into an int in a way that NumPy 2.4 refuses.
     patch_tensor = interpreter._patch_lang_tensor
 
