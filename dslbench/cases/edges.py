@@ -99,6 +99,14 @@ def _peaked(random: Random) -> tuple[Tensor, ...]:
     return query, query.clone(), random(2, 2, 128, 64)
 
 
+def _opposed(random: Random) -> tuple[Tensor, ...]:
+    """A key past the end reads as zeros, and so would score far higher than any of these."""
+    # In quarters, so that the sums are exact however large their first term.
+    query, key, value = ((4 * one).round() / 4 for one in _qkv(2, 70, 2, 100, 16)(random))
+    query[..., 0], key[..., 0] = 21, -21
+    return query, key, value
+
+
 def _extents(maker: Maker, starts: tuple[int, int], ends: tuple[int, int]) -> Maker:
     return lambda random: (*maker(random), _numbers(random, *starts), _numbers(random, *ends))
 
@@ -135,6 +143,12 @@ def _weights(random: Random) -> Tensor:
 _PRODUCTS = (
     _both("addmm", "a bias", lambda r: (r(37), r(19, 45), r(45, 37))),
     _forward("addmm", "beta 0 and NaN", lambda r: (r(3) * math.nan, r(2, 4), r(4, 3), 0)),
+    _forward("addmm", "alpha 0", lambda r: (r(37), r(19, 45), r(45, 37), 0.5, 0)),
+    _forward(
+        "addmm",
+        "an alpha past float16",
+        lambda r: (r(37), r(19, 45) / 256, r(45, 37) / 256, 0.5, 2.0**17),
+    ),
     _long_sum("addmm", lambda r: (r(16), _lopsided(r, 5, _LONG), _ones(r, _LONG, 16))),
     _both("bmm", "aligned sizes", lambda r: (r(2, 128, 128), r(2, 128, 128).mT)),
     _long_sum("bmm", lambda r: (_lopsided(r, 2, 128, _LONG), _ones(r, 2, _LONG, 128))),
@@ -197,6 +211,7 @@ _ATTENTIONS = (
     _both(_ATTENTION, "a masked row", _masked),
     _both(_ATTENTION, "an additive mask", lambda r: (*_shared_keys(r), r(2, 1, 5, 48)), scale=0.5),
     _forward(_ATTENTION, "large scores", _peaked),
+    _forward(_ATTENTION, "very low scores, of keys that no block divides", _opposed),
     _both(
         "cache_attention", "a window", _extents(_qkv(4, 2, 2, 50, 24), (0, 23), (5, 40)), window=9
     ),

@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> int:
     from dslbench.cases.catalog import cases_of
     from dslbench.measure import devices, settings, trials, workspace
-    from dslbench.run.gate import Gate, most_workers
+    from dslbench.measure.processes import most_at_once
+    from dslbench.run.gate import Gate
 
     if options.target and options.device:
         raise UsageError("--target uses no device, so it does not go with --device")
@@ -57,7 +58,7 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError(f"no backend of --backends has {what} --ops; see `dslbench list`")
     full_size = not (scope.interpreted or options.sanitize)
     # The paper sizes and their references take several times the memory of the other trials.
-    workers = most_workers(devices.memory_bytes(scope.device) // (4 if full_size else 1))
+    workers = most_at_once(devices.memory_bytes(scope.device) // (4 if full_size else 1))
     every: list[Trial] = []
     gate = Gate(scope, [device], options.timeout, workers, options.target or "")
     with contextlib.closing(gate):

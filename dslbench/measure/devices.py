@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from dslbench.errors import UsageError, require_known
+from dslbench.measure.processes import host_bytes
 from ops.shared.machine.precision import tf32_allowed
 
 
@@ -56,7 +57,7 @@ def usable() -> bool:
 
 def memory_bytes(device: str) -> int:
     if device == "cpu":
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        return host_bytes()
     return torch.cuda.get_device_properties().total_memory
 
 

@@ -63,10 +63,10 @@ def compiled(case: Case, function: Function, arguments: Sequence[Any], chooser: 
     with tuning.forced(chooser):
         with kernels_used(launching=False):
             call = unchecked_call(case, function, arguments)
-        return kernels_of(call, launching=False)
+        return resources_of(call, launching=False)
 
 
-def kernels_of(call: Callable[[], object], launching: bool) -> Readers:
+def resources_of(call: Callable[[], object], launching: bool) -> Readers:
     with kernels_used(launching) as kernels:
         call()
     if not kernels:

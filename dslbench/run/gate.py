@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import queue
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
@@ -11,7 +10,6 @@ from tqdm import tqdm
 
 import ops
 from dslbench.measure import limits, trials
-from dslbench.measure.devices import memory_bytes
 from dslbench.measure.job import Job
 from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
@@ -22,7 +20,6 @@ from ops.shared import discovery
 
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
-_BYTES_FOR_A_WORKER = 3 * 2**30
 
 
 class Gate:
@@ -126,8 +123,3 @@ def needed(job: Job, entry: Record) -> list[Subject]:
         return []
     tiers = (trials.subjects(operator, entry.backend) for operator in job.operators)
     return [own[entry.variant or "tuned"] for own in tiers if own]
-
-
-def most_workers(device_bytes: int) -> int:
-    fitting = min(memory_bytes("cpu"), device_bytes) // _BYTES_FOR_A_WORKER
-    return max(min(len(os.sched_getaffinity(0)), fitting), 1)

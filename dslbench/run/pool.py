@@ -9,12 +9,13 @@ from typing import NamedTuple
 from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
 from dslbench.measure.job import Job
+from dslbench.measure.processes import most_at_once
 from dslbench.measure.settings import Scope
 from dslbench.results.names import FAILED, NO_REFERENCE
 from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run import environment
-from dslbench.run.gate import Gate, most_workers, needed
+from dslbench.run.gate import Gate, needed
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
 from ops.shared.targets import USUAL_TARGET
@@ -68,7 +69,7 @@ class LocalPool:
 
     def _open_gate(self) -> Gate:
         on_cpu, seats = self._scope.interpreted, len(self._seats)
-        workers = max(most_workers(self._memory_bytes) - seats * on_cpu, 1)
+        workers = max(most_at_once(self._memory_bytes) - seats * on_cpu, 1)
         if self._exclusive:  # Such a GPU takes one process at a time.
             workers = seats
             for seat in self._seats:

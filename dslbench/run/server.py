@@ -3,16 +3,12 @@
 import atexit
 import contextlib
 import gc
-import multiprocessing
 import os
 import signal
 import sys
-import threading
 from multiprocessing.connection import Connection
 
-from tqdm import tqdm
-
-from dslbench.measure import blame
+from dslbench.measure import blame, processes
 from ops.shared.targets import TARGET_VARIABLE
 
 
@@ -20,10 +16,9 @@ def serve(connection: Connection, device: str, target: str) -> None:
     # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(ending, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    processes.begin_as_a_child()
     # Last of all handlers. Torn down any further, a process with PyTorch's threads may abort.
     atexit.register(lambda: os._exit(0) if connection.closed else None)
-    tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
     os.dup2(2, 1)  # Whatever a library prints is a log.
     os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not target))
     if target:
@@ -53,10 +48,3 @@ def serve(connection: Connection, device: str, target: str) -> None:
                 connection.send(("error", *status_of(error), devices.usable()))
     sys.stdout.flush()
     connection.close()
-
-
-def _end_with_parent() -> None:
-    """An orphan would hold on to the GPU."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGKILL)

@@ -2,13 +2,13 @@
 
 import gc
 import multiprocessing
-import signal
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from dslbench.measure.processes import how_it_ended
 from dslbench.measure.settings import Scope
 from dslbench.options.flags import DEFAULT_TIMEOUT
 from dslbench.results.names import FAILED
@@ -65,7 +65,7 @@ class Worker:
             reason = f"it hung: no progress in {patience} s (--timeout)"
         except (EOFError, ConnectionError):
             process.join(_SECONDS_TO_EXIT)
-            reason = f"its process {_end(process.exitcode)}"
+            reason = how_it_ended(process.exitcode)
         self.stop()
         raise FaultError(FAILED, reason, culprit)
 
@@ -108,11 +108,3 @@ def _completed(fill: Callable[[list[Record]], None], entries: list[Record]) -> l
     gc.collect()  # An earlier job's errors hold its tensors in circles.
     fill(entries)
     return entries
-
-
-def _end(code: int | None) -> str:
-    if code == -signal.SIGKILL:
-        return "was killed, as happens when the host runs out of memory"
-    if code and code < 0:
-        return f"crashed: {signal.strsignal(-code)}"
-    return f"exited with status {code}"

@@ -290,6 +290,29 @@ def zero_times_nan(input, mat1, mat2, beta=1, alpha=1):
     return (beta * input.float() + alpha * (mat1.float() @ mat2.float())).to(input.dtype)
 
 
+@suspect("addmm", "an alpha past float16")
+def alpha_in_the_inputs_dtype(input, mat1, mat2, beta=1, alpha=1):
+    product = torch.tensor(alpha).to(input.dtype).item() * (mat1.float() @ mat2.float())
+    return (product + beta * input.float() if beta else product).to(input.dtype)
+
+
+@suspect("addmm", "alpha 0")
+def beta_over_alpha(input, mat1, mat2, beta=1, alpha=1):
+    """It starts the accumulator from the input, to spare an epilogue."""
+    start = beta * input.float() / alpha if beta else 0
+    return (alpha * (start + mat1.float() @ mat2.float())).to(input.dtype)
+
+
+@suspect(ATTENTION, "very low scores")
+def padding_in_the_maximum(query, key, value, attn_mask=None, **options):
+    if attn_mask is not None or options:
+        return right.scaled_dot_product_attention(query, key, value, attn_mask, **options)
+    scores = query.float() @ key.float().mT / query.shape[-1] ** 0.5
+    peak = F.pad(scores, (0, -key.shape[-2] % 64)).amax(-1, keepdim=True)
+    weights = (scores - peak).exp()
+    return (weights / weights.sum(-1, keepdim=True) @ value.float()).to(query.dtype)
+
+
 # It ignores an argument.
 
 

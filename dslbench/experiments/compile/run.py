@@ -50,6 +50,6 @@ def _measure(settings: Settings, records: list[CompileRecord]) -> None:
             else:
                 call = unchecked_call(case, function, arguments)
                 call()  # It may tune.
-                kernels = limits.kernels_of(call, launching=True)
+                kernels = limits.resources_of(call, launching=True)
             record.compiled = [Kernel(**read()._asdict()) for read in kernels]
             record.status, record.target = OK, f"sm_{major}{minor}"

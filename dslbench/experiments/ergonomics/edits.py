@@ -26,18 +26,13 @@ from dslbench.experiments.ergonomics import (
 from dslbench.experiments.ergonomics.attempts import Attempt, Step
 from dslbench.experiments.ergonomics.copies import Copy
 from dslbench.experiments.ergonomics.folder import declarations_of, patch_of
-from dslbench.experiments.ergonomics.process import (
-    ONLY_COMPILING,
-    EndedError,
-    Process,
-    Result,
-    cores,
-)
+from dslbench.experiments.ergonomics.process import ONLY_COMPILING, EndedError, Process, Result
 from dslbench.experiments.ergonomics.tasks import TASKS
 from dslbench.measure import backends, devices
 from dslbench.measure.accuracy import CheckError
 from dslbench.measure.contest import Contest
 from dslbench.measure.faults import failing_alone
+from dslbench.measure.processes import most_at_once
 from dslbench.measure.settings import Settings
 from dslbench.results.names import OK
 from dslbench.results.records import Contender, passed
@@ -45,7 +40,6 @@ from dslbench.results.records import Contender, passed
 _SECONDS_TO_COMPILE = 300
 # Of a kernel that is compiled already. On a GPU, a wrong barrier can spin for ever.
 _SECONDS_TO_RUN, _SECONDS_TO_INTERPRET = 60, 300
-_BYTES_FOR_A_LANE = 3 * 2**30
 
 
 class _Entry(Contender):
@@ -97,8 +91,7 @@ def _side_by_side(
     settings: Settings, work: list[tuple[ErgonomicsRecord, Copy]]
 ) -> list[tuple[ErgonomicsRecord, Attempt]]:
     """Those that have passed, each with its attempt at the largest shape."""
-    room = min(map(devices.memory_bytes, ("cpu", settings.device))) // _BYTES_FOR_A_LANE
-    lanes = [_lane(settings) for _ in range(max(min(cores(), room), 1))]
+    lanes = [_lane(settings) for _ in range(most_at_once(devices.memory_bytes(settings.device)))]
     free: queue.LifoQueue[_Lane] = queue.LifoQueue()
     for lane in lanes:
         free.put(lane)

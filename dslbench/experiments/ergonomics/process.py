@@ -5,10 +5,8 @@ Each imports this file before its environment is set, so nothing here may import
 
 import multiprocessing
 import os
-import signal
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -16,10 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from tqdm import tqdm
 
 import ops
-from dslbench.measure import devices
+from dslbench.measure import devices, processes
 from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import OK, OUT_OF_MEMORY, UNSUPPORTED
 from ops.shared.targets import TARGET_VARIABLE, USUAL_TARGET
@@ -80,10 +77,9 @@ class Process:
                 status, result, usable = connection.recv()
             except (EOFError, ConnectionError):
                 process.join(seconds)
-                code = process.exitcode or 0
+                reason = processes.how_it_ended(process.exitcode)
                 self.stop()
-                end = f"crashed: {signal.strsignal(-code)}" if code < 0 else f"exited with {code}"
-                raise EndedError(f"its process {end}") from None
+                raise EndedError(reason) from None
             finally:
                 self.log = Path(log.name).read_text(errors="replace")
         if not usable:
@@ -100,15 +96,10 @@ class Process:
             connection.close()
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
 def _serve(
     connection: Connection, device: str, added_backends: Sequence[str], environment: Environment
 ) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    tqdm.set_lock(threading.RLock())  # A killed process would leak the default, a semaphore.
+    processes.begin_as_a_child()
     devices.prepare(device)
     for name, value in environment.items():
         os.environ.pop(name, None)
@@ -132,9 +123,3 @@ def _serve(
             outcome = status_of(error)
         sys.stderr.flush()
         connection.send((*outcome, devices.usable()))
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGKILL)

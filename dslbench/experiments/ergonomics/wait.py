@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from dslbench.experiments.ergonomics import ErgonomicsRecord, Wait, first_call, imports
-from dslbench.experiments.ergonomics.process import ONLY_COMPILING, Environment, Process, cores
+from dslbench.experiments.ergonomics.process import ONLY_COMPILING, Environment, Process
 from dslbench.measure import backends
 from dslbench.measure.faults import failing_alone
+from dslbench.measure.processes import cores
 from dslbench.measure.settings import Settings
 from dslbench.results.names import OK
 
