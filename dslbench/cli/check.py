@@ -37,6 +37,7 @@ def main(options: argparse.Namespace) -> int:
     from dslbench.measure import devices, settings, trials, workspace
     from dslbench.measure.processes import most_at_once
     from dslbench.run.gate import Gate
+    from dslbench.run.progress import Progress
 
     if options.target and options.device:
         raise UsageError("--target uses no device, so it does not go with --device")
@@ -64,7 +65,8 @@ def main(options: argparse.Namespace) -> int:
     with contextlib.closing(gate):
         gate.submit((one for subjects in pairs.values() for one in subjects), full_size=full_size)
         if not scope.interpreted:
-            gate.wait()
+            with contextlib.closing(Progress()) as progress:
+                gate.wait(progress)
         for (operator, name), subjects in pairs.items():
             made = [
                 trial.but(task=f"{subject.tier}, " * (len(subjects) > 1) + trial.task)

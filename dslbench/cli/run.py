@@ -45,6 +45,7 @@ def main(options: argparse.Namespace) -> int:
     from dslbench.report.paper import Paper
     from dslbench.report.writer import write_report
     from dslbench.run import runner
+    from dslbench.run.progress import log
 
     placement, request, folder = choose_placement(options), requested(options), options.output_dir
     with claimed(folder):
@@ -52,18 +53,18 @@ def main(options: argparse.Namespace) -> int:
         missing = runner.run(request, placement, results, folder)
         written = write_report(Paper(results), chapters(), folder, os.cpu_count() or 1)
 
-    runner.log(f"\n{written.ending}")
+    log(f"\n{written.ending}")
     failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
     statuses = Counter(record.status for record in results.newest)
     if missing:
-        runner.log(f"{missing} cases did not run. The same command with --resume runs them.")
+        log(f"{missing} cases did not run. The same command with --resume runs them.")
     verdict = "Every check passed" if any(map(passed, results.newest)) else "Nothing was checked"
     verdict = f"{failures} failed" if failures else verdict
     if unchecked := statuses[NO_REFERENCE]:
         verdict = f"{failures} failed, and {unchecked} records have no reference"
     if statuses[SKIPPED]:
-        runner.log("Default sizes that do not fit this device were skipped. The report lists them.")
-    runner.log(f"{verdict}. Results are in {folder}")
+        log("Default sizes that do not fit this device were skipped. The report lists them.")
+    log(f"{verdict}. Results are in {folder}")
     return 1 if failures or unchecked or missing or not written.whole else 0
 
 

@@ -78,6 +78,8 @@ class Run(Model):
     settings: dict[str, Any] = Field(default={})
     environment: Environment
     warnings: list[str] = Field(default=[])
+    seconds: dict[str, float] = Field(default={})
+    """By the wall clock, of the trials and of each experiment."""
 
     def differences(self, later: "Run") -> list[str]:
         settings = _differences(_flattened(self.settings), _flattened(later.settings))

@@ -6,8 +6,6 @@ import queue
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
-from tqdm import tqdm
-
 import ops
 from dslbench.measure import limits, trials
 from dslbench.measure.job import Job
@@ -15,11 +13,14 @@ from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
 from dslbench.results.names import RESERVED
 from dslbench.results.records import Record
+from dslbench.run.progress import TRIALS, Progress
 from dslbench.run.worker import FaultError, Worker
 from ops.shared import discovery
 
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
+# Of a worker, from cold. A rehearsal and a first share, which has the candidates, are long.
+_SECONDS_IF_LONG, _SECONDS_IF_SHORT = 15, 5
 
 
 class Gate:
@@ -36,6 +37,7 @@ class Gate:
         for worker in self._workers:
             self._free.put(worker)
         self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
+        self._rehearsals: list[Future[list[Record]]] = []
 
     def submit(
         self, subjects: Iterable[Subject], ours_briefly: bool = False, full_size: bool = False
@@ -66,15 +68,21 @@ class Gate:
             by_key = {entry.planned_key: entry for entry in own}
             return [by_key.get(entry.planned_key, entry) for entry in job.entries]
 
-        return self._threads.submit(rehearsed)
+        self._rehearsals.append(self._threads.submit(rehearsed))
+        return self._rehearsals[-1]
 
     def done(self) -> bool:
         return all(share.done() for own in self._shares.values() for share in own)
 
-    def wait(self) -> None:
-        shares = [share for own in self._shares.values() for share in own]
-        for _ in tqdm(as_completed(shares), "trials", len(shares), leave=False, position=1):
-            pass
+    def wait(self, progress: Progress) -> None:
+        seconds: dict[Future, float] = dict.fromkeys(self._rehearsals, _SECONDS_IF_LONG)
+        for first, *others in self._shares.values():
+            seconds |= {first: _SECONDS_IF_LONG} | dict.fromkeys(others, _SECONDS_IF_SHORT)
+        progress.expect(TRIALS, sum(seconds.values()) / len(self._workers))
+        progress.show(TRIALS)
+        for ended, future in enumerate(as_completed(seconds), start=1):
+            progress.advance(TRIALS, seconds[future] / len(self._workers))
+            progress.show(f"{TRIALS} {ended}/{len(seconds)}")
 
     def trials(self, subject: Subject) -> list[Trial]:
         return [trial for share in self._shares[subject] for trial in share.result()]

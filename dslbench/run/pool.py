@@ -16,6 +16,7 @@ from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run import environment
 from dslbench.run.gate import Gate, needed
+from dslbench.run.progress import TRIALS, Progress
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
 from ops.shared.targets import USUAL_TARGET
@@ -48,10 +49,10 @@ class LocalPool:
         self._exclusive = "Exclusive" in (found[0].gpu or {}).get("compute_mode", "")
         return found[0]
 
-    def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
-        """Each job of the folder's `run`, as it ends."""
+    def run(self, jobs: Sequence[Job], run: int, progress: Progress) -> Outcomes:
+        """Each job of the folder's `run`, as it ends. `progress` hears of the trials."""
         gate = self._open_gate()
-        rehearsed = self._try_and_rehearse(gate, jobs)
+        rehearsed = self._try_and_rehearse(gate, jobs, progress)
         free: queue.SimpleQueue[_Seat] = queue.SimpleQueue()
         for seat in self._seats:
             free.put(seat)
@@ -77,7 +78,9 @@ class LocalPool:
         self._gate = Gate(self._scope, self._devices, self._timeout, workers)
         return self._gate
 
-    def _try_and_rehearse(self, gate: Gate, jobs: Sequence[Job]) -> dict[Job, list[Record]]:
+    def _try_and_rehearse(
+        self, gate: Gate, jobs: Sequence[Job], progress: Progress
+    ) -> dict[Job, list[Record]]:
         """A GPU's times cannot bear the trials beside them, so there this waits for them."""
         on_cpu = self._scope.interpreted
         rehearsals = {} if on_cpu else {job: gate.rehearse(job) for job in jobs if job.rehearse}
@@ -93,10 +96,11 @@ class LocalPool:
                         self._seats[0].worker.complete(job.rehearse, job.entries)
 
         loading = self._threads.submit(load_what_they_compiled)
-        gate.wait()
+        gate.wait(progress)
         rehearsed = {job: rehearsal.result() for job, rehearsal in rehearsals.items()}
         gate.close()
         loading.result()
+        progress.advance(TRIALS, 0)  # Or closing them would count as the first job's time.
         return rehearsed
 
     def close(self) -> None:

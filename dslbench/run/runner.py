@@ -6,13 +6,9 @@ import dataclasses
 import datetime
 import json
 import math
-import statistics
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from tqdm import tqdm
 
 from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
@@ -26,11 +22,10 @@ from dslbench.results.records import passed
 from dslbench.results.store import Results
 from dslbench.run.placement import Placement
 from dslbench.run.pool import LocalPool, Outcome
+from dslbench.run.progress import Progress, expected_seconds, log
 from dslbench.run.slurm import ClusterPool
 
 Pool = LocalPool | ClusterPool
-
-_BAR = "{percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,13 +130,19 @@ class _Recorder:
 
     def run(self, jobs: list[Job], pool: Pool) -> None:
         pending = [job for job in jobs if not self._refused(job)]
-        weights = _weights(pending)
-        with tqdm(total=sum(weights.values()), bar_format=_BAR, disable=not pending) as bar:
-            for job, outcome in pool.run(list(pending), len(self._results.runs) - 1):
+        expected = expected_seconds(pending, self._request.settings.quick)
+        run = self._results.runs[-1]
+        before = Counter(run.seconds)  # Of a run that is resumed.
+        with contextlib.closing(Progress()) as progress:
+            for job in pending:
+                progress.expect(job.experiment, expected[job])
+            progress.show(pending[0].title if pending else "")
+            for job, outcome in pool.run(list(pending), len(self._results.runs) - 1, progress):
+                progress.advance(job.experiment, expected[job])
+                run.seconds = dict(before + Counter(progress.spent))
                 self._record(job, outcome)
                 pending.remove(job)
-                bar.set_postfix_str(pending[0].title if pending else "", refresh=False)
-                bar.update(weights[job])
+                progress.show(pending[0].title if pending else "")
 
     def _refused(self, job: Job) -> bool:
         if job.least_bytes <= (memory := self._results.environment.memory_bytes):
@@ -173,15 +174,3 @@ class _Recorder:
             if not passed(record) and (record.faulty or record.reason not in self._said):
                 self._said.add(record.reason)
                 log(f"{record.status}: {record.key}: {record.reason}")
-
-
-def _weights(jobs: list[Job]) -> dict[Job, float]:
-    """Costs compare only within an experiment."""
-    return {
-        job: job.cost / statistics.mean(j.cost for j in jobs if j.experiment == job.experiment)
-        for job in jobs
-    }
-
-
-def log(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)

@@ -22,6 +22,7 @@ from dslbench.results.folder import write_whole
 from dslbench.results.provenance import Environment
 from dslbench.run.placement import Placement
 from dslbench.run.pool import LocalPool, Outcome, Outcomes
+from dslbench.run.progress import Progress
 from dslbench.run.watch import output_of
 
 CLUSTER = "slurm"
@@ -67,7 +68,8 @@ class ClusterPool:
         self._environment = found = task.result()
         return found
 
-    def run(self, jobs: Sequence[Job], run: int) -> Outcomes:
+    def run(self, jobs: Sequence[Job], run: int, progress: Progress) -> Outcomes:
+        """The trials are the tasks' own, so `progress` hears nothing of them."""
         mailbox = self._folder / f"run-{run}"
         mailbox.mkdir(parents=True, exist_ok=True)
         waiting = {mailbox / _file_name(job): job for job in jobs}
@@ -142,6 +144,6 @@ def _work(scope: Scope, timeout: int, expected: Environment, jobs: dict[Path, Jo
         if differences := expected.differences(pool.describe()):
             raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")
         paths = {job: path for path, job in jobs.items()}
-        for job, outcome in pool.run(list(jobs.values()), run=0):
+        for job, outcome in pool.run(list(jobs.values()), 0, Progress()):
             records = [record.stored() for record in outcome.records]
             write_whole(paths[job], json.dumps([records, outcome.warnings]))

@@ -22,7 +22,7 @@ def run_with(on_a_gpu, monkeypatch, tmp_path, text_only):
             def describe(self):
                 return RUN.environment.but(memory_bytes=memory, gpu=gpu)
 
-            def run(self, jobs, run):
+            def run(self, jobs, run, progress):
                 for job in jobs:
                     given = [statuses.get(one.backend, "unsupported") for one in job.entries]
                     records = [e.but(status=s) for e, s in zip(job.entries, given, strict=True)]

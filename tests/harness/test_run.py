@@ -68,6 +68,7 @@ def test_the_main_job_runs_offline_and_writes_every_file(narrowing, tmp_path, of
     both_ways = {operator + way for operator in wrapped for way in WAYS}
     assert timed_only == (both_ways if "liger" in scope.backends else set())
 
+    assert results.runs[0].seconds.keys() == set(default_experiments())
     assert results.environment.packages["torch"]
     for name in ("cc", "mi", "raw", "hal"):
         assert f"triton/plain/{cases[0]}" in json.loads((tmp_path / f"{name}.json").read_text())

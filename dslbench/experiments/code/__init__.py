@@ -94,4 +94,6 @@ class CodeRecord(OfOperator):
         return {name.removeprefix("metrics_"): value for name, value in super().columns().items()}
 
 
-EXPERIMENT = Experiment(CodeRecord, place=1, takes_operators=True, command="code")
+EXPERIMENT = Experiment(
+    CodeRecord, place=1, takes_operators=True, command="code", seconds_per_record=0.05
+)

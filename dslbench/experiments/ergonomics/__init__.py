@@ -129,4 +129,6 @@ class ErgonomicsRecord(Record):
         return found | ({"names_used": len(self.names.used)} if self.names else {})
 
 
-EXPERIMENT = Experiment(ErgonomicsRecord, ErgonomicsOptions, place=9, by_default=False)
+EXPERIMENT = Experiment(
+    ErgonomicsRecord, ErgonomicsOptions, place=9, by_default=False, seconds_per_record=2
+)

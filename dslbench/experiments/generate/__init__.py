@@ -108,4 +108,6 @@ class GenerateRecord(Timed):
 
 
 # The model stays in memory.
-EXPERIMENT = Experiment(GenerateRecord, GenerateOptions, 3, leaves_traces=True, command="infer")
+EXPERIMENT = Experiment(
+    GenerateRecord, GenerateOptions, 3, leaves_traces=True, command="infer", seconds_per_record=25
+)

@@ -30,4 +30,6 @@ class SearchRecord(Contender, OfOperator):
 
 
 # A search takes minutes for each kernel.
-EXPERIMENT = Experiment(SearchRecord, SearchOptions, place=10, by_default=False)
+EXPERIMENT = Experiment(
+    SearchRecord, SearchOptions, place=10, by_default=False, seconds_per_record=150
+)

@@ -93,4 +93,4 @@ class TrainRecord(Timed):
         return statistics.mean(self.training_loss[-tenth:]), self.validation_loss[-1]
 
 
-EXPERIMENT = Experiment(TrainRecord, TrainOptions, place=5)
+EXPERIMENT = Experiment(TrainRecord, TrainOptions, place=5, seconds_per_record=25)
