@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CPP := $(shell find ops tests -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.h')
 
-.PHONY: run test test-all test-slow lint
+.PHONY: run test test-all test-slow lint docs
 
 run: $(VENV)/installed
 	$(BIN)/python run_experiments.py $(if $(MODEL),--model "$(MODEL)") $(ARGS)
@@ -23,6 +23,9 @@ lint: $(VENV)/installed
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
+
+docs: $(VENV)/installed
+	$(BIN)/python -m docs.generate
 
 $(VENV)/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,7 @@
 """What an experiment gives to the report."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +36,21 @@ class Section:
 
     def __bool__(self) -> bool:
         return any((self.paragraphs, self.tables, self.figures, self.listings))
+
+
+def joined(sections: Iterable[Section]) -> Iterator[Section]:
+    ordered = sorted(filter(None, sections), key=lambda section: section.place)
+    for title, group in itertools.groupby(ordered, lambda section: section.title):
+        same = list(group)
+        yield Section(
+            title,
+            [table for section in same for table in section.tables],
+            {name: draw for section in same for name, draw in section.figures.items()},
+            [paragraph for section in same for paragraph in section.paragraphs],
+            [listing for section in same for listing in section.listings],
+            same[0].place,
+            {name: caption for section in same for name, caption in section.captions.items()},
+        )
 
 
 class Headline(NamedTuple):

@@ -61,8 +61,8 @@ def write_documents(
     earlier = [section.title for section in findings]  # A repeated heading's anchor is numbered.
     links = (f"[{markdown(one)}](#{slug(one)}{'-1' * (one in earlier)})" for one in titles)
     parts = [f"# {_TITLE}", " · ".join(links), f"## {manuscript.TITLE}"]
-    parts += [_markdown(one, "###", f"{manuscript.FOLDER}/") for one in findings]
-    text = "\n\n".join([*parts, *map(_markdown, sections)])
+    parts += [in_markdown(one, "###", f"{manuscript.FOLDER}/") for one in findings]
+    text = "\n\n".join([*parts, *map(in_markdown, sections)])
     (folder / "report.md").write_text(text + "\n", encoding="utf-8", errors="replace")
 
 
@@ -83,7 +83,7 @@ def _ascii(text: str) -> str:
     return printable(text, lambda letter: " " <= letter <= "~")
 
 
-def _markdown(section: Section, level: str = "##", folder: str = "") -> str:
+def in_markdown(section: Section, level: str = "##", folder: str = "") -> str:
     parts = [f"{level} {markdown(section.title)}", *map(paragraph, section.paragraphs)]
     parts += map(grid, section.tables)
     for name in section.figures:

@@ -20,13 +20,17 @@ def paragraph(text: Text) -> str:
 
 
 def grid(table: Table) -> str:
+    return f"{paragraph(table.full_caption)}\n\n{bare_grid(table)}"
+
+
+def bare_grid(table: Table) -> str:
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
     titles = ["<br>".join(map(markdown, filter(None, header))) for header in table.titles]
     sides = ["---" if side == "l" else "--:" for side in table.left.ljust(len(titles))]
     rows = (row(map(markdown, cells)) for cells in table.rows)
-    return "\n".join([paragraph(table.full_caption), "", row(titles), row(sides), *rows])
+    return "\n".join([row(titles), row(sides), *rows])
 
 
 def code_block(text: str) -> str:

@@ -1,14 +1,13 @@
 """Write every file of the report that the results can fill."""
 
-import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dslbench.report import evaluation, figures, manuscript, summary, terminal
-from dslbench.report.chapter import TIMES, Chapter, Chapters, Section
+from dslbench.report.chapter import TIMES, Chapter, Chapters, Section, joined
 from dslbench.report.documents import write_documents
 from dslbench.report.latex import document
 from dslbench.report.macros import Numbers
@@ -32,8 +31,8 @@ def write_report(paper: Paper, kinds: Chapters, folder: Path, processes: int = 1
     """`processes` draw the figures."""
     chapters, inner = [kind(paper) for kind in kinds], folder / manuscript.FOLDER
     own = (section for chapter in chapters for section in chapter.sections())
-    sections = list(_joined([*summary.sections(paper, chapters), *own]))
-    findings = list(_joined(evaluation.sections(paper, chapters)))
+    sections = list(joined([*summary.sections(paper, chapters), *own]))
+    findings = list(joined(evaluation.sections(paper, chapters)))
     drawings = {f"{inner.name}/{n}": draw for one in findings for n, draw in one.figures.items()}
     drawings |= {name: draw for section in sections for name, draw in section.figures.items()}
     inner.mkdir(exist_ok=True)
@@ -60,21 +59,6 @@ def _ending(findings: list[Section], folder: Path) -> str:
     report = folder / ("report.pdf" if (folder / "report.pdf").exists() else "report.md")
     section = folder / manuscript.FOLDER / "evaluation.tex"
     return "\n\n".join([*verdict, f"Read on in {report}. For a paper, \\input {section}"])
-
-
-def _joined(sections: Iterable[Section]) -> Iterator[Section]:
-    ordered = sorted(filter(None, sections), key=lambda section: section.place)
-    for title, group in itertools.groupby(ordered, lambda section: section.title):
-        same = list(group)
-        yield Section(
-            title,
-            [table for section in same for table in section.tables],
-            {name: draw for section in same for name, draw in section.figures.items()},
-            [paragraph for section in same for paragraph in section.paragraphs],
-            [listing for section in same for listing in section.listings],
-            same[0].place,
-            {name: caption for section in same for name, caption in section.captions.items()},
-        )
 
 
 def _files(paper: Paper, chapters: list[Chapter], numbers: Numbers) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,7 @@ from dslbench.results.records import passed
 from ops import BASELINE
 
 _TABLE = "generation"
-_PYTORCHS = {BASELINE: "eager PyTorch", COMPILED: "compiled PyTorch", STOCK: "the stock model"}
+PYTORCHS = {BASELINE: "eager PyTorch", COMPILED: "compiled PyTorch", STOCK: "the stock model"}
 _MOST_LENGTHS = 3
 
 
@@ -25,7 +25,7 @@ def finding(
     lengths = list(run.tasks)[:_MOST_LENGTHS]
     task = run.tasks[lengths[0]]
     speeds = {name: one.tokens_per_second for name in run.labels if passed(one := task.of(name))}
-    strongest = max(filter(speeds.__contains__, _PYTORCHS), key=speeds.__getitem__, default="")
+    strongest = max(filter(speeds.__contains__, PYTORCHS), key=speeds.__getitem__, default="")
     ratios = {name: task.ratio(strongest, name) for name in run.labels}
 
     model = shortened(run.first.model.rstrip("/").rpartition("/")[2].removeprefix("random:"), 40)
@@ -34,12 +34,12 @@ def finding(
     text += [Macro("generation dtype", run.first.dtype), ", and decode greedily in "]
     text += ["one captured loop " if loop == DECODER else "the loop of transformers "]
     text += [see_table(_TABLE), ". A language is timed only if its logits match the stock model's."]
-    if own := {name: speed for name, speed in speeds.items() if name not in _PYTORCHS}:
+    if own := {name: speed for name, speed in speeds.items() if name not in PYTORCHS}:
         text += [" For ", counted("generation length", lengths[0], "new token"), ", their speed "]
         text += [ranging(paper, "generation", own, ".0f", " tokens/s"), "."]
     if gains := [ratio.value for name, ratio in ratios.items() if ratio and name in own]:
         text += [" That is ", between("generation speedup", gains), " the speed of the strongest "]
-        text += [f"baseline, {_PYTORCHS[strongest]}."]
+        text += [f"baseline, {PYTORCHS[strongest]}."]
     partial = [name for name, one in checked.items() if one.coverage and not one.coverage.complete]
     if names := enumerated(paper.short_labels[name] for name in partial):
         text.append(f" Under {names}, some layers stay stock PyTorch.")
@@ -52,10 +52,10 @@ def finding(
 
     caption: list[Text] = ["Tokens/s of one sequence by the wall clock, prefill included."]
     if strongest:
-        caption.append(f" The speed-up is over {_PYTORCHS[strongest]}, at the first length.")
+        caption.append(f" The speed-up is over {PYTORCHS[strongest]}, at the first length.")
     if STOCK in run.labels and loop == DECODER:
         caption.append(" The stock model runs in the loop of transformers.")
     headers = ["Backend", *under("New tokens", lengths), *["Speed-up"] * bool(strongest)]
-    dsls, others = ([n for n in run.labels if (n in _PYTORCHS) == side] for side in (False, True))
+    dsls, others = ([n for n in run.labels if (n in PYTORCHS) == side] for side in (False, True))
     table = Table(_TABLE, caption, headers, [list(map(row, one)) for one in (dsls, others) if one])
     return Section("Generation", [table], paragraphs=[text])

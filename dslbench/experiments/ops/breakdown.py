@@ -41,19 +41,24 @@ class Pool(NamedTuple):
 
 
 def finding(found: Verdict, suites: Sequence[Suite]) -> Section:
-    main, others = found.suite, [suite for suite in suites if suite is not found.suite]
-    same_size = [one for one in others if one.size == main.size]
-    alike = [one for one in same_size if one.direction == main.direction]
-    passes = [one for one in same_size if one not in alike and one.direction == BACKWARD]
-    calls = [one for one in others if one not in same_size and one.size == MODELS]
+    main, pools = found.suite, pools_of(found, suites)
+    kind = main.size, main.direction
+    alike = [one for one in suites if one is not main and (one.size, one.direction) == kind]
+    text = [*_differences(found), *(part for pool in pools for part in _sentence(found, pool))]
+    table = _table(found, alike, pools)
+    return Section("Speed by operator", [table], paragraphs=[text], place=OPENING + 1)
+
+
+def pools_of(found: Verdict, suites: Sequence[Suite]) -> list[Pool]:
+    main = found.suite
+    calls = [one for one in suites if one.size == MODELS != main.size]
+    same_size = (one for one in suites if one.size == main.size)
+    passes = [one for one in same_size if one.direction == BACKWARD != main.direction]
     pools = [
         _pool(found, "models", "calls of public models", calls),
         _pool(found, "backward", "backward passes", passes),
     ]
-    pools = [pool for pool in pools if pool.means and pool.cases > 1]
-    text = [*_differences(found), *(part for pool in pools for part in _sentence(found, pool))]
-    table = _table(found, alike, pools)
-    return Section("Speed by operator", [table], paragraphs=[text], place=OPENING + 1)
+    return [pool for pool in pools if pool.means and pool.cases > 1]
 
 
 def _pool(found: Verdict, words: str, noun: str, suites: Sequence[Suite]) -> Pool:
