@@ -13,7 +13,6 @@ from dslbench.cases.catalog import all_cases
 from dslbench.experiments import all_experiments, chapters, load_results
 from dslbench.experiments.code import CodeRecord
 from dslbench.experiments.code.command import count
-from dslbench.measure.backends import dsls
 from dslbench.report import evaluation, figures
 from dslbench.report.chapter import Chapter, Drawings, Section, joined
 from dslbench.report.comparison import Comparison
@@ -21,7 +20,7 @@ from dslbench.report.documents import in_markdown
 from dslbench.report.paper import Paper
 from dslbench.report.tables import Row, Table
 from dslbench.report.text import Number
-from dslbench.results.names import DIRECTIONS, RESERVED
+from dslbench.results.names import DIRECTIONS
 from dslbench.results.store import Results
 
 DOCS = Path(__file__).parent
@@ -95,7 +94,7 @@ def _with_table(readme: str, table: str) -> str:
 def _counted_anew(stored: Results) -> Results:
     """Counting needs no GPU, so the code sizes need never be stale."""
     kept = {key: one for key, one in stored.records.items() if not isinstance(one, CodeRecord)}
-    names = dsls(sorted({record.backend for record in kept.values()} - {*RESERVED}))
+    names = sorted({record.backend for record in kept.values() if record.variant == "plain"})
     results = Results(stored.runs, kept)
     results.add(count(list(all_cases()), DIRECTIONS, names).records.values())
     return results
