@@ -10,8 +10,9 @@ PREFIX = "dsl-"
 """Of the floats' labels, which share a paper with its author's."""
 
 
-def see_table(label: str) -> Formula:
-    return Formula(rf"(Table~\ref{{tab:{PREFIX}{slug(label)}}})", "(see the table below)")
+def see_table(label: str, where: str = "below") -> Formula:
+    """Markdown has no numbered tables, so it says `where` the table is."""
+    return Formula(rf"(Table~\ref{{tab:{PREFIX}{slug(label)}}})", f"(see the table {where})")
 
 
 def see_figure(name: str) -> Formula:

@@ -127,7 +127,8 @@ def _table(found: Verdict, alike: Sequence[Suite], pools: Sequence[Pool]) -> Tab
         " of the fastest.",
     ]
     if own < len(rows):
-        caption += [" The first block holds the tasks of the means ", see_table(verdict.NAME), "."]
+        means = see_table(verdict.NAME, "above")
+        caption += [" The first block holds the tasks of the means ", means, "."]
     if more := len(tasks) - len(rows):
         caption += [" The full report has ", Macro("operators not shown", more), " more."]
     caption += [" The last rows are of tuned kernels."] * bool(pools)
