@@ -26,8 +26,9 @@ def sparse_bwd_dw_kernel(input, grad_output, active_chunks, output, chunk_size: 
         if places.end > active:
             others = places.index - active
             idle = others >= 0
+            own = (others // chunk_size).long()  # A scalar takes the type of the tile beside it.
             for place in hl.grid(active_chunks.size(0)):
-                idle = idle & (others // chunk_size != active_chunks[place])
+                idle = idle & (own != active_chunks[place])
             zeros = hl.zeros([places, cols], dtype=output.dtype)
             hl.store(output, [others, cols], zeros, idle[:, None])
 
