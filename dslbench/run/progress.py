@@ -62,7 +62,7 @@ class Progress:
 
     def expect(self, stage: str, seconds: float) -> None:
         if self._bar is None:
-            self._bar, self._last = tqdm(total=0, bar_format=_BAR), time.monotonic()
+            self._bar, self._last = tqdm(total=0, bar_format=_BAR, leave=False), time.monotonic()
         self._forecast.expect(stage, seconds)
         self._bar.total += seconds
 
@@ -74,8 +74,7 @@ class Progress:
         if self._bar is not None:
             done = sum(stage.done for stage in self._forecast.stages.values())
             self._bar.n = min(done, self._bar.total)
-            left = _in_words(self._forecast.seconds_left)
-            self._bar.set_description_str(f"{left}, {activity}" if activity else "done")
+            self._bar.set_description_str(f"{_in_words(self._forecast.seconds_left)}, {activity}")
 
     @property
     def spent(self) -> Mapping[str, float]:

@@ -136,13 +136,13 @@ class _Recorder:
         with contextlib.closing(Progress()) as progress:
             for job in pending:
                 progress.expect(job.experiment, expected[job])
-            progress.show(pending[0].title if pending else "")
+            progress.show("starting")
             for job, outcome in pool.run(list(pending), len(self._results.runs) - 1, progress):
                 progress.advance(job.experiment, expected[job])
                 run.seconds = dict(before + Counter(progress.spent))
                 self._record(job, outcome)
                 pending.remove(job)
-                progress.show(pending[0].title if pending else "")
+                progress.show(pending[0].title if pending else "ending")
 
     def _refused(self, job: Job) -> bool:
         if job.least_bytes <= (memory := self._results.environment.memory_bytes):
