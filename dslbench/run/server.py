@@ -21,6 +21,8 @@ def serve(connection: Connection, device: str, target: str) -> None:
     atexit.register(lambda: os._exit(0) if connection.closed else None)
     os.dup2(2, 1)  # Whatever a library prints is a log.
     os.environ["TRITON_INTERPRET"] = str(int(device == "cpu" and not target))
+    if device == "cpu":  # Each core has a worker, and further threads only spin beside them.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
     if target:
         os.environ |= {TARGET_VARIABLE: target, "CUDA_VISIBLE_DEVICES": ""}
 

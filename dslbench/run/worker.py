@@ -70,7 +70,7 @@ class Worker:
         raise FaultError(FAILED, reason, culprit)
 
     def complete(self, fill: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
-        return self.call(_completed, fill, entries)
+        return self.call(_completed, fill, entries, self.device != "cpu")
 
     def stop(self) -> None:
         if self._running:
@@ -104,7 +104,10 @@ class Worker:
             return self._running
 
 
-def _completed(fill: Callable[[list[Record]], None], entries: list[Record]) -> list[Record]:
-    gc.collect()  # An earlier job's errors hold its tensors in circles.
+def _completed(
+    fill: Callable[[list[Record]], None], entries: list[Record], on_a_gpu: bool
+) -> list[Record]:
+    if on_a_gpu:
+        gc.collect()  # An earlier job's errors hold its tensors in circles.
     fill(entries)
     return entries
