@@ -1,4 +1,4 @@
-"""What a run makes of its GPUs, with stand-ins for them."""
+"""What a run makes of its devices, with stand-ins for GPUs."""
 
 import os
 
@@ -7,7 +7,7 @@ import torch
 
 from dslbench import cli
 from dslbench.errors import UsageError
-from dslbench.measure import devices
+from dslbench.measure import devices, settings
 from dslbench.measure.faults import failing_alone
 from dslbench.results.records import Record
 from dslbench.run.placement import choose_placement
@@ -83,6 +83,16 @@ def test_unlike_gpus_never_mix(monkeypatch):
     )
     with pytest.raises(UsageError, match="cuda:0 is H100, cuda:1 is A100"):
         LocalPool(None, list(kinds), timeout=1).describe()
+
+
+@pytest.mark.thorough
+def test_an_interpreters_worker_has_one_thread(monkeypatch):
+    """It has one for each core if anything imports PyTorch before the worker has said so."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    worker = Worker(settings.choose_scope(cli.parse(["check"]), "cpu"), "cpu", timeout=600)
+    threads = worker.call(torch.get_num_threads)
+    worker.stop()
+    assert threads == 1
 
 
 def test_an_error_that_spoils_the_gpu_ends_the_job(monkeypatch):
