@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from dslbench.experiments.generate.findings import PYTORCHS
+from dslbench.experiments.generate.findings import PYTORCHS, speeds_at, strongest_baseline
 from dslbench.experiments.ops.breakdown import pools_of
 from dslbench.report.markdown import bare_grid
 from dslbench.report.paper import Paper
@@ -11,7 +11,6 @@ from dslbench.report.statistics import Ratio
 from dslbench.report.tables import Table
 from dslbench.report.text import TIMES, Number, Text, over_tasks
 from dslbench.results.names import DENSE
-from dslbench.results.records import passed
 from ops import BASELINE, TIERS
 
 
@@ -61,14 +60,13 @@ def _operators(report: Any) -> Iterator[Line]:
 
 def _generation(report: Any) -> Line:
     (run,) = report.runs
-    task = run.tasks[min(run.tasks)]
-    speeds = {name: one.tokens_per_second for name in run.labels if passed(one := task.of(name))}
-    strongest = max(PYTORCHS, key=lambda name: speeds.get(name, 0))
+    speeds = speeds_at(run, min(run.tasks))
+    strongest = strongest_baseline(speeds)
     cells = {name: Number(speed, ".0f") for name, speed in speeds.items()}
     model = (
         run.first.model.removeprefix("random:") + " with random weights" * run.first.random_weights
     )
-    title = f"Tokens/s of {model}, at batch 2"
+    title = f"Tokens/s of {model}, at batch {len(run.first.strings)}"
     return Line(title, cells, (PYTORCHS[strongest], ": ", cells[strongest]))
 
 

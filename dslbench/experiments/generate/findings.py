@@ -18,15 +18,24 @@ PYTORCHS = {BASELINE: "eager PyTorch", COMPILED: "compiled PyTorch", STOCK: "the
 _MOST_LENGTHS = 3
 
 
+def speeds_at(run: Board[GenerateRecord], length: int) -> dict[str, float]:
+    task = run.tasks[length]
+    return {name: one.tokens_per_second for name in run.labels if passed(one := task.of(name))}
+
+
+def strongest_baseline(speeds: Mapping[str, float]) -> str:
+    """Empty if no PyTorch has a speed."""
+    return max(filter(speeds.__contains__, PYTORCHS), key=speeds.__getitem__, default="")
+
+
 def finding(
     paper: Paper, run: Board[GenerateRecord], checked: Mapping[str, GenerateRecord], loop: str
 ) -> Section:
     """The speed-ups are at the shortest length, over whichever PyTorch is the fastest there."""
     lengths = list(run.tasks)[:_MOST_LENGTHS]
-    task = run.tasks[lengths[0]]
-    speeds = {name: one.tokens_per_second for name in run.labels if passed(one := task.of(name))}
-    strongest = max(filter(speeds.__contains__, PYTORCHS), key=speeds.__getitem__, default="")
-    ratios = {name: task.ratio(strongest, name) for name in run.labels}
+    speeds = speeds_at(run, lengths[0])
+    strongest = strongest_baseline(speeds)
+    ratios = {name: run.tasks[lengths[0]].ratio(strongest, name) for name in run.labels}
 
     model = shortened(run.first.model.rstrip("/").rpartition("/")[2].removeprefix("random:"), 40)
     text: list[Text] = ["We swap each language's kernels into ", Macro("generation model", model)]
