@@ -1,7 +1,6 @@
 """Rebuild the tables and figures from a results folder."""
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
@@ -31,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
+    from dslbench.measure.processes import cores
     from dslbench.report.paper import Paper
     from dslbench.report.writer import write_report
 
@@ -43,7 +43,7 @@ def main(options: argparse.Namespace) -> int:
     page = Page(options.column_width, options.columns)
     choices = Choices(options.ops, options.backends, dict(options.rename), options.baseline, page)
     with claimed(folder):
-        written = write_report(Paper(results, choices), chapters(), folder, os.cpu_count() or 1)
+        written = write_report(Paper(results, choices), chapters(), folder, cores())
     print(written.tables, end="", flush=True)
     print(f"{written.ending}\nThe report is in {folder}", file=sys.stderr)
     return 0 if written.whole else 1

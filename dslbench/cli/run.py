@@ -1,7 +1,6 @@
 """Every experiment, then the report."""
 
 import argparse
-import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
+    from dslbench.measure.processes import cores
     from dslbench.report.paper import Paper
     from dslbench.report.writer import write_report
     from dslbench.run import runner
@@ -51,7 +51,7 @@ def main(options: argparse.Namespace) -> int:
     with claimed(folder):
         results = load_results(folder) if (folder / FILE_NAME).exists() else Results()
         missing = runner.run(request, placement, results, folder)
-        written = write_report(Paper(results), chapters(), folder, os.cpu_count() or 1)
+        written = write_report(Paper(results), chapters(), folder, cores())
 
     log(f"\n{written.ending}")
     failures = len(request.settings.unavailable) + sum(one.faulty for one in results.newest)
