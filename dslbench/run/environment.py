@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import platform
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def describe(scope: Scope) -> Environment:
         toolchains={one.name: one.version() for one in map(backends.toolchain, scope.backends)},
         installed={name: versions[name] for name in sorted(versions) if name != "dslbench"},
         git=_git(),
-        source_sha256=_source_digest(scope),
+        source_sha256=source_digest(scope.backends, scope.operator_files),
         collect_env=get_pretty_env_info(),
     )
 
@@ -65,13 +66,13 @@ def _gpu() -> dict[str, Any]:
     }
 
 
-def _source_digest(scope: Scope) -> str:
-    """Of this project, the backends in use and the user's operators."""
+def source_digest(backend_names: Sequence[str] = (), operator_files: Sequence[str] = ()) -> str:
+    """Of this project, these backends and these operators of the user's."""
     roots = [_ROOT / name for name in ("dslbench", "modules", "ops")]
-    for package in map(ops.package_of, scope.backends):
+    for package in map(ops.package_of, backend_names):
         roots += map(Path, getattr(package, "__path__", None) or [str(package.__file__)])
     digest = hashlib.sha256()
-    for root in (*roots, *map(Path, scope.operator_files)):
+    for root in (*roots, *map(Path, operator_files)):
         for path in [root] if root.is_file() else sorted(root.rglob("*")):
             hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
             if path.suffix in _SOURCE_SUFFIXES and not hidden and path.is_file():

@@ -13,6 +13,7 @@ from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
 from dslbench.results.names import RESERVED
 from dslbench.results.records import Record
+from dslbench.run.passes import Passes
 from dslbench.run.progress import TRIALS, Progress
 from dslbench.run.worker import FaultError, Worker
 from ops.shared import discovery
@@ -37,6 +38,7 @@ class Gate:
         for worker in self._workers:
             self._free.put(worker)
         self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
+        self._recalled: dict[Subject, list[Trial]] = {}
         self._rehearsals: list[Future[list[Record]]] = []
 
     def submit(
@@ -56,6 +58,16 @@ class Gate:
             share = Share(first, count, brief, full_size)
             self._shares[subject].append(self._threads.submit(self._try, subject, share))
 
+    def submit_the_new(self, subjects: Iterable[Subject], passes: Passes) -> None:
+        """Only those that have not passed before."""
+        earlier = {subject: passes.of(subject) for subject in dict.fromkeys(subjects)}
+        self._recalled = {subject: made for subject, made in earlier.items() if made}
+        self.submit(subject for subject in earlier if subject not in self._recalled)
+
+    def keep(self, passes: Passes) -> None:
+        for subject in self._shares:
+            passes.keep(subject, self.trials(subject))
+
     def rehearse(self, job: Job) -> Future[list[Record]]:
         """Compile for the job, into the caches on disk. The entries gain the seconds it took."""
 
@@ -72,7 +84,8 @@ class Gate:
         return self._rehearsals[-1]
 
     def done(self) -> bool:
-        return all(share.done() for own in self._shares.values() for share in own)
+        shares = (share for own in self._shares.values() for share in own)
+        return all(one.done() for one in shares) and all(one.done() for one in self._rehearsals)
 
     def wait(self, progress: Progress) -> None:
         seconds: dict[Future, float] = dict.fromkeys(self._rehearsals, _SECONDS_IF_LONG)
@@ -85,6 +98,8 @@ class Gate:
             progress.show(f"{TRIALS} {ended}/{len(seconds)}")
 
     def trials(self, subject: Subject) -> list[Trial]:
+        if subject in self._recalled:
+            return self._recalled[subject]
         return [trial for share in self._shares[subject] for trial in share.result()]
 
     def judge(self, job: Job, entry: Record) -> Record:

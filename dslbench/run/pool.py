@@ -16,6 +16,7 @@ from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run import environment
 from dslbench.run.gate import Gate, needed
+from dslbench.run.passes import Passes
 from dslbench.run.progress import TRIALS, Progress
 from dslbench.run.watch import Watch
 from dslbench.run.worker import FaultError, Worker
@@ -34,20 +35,24 @@ class LocalPool:
     def __init__(self, scope: Scope, devices: Sequence[str], timeout: int) -> None:
         self._scope, self._devices, self._timeout = scope, devices, timeout
         self._gate: Gate | None = None
-        self._memory_bytes, self._exclusive = 0, False
+        self._environment: Environment
         self._seats = [_Seat(Worker(scope, device, timeout)) for device in devices]
         self._threads = ThreadPoolExecutor(len(devices))
 
     def describe(self) -> Environment:
-        """Of the devices, which must all be of one kind."""
+        """Of the devices, which must all be of one kind. It comes before `run`."""
         found = list(self._threads.map(lambda seat: seat.describe(self._scope), self._seats))
         if len({one.hardware for one in found}) > 1:
             pairs = zip(self._seats, found, strict=True)
             kinds = (f"{seat.worker.device} is {one.hardware}" for seat, one in pairs)
             raise UsageError(f"unlike GPUs cannot share a table: {', '.join(kinds)}")
-        self._memory_bytes = found[0].memory_bytes * len(found)
-        self._exclusive = "Exclusive" in (found[0].gpu or {}).get("compute_mode", "")
+        self._environment = found[0]
         return found[0]
+
+    @property
+    def _exclusive(self) -> bool:
+        """Such a GPU takes one process at a time."""
+        return "Exclusive" in (self._environment.gpu or {}).get("compute_mode", "")
 
     def run(self, jobs: Sequence[Job], run: int, progress: Progress) -> Outcomes:
         """Each job of the folder's `run`, as it ends. `progress` hears of the trials."""
@@ -69,10 +74,9 @@ class LocalPool:
             yield future.result()
 
     def _open_gate(self) -> Gate:
-        on_cpu, seats = self._scope.interpreted, len(self._seats)
-        workers = max(most_at_once(self._memory_bytes) - seats * on_cpu, 1)
-        if self._exclusive:  # Such a GPU takes one process at a time.
-            workers = seats
+        workers = most_at_once(self._environment.memory_bytes * len(self._seats))
+        if self._exclusive:
+            workers = len(self._seats)
             for seat in self._seats:
                 seat.worker.stop()
         self._gate = Gate(self._scope, self._devices, self._timeout, workers)
@@ -82,21 +86,24 @@ class LocalPool:
         self, gate: Gate, jobs: Sequence[Job], progress: Progress
     ) -> dict[Job, list[Record]]:
         """A GPU's times cannot bear the trials beside them, so there this waits for them."""
-        on_cpu = self._scope.interpreted
-        rehearsals = {} if on_cpu else {job: gate.rehearse(job) for job in jobs if job.rehearse}
         subjects = (one for job in jobs for entry in job.entries for one in needed(job, entry))
-        gate.submit(subjects, ours_briefly=on_cpu)
-        if on_cpu:
+        if self._scope.interpreted:
+            gate.submit(subjects, ours_briefly=True)
             return {}
+        rehearsals = {job: gate.rehearse(job) for job in jobs if job.rehearse}
+        passes = Passes(self._scope, self._environment)
+        gate.submit_the_new(subjects, passes)
 
         def load_what_they_compiled() -> None:
-            for job, rehearsal in () if self._exclusive else rehearsals.items():
-                if job.rehearse and rehearsal.result() and not gate.done():
+            """The first in any case, which also starts PyTorch's compiler."""
+            for place, (job, rehearsal) in enumerate(() if self._exclusive else rehearsals.items()):
+                if job.rehearse and rehearsal.result() and not (place and gate.done()):
                     with contextlib.suppress(FaultError):
                         self._seats[0].worker.complete(job.rehearse, job.entries)
 
         loading = self._threads.submit(load_what_they_compiled)
         gate.wait(progress)
+        gate.keep(passes)
         rehearsed = {job: rehearsal.result() for job, rehearsal in rehearsals.items()}
         gate.close()
         loading.result()
