@@ -1,6 +1,7 @@
 """Who takes part in a case, and with which function."""
 
 import functools
+import gc
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -109,6 +110,8 @@ def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Confi
 def _start_the_compiler() -> None:
     """That takes seconds, which belong to no case."""
     torch.compile(torch.neg)(torch.ones(2, device="cuda"))
+    gc.collect()
+    gc.freeze()  # Or the collection before each job would walk all of the compiler.
 
 
 def _has_kernels(name: str, case: Case) -> bool:

@@ -10,7 +10,7 @@ from ops.shared.tuning.timer import device_times, l2_flusher
 
 Call = Callable[[], object]
 
-SAMPLES = 15
+SAMPLES = 7
 _HOST_CALLS = 20
 
 
