@@ -22,6 +22,8 @@ from ops.shared import discovery
 _SHARES = 4
 # Of a worker, from cold. A rehearsal and a first share, which has the candidates, are long.
 _SECONDS_IF_LONG, _SECONDS_IF_SHORT = 15, 5
+# The one worker that times the jobs has the longest way to go, so it keeps a whole core.
+_NICENESS = 5
 
 
 class Gate:
@@ -32,7 +34,7 @@ class Gate:
         self._scope, self._threads = scope, ThreadPoolExecutor(workers)
         self._try_all = limits.try_all if target else trials.try_all
         places = itertools.islice(itertools.cycle(devices), workers)
-        self._workers = [Worker(scope, device, timeout, target) for device in places]
+        self._workers = [Worker(scope, device, timeout, target, _NICENESS) for device in places]
         # The last to finish is the next to start, so few trials start few processes.
         self._free: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self._workers:

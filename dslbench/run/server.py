@@ -12,7 +12,8 @@ from dslbench.measure import blame, processes
 from ops.shared.targets import TARGET_VARIABLE
 
 
-def serve(connection: Connection, device: str, target: str) -> None:
+def serve(connection: Connection, device: str, target: str, niceness: int) -> None:
+    os.nice(niceness)
     # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(ending, signal.SIG_IGN)

@@ -31,10 +31,12 @@ class FaultError(Exception):
 class Worker:
     """Starts on first use, and again once it has died or been stopped."""
 
-    def __init__(self, scope: Scope, device: str, timeout: int, target: str = "") -> None:
+    def __init__(
+        self, scope: Scope, device: str, timeout: int, target: str = "", niceness: int = 0
+    ) -> None:
         self.device, self.target = device, target
         """With a target it sees no GPU, and compiles for that one instead of interpreting."""
-        self._scope, self._timeout = scope, timeout
+        self._scope, self._timeout, self._niceness = scope, timeout, niceness
         # Starting, downloading and making the inputs are no backend's doing.
         self._between_turns = max(timeout, DEFAULT_TIMEOUT)
         self._running: tuple[BaseProcess, Connection] | None = None
@@ -96,7 +98,8 @@ class Worker:
                 return self._running
             spawn = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
             ours, theirs = spawn.Pipe()
-            process = spawn.Process(target=serve, args=(theirs, self.device, self.target))
+            setup = theirs, self.device, self.target, self._niceness
+            process = spawn.Process(target=serve, args=setup)
             process.start()
             ours.send(self._scope)
             theirs.close()
