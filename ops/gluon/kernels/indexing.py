@@ -44,9 +44,10 @@ def own_rows(tensor, BLOCK_M: gl.constexpr, BLOCK_N: gl.constexpr):
 
 
 @gluon.jit
-def own_elements(tensor, count, SIZE: gl.constexpr):
+def own_elements(tensor, count, SIZE: gl.constexpr, LONGEST_RUN: gl.constexpr = 8):
     """This program's indices. They are only as wide as `count`, as 64-bit division is slow."""
-    run: gl.constexpr = min(run_of(tensor.dtype.element_ty), max(SIZE // 32 // gl.num_warps(), 1))
+    share: gl.constexpr = max(SIZE // 32 // gl.num_warps(), 1)
+    run: gl.constexpr = min(run_of(tensor.dtype.element_ty), share, LONGEST_RUN)
     layout: gl.constexpr = gl.BlockedLayout([run], [32], [gl.num_warps()], [0])
     return (gl.program_id(0) + 0 * count) * SIZE + gl.arange(0, SIZE, layout)
 

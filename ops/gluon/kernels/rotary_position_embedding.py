@@ -21,9 +21,11 @@ def rotary_kernel(
     output_strides,
     shape,
     n,
+    INTERLEAVED: gl.constexpr,
     BLOCK_N: gl.constexpr,
 ):
-    index = own_elements(first, n, BLOCK_N)
+    # Strided elements load one at a time, and a thread's run of them would only part the lanes.
+    index = own_elements(first, n, BLOCK_N, 1 if INTERLEAVED else 8)
     mask = index < n
     sine = gl.load(sin + flat_offsets(index, shape, sin_strides), mask)
     cosine = gl.load(cos + flat_offsets(index, shape, cos_strides), mask)
@@ -43,4 +45,5 @@ def launch(
     n = sin.numel()
     grid = (triton.cdiv(n, config["BLOCK_N"]),)
     strides = inputs[0].stride(), sin.stride(), cos.stride(), outputs[0].stride()
-    rotary_kernel[grid](*inputs, sin, cos, *outputs, *strides, tuple(sin.shape), n, **config)
+    tensors = *inputs, sin, cos, *outputs
+    rotary_kernel[grid](*tensors, *strides, tuple(sin.shape), n, interleaved, **config)

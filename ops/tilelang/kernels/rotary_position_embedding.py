@@ -24,12 +24,17 @@ def rotary_position_embedding(
     tiles = T.ceildiv(math.prod(sin.shape[1:]), BLOCK_N)
     with T.Kernel(sin.shape[0] * tiles, threads=THREADS) as block:
         batch, tile = split(block, tiles)
+        x, y = T.alloc_fragment(BLOCK_N, T.float32), T.alloc_fragment(BLOCK_N, T.float32)
+        sine, cosine = T.alloc_fragment(BLOCK_N, T.float32), T.alloc_fragment(BLOCK_N, T.float32)
         wait_for_inputs()
+        # In one loop, each element's loads would wait for the stores of the one before.
         for i in T.Parallel(BLOCK_N):
             at = batch, *unravel(tile * BLOCK_N + i, sin.shape[1:])
-            x, y = T.float32(first[at]), T.float32(second[at])
-            out_first[at] = x * cos[at] - y * sin[at]
-            out_second[at] = x * sin[at] + y * cos[at]
+            x[i], y[i], sine[i], cosine[i] = first[at], second[at], sin[at], cos[at]
+        for i in T.Parallel(BLOCK_N):
+            at = batch, *unravel(tile * BLOCK_N + i, sin.shape[1:])
+            out_first[at] = x[i] * cosine[i] - y[i] * sine[i]
+            out_second[at] = x[i] * sine[i] + y[i] * cosine[i]
 
 
 @autotune(rows.ELEMENTWISE)
