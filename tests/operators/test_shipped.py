@@ -19,8 +19,6 @@ pytestmark = [
     pytest.mark.no_launch,
 ]
 
-UNSEARCHED = {("gluon", "plain"), ("tilelang", "plain"), ("tilelang", "tuned")}
-
 
 def test_every_winner_is_a_candidate_of_its_kernel(name):
     winners = shipped.read(ROOT / "ops" / name / "winners/H100.jsonl")
@@ -42,8 +40,6 @@ def test_every_winner_is_a_candidate_of_its_kernel(name):
 
 @pytest.mark.parametrize("tier", ops.TIERS)
 def test_an_h100_searches_for_no_core_task(name, tier, monkeypatch):
-    if (name, tier) in UNSEARCHED:
-        pytest.skip("no H100 has searched for all its winners")
     origins = {}
 
     def choose_only(tuner, *arguments):
