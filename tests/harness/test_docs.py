@@ -20,8 +20,8 @@ def test_every_experiment_is_there_and_no_check_failed():
     results = load_results(PUBLISHED)
     records = results.records.values()
     assert {record.experiment for record in records} >= set(default_experiments())
-    complete = {"ninetoothed", "triton", "torch"}
-    assert not complete & {r.backend for r in records if r.status == "unsupported"}
+    lacking = {"cuda", "gluon", "helion", "liger", "tilelang"}
+    assert {r.backend for r in records if r.status == "unsupported"} == lacking
     assert {r.status for r in records} == {"ok", "unsupported"}
     assert not any(run.warnings for run in results.runs)
 
