@@ -21,20 +21,22 @@ def rotary_position_embedding(
     BLOCK_N: int,
     THREADS: int,
 ):
-    tiles = T.ceildiv(math.prod(sin.shape[1:]), BLOCK_N)
-    with T.Kernel(sin.shape[0] * tiles, threads=THREADS) as block:
-        batch, tile = split(block, tiles)
-        x, y = T.alloc_fragment(BLOCK_N, T.float32), T.alloc_fragment(BLOCK_N, T.float32)
-        sine, cosine = T.alloc_fragment(BLOCK_N, T.float32), T.alloc_fragment(BLOCK_N, T.float32)
+    # A block stays in one token, or each element's bounds and offsets would take 64-bit divisions.
+    tiles = T.ceildiv(math.prod(sin.shape[2:]), BLOCK_N)
+    with T.Kernel(sin.shape[0] * sin.shape[1] * tiles, threads=THREADS) as block:
+        token, tile = split(block, tiles)
+        batch, position = split(token, sin.shape[1])
+        x, y = T.alloc_fragment(BLOCK_N, first.dtype), T.alloc_fragment(BLOCK_N, first.dtype)
+        sine, cosine = T.alloc_fragment(BLOCK_N, sin.dtype), T.alloc_fragment(BLOCK_N, cos.dtype)
         wait_for_inputs()
         # In one loop, each element's loads would wait for the stores of the one before.
         for i in T.Parallel(BLOCK_N):
-            at = batch, *unravel(tile * BLOCK_N + i, sin.shape[1:])
+            at = batch, position, *unravel(tile * BLOCK_N + i, sin.shape[2:])
             x[i], y[i], sine[i], cosine[i] = first[at], second[at], sin[at], cos[at]
         for i in T.Parallel(BLOCK_N):
-            at = batch, *unravel(tile * BLOCK_N + i, sin.shape[1:])
-            out_first[at] = x[i] * cosine[i] - y[i] * sine[i]
-            out_second[at] = x[i] * sine[i] + y[i] * cosine[i]
+            at = batch, position, *unravel(tile * BLOCK_N + i, sin.shape[2:])
+            out_first[at] = T.float32(x[i]) * cosine[i] - T.float32(y[i]) * sine[i]
+            out_second[at] = T.float32(x[i]) * sine[i] + T.float32(y[i]) * cosine[i]
 
 
 @autotune(rows.ELEMENTWISE)
