@@ -82,6 +82,8 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
     """Compile each DSL's likely kernels. The seconds that this takes count as its first call's."""
     if any(record.variant == "compiled" for record in records):
         _start_the_compiler()
+    gc.collect()
+    gc.freeze()  # Or the collection before each job would walk the compilers and all their kernels.
     torch.cuda.empty_cache()  # Many workers share the GPU, and must not hoard earlier inputs.
     arguments = case.inputs(shape, getattr(torch, records[0].dtype), "cuda")
     functions = {  # Of two tiers with one function, the first enters.
@@ -110,8 +112,6 @@ def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Confi
 def _start_the_compiler() -> None:
     """That takes seconds, which belong to no case."""
     torch.compile(torch.neg)(torch.ones(2, device="cuda"))
-    gc.collect()
-    gc.freeze()  # Or the collection before each job would walk all of the compiler.
 
 
 def _has_kernels(name: str, case: Case) -> bool:
