@@ -10,7 +10,7 @@ from ops.shared.tuning.timer import device_times, l2_flusher
 
 Call = Callable[[], object]
 
-SAMPLES = 7
+SAMPLES = 5
 _HOST_CALLS = 20
 
 

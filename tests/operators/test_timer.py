@@ -31,6 +31,7 @@ class Stream:
         event = types.SimpleNamespace(
             record=record,
             query=lambda: event.time <= self.host,
+            synchronize=self.synchronize,
             elapsed_time=lambda end: 1e3 * (end.time - event.time),
         )
         return event
@@ -54,6 +55,16 @@ def test_a_pause_on_the_host_does_not_change_the_figure(stream, pause):
         stream.queue(KERNEL_SECONDS / 2)
 
     assert timer.device_times(call, 10) == pytest.approx([KERNEL_SECONDS] * 10)
+
+
+def test_nothing_is_queued_behind_a_sample(stream):
+    backlogs = []
+
+    def between():
+        backlogs.append(stream.device - stream.host)
+
+    timer.device_times(lambda: stream.queue(KERNEL_SECONDS), 4, between)
+    assert backlogs == pytest.approx([backlogs[0]] * 4)
 
 
 def test_a_call_that_waits_for_the_gpu_gets_no_figure(stream):

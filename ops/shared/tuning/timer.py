@@ -11,8 +11,8 @@ Name = TypeVar("Name", bound=Hashable)
 Entrant = TypeVar("Entrant")
 Sample = TypeVar("Sample")
 
-# In clock cycles: from about 2 ms to about 2 s.
-_DELAYS = tuple(4_000_000 * 4**step for step in range(6))
+# In clock cycles: from about 1 ms to about a quarter of a second.
+_DELAYS = tuple(2_000_000 * 4**step for step in range(5))
 # Lines that a kernel has loaded with `evict_last`, as torch.compile's do, outlive a flush of
 # four times the cache. On an H100 they made every later backend 12% faster on the same input.
 _L2_SIZES_FLUSHED = 16
@@ -29,30 +29,29 @@ def device_times(
 ) -> list[float]:
     """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
 
-    Events also count the time for which the GPU waits for the host. So the calls queue up behind
-    a delay, and the samples stand only if each call was queued whole before the GPU reached it.
+    Events also count the time for which the GPU waits for the host. So each call queues up behind
+    a delay, and its sample stands only if it was queued whole before the GPU reached it.
     `between` rewrites the inputs before each call, and is in no time.
     """
-    flush_l2 = l2_flusher(after_a_write=between is not None)
+    flush_l2, times = l2_flusher(after_a_write=between is not None), list[float]()
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     for cycles in _DELAYS:
-        delay_device(cycles)
-        spans = []
-        for _ in range(samples):
-            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        while len(times) < samples:
+            delay_device(cycles)
             if between:
                 between()
             flush_l2()
             start.record()
             call()
             end.record()
-            if start.query():
+            late = start.query()
+            # With further work queued behind it, a sample is about 1 µs longer, and noisier.
+            end.synchronize()
+            if late:
                 break
-            spans.append((start, end))
-        torch.cuda.synchronize()
-        if len(spans) == samples:
-            return [start.elapsed_time(end) / 1e3 for start, end in spans]
-        if not spans and cycles == _DELAYS[-2]:  # The last would not hold several such calls.
-            break
+            times.append(start.elapsed_time(end) / 1e3)
+        else:
+            return times
     raise WaitingError("the call waits for the GPU, so its device time cannot be told apart")
 
 
