@@ -131,19 +131,22 @@ def consume(
     for tile in range(gl.program_id(0), tiles, gl.num_programs(0)):
         sums, stage = step(pipeline, turn, sums, group, transposed, False)
         turn += 1
-        # The tile before is stored while that product runs.
-        if tile > gl.program_id(0):
-            rings.store(output, (batch, row + group * PANEL, col), results, staging)
+        earlier = (batch, row + group * PANEL, col)
         batch, row, col = locate(tile, output, band, BLOCK_M, BLOCK_N)
         if bias is not None:
             cols = col + gl.arange(0, BLOCK_N, gl.BlockedLayout([1], [32], [4], [0]))
             offsets = gl.load(bias + cols.to(gl.int64) * bias_stride, cols < output.shape[2])
 
-        for _start in range(PANEL, k, PANEL):
-            before = stage
-            sums, stage = step(pipeline, turn, sums, group, transposed, True)
-            rings.release(ring, before)
-            turn += 1
+        # The tile before is stored a panel in four steps. All at once, it would stall the products.
+        for place in gl.static_range(len(results)):
+            if tile > gl.program_id(0):
+                rings.store_panel(output, earlier, results, place, staging)
+            end = k if place == len(results) - 1 else gl.minimum(k, (4 * place + 5) * PANEL)
+            for _start in range((4 * place + 1) * PANEL, end, PANEL):
+                before = stage
+                sums, stage = step(pipeline, turn, sums, group, transposed, True)
+                rings.release(ring, before)
+                turn += 1
         sums = warpgroup_mma_wait(0, deps=[sums])
         rings.release(ring, stage)
 
@@ -153,8 +156,8 @@ def consume(
         panels = rings.panels(sums)
         if addend is not None:
             panels = [
-                add(panels[place], pipeline, turn + place, beta, alpha, group)
-                for place in (0, 1, 2, 3)[: len(panels)]
+                add(panels[index], pipeline, turn + index, beta, alpha, group)
+                for index in (0, 1, 2, 3)[: len(panels)]
             ]
             turn += len(panels)
         results = [panel.to(output.dtype) for panel in panels]

@@ -100,17 +100,22 @@ def beside(corner, cols: gl.constexpr):
 
 
 @gluon.jit
-def store(descriptor, corner, results, staging):
+def store_panel(descriptor, corner, results, place: gl.constexpr, staging):
     """`results` are a tile's panels."""
+    buffer = staging.index(place % staging.shape[0])
+    tma.store_wait(staging.shape[0] - 1)
+    barrier()
+    buffer.store(results[place].to(descriptor.dtype))
+    fence_async_shared()
+    barrier()
+    at = beside(corner, place * buffer.shape[1])
+    tma_store(descriptor, at, buffer.reshape(descriptor.block_shape))
+
+
+@gluon.jit
+def store(descriptor, corner, results, staging):
     for place in gl.static_range(len(results)):
-        buffer = staging.index(place % staging.shape[0])
-        tma.store_wait(staging.shape[0] - 1)
-        barrier()
-        buffer.store(results[place].to(descriptor.dtype))
-        fence_async_shared()
-        barrier()
-        at = beside(corner, place * buffer.shape[1])
-        tma_store(descriptor, at, buffer.reshape(descriptor.block_shape))
+        store_panel(descriptor, corner, results, place, staging)
 
 
 @gluon.constexpr_function
