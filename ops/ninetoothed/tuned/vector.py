@@ -31,6 +31,10 @@ def application(output, input, weight, addend, beta, alpha, has_addend, overlap,
     cols = ntl.minimum(output.offsets(1), weight.source.shape[0] - 1).to(ntl.int64)
     inner, k = ntl.arange(0, weight.dtype.shape[2])[None, None, :], weight.source.shape[1]
     pointers = weight.source.data_ptr() + cols[None, :, None] * weight.source.stride(0) + inner
+    # The masks of the input's tiles would keep the loop from being unrolled.
+    rows, step = ntl.arange(0, output.shape[0])[:, None, None], input.source.stride(1)
+    inputs = input.source.data_ptr() + rows * input.source.stride(0)
+    present = rows < input.source.shape[0]
 
     # The first weights arrive while the kernel before this one still computes the input.
     first = ntl.load(pointers, inner < k, 0, eviction_policy="evict_first")
@@ -40,11 +44,10 @@ def application(output, input, weight, addend, beta, alpha, has_addend, overlap,
     for block in ntl.range(1, weight.shape[0], num_stages=stages):
         start = block * weight.dtype.shape[2]
         weights = ntl.load(pointers + start, start + inner < k, 0, eviction_policy="evict_first")
-        x = input[block]
+        x = ntl.load(inputs + (start + inner) * step, present & (start + inner < k), 0)
         more = terms(x, weights)
         sums += more
-    zero = ntl.cast(0, ntl.int32)
-    first_x = input[zero]
+    first_x = ntl.load(inputs + inner * step, present & (inner < k), 0)
     first_terms = terms(first_x, first)
 
     result = alpha * ntl.sum(sums + first_terms, 2)
