@@ -50,4 +50,5 @@ def microseconds(call: Callable[[Any], Tensor]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(pd.DataFrame({name: microseconds(call) for name, call in calls().items()}).T.round(1))
+    figures = pd.DataFrame({name: microseconds(call) for name, call in calls().items()})
+    print(figures.T.round(1).to_string())
