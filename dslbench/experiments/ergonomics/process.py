@@ -1,6 +1,7 @@
 """Processes beside the worker, each with an environment of its own. They may crash or hang.
 
-Each imports this file before its environment is set, so nothing here may import a language.
+Each is forked from a process that has imported this file, which spares it PyTorch's import. So
+nothing here may import a language, or touch the GPU as it is imported.
 """
 
 import multiprocessing
@@ -31,6 +32,7 @@ ONLY_COMPILING = {
     "TRITON_INTERPRET": "0",
 }
 _ERRORS = {UNSUPPORTED: NotImplementedError, OUT_OF_MEMORY: MemoryError}
+_FORKS = multiprocessing.get_context("forkserver")
 
 
 class EndedError(CheckError):
@@ -44,17 +46,17 @@ class Process:
         self, device: str, added_backends: Sequence[str], environment: Environment
     ) -> None:
         device = device if device == "cpu" else f"cuda:{torch.cuda.current_device()}"
-        self._setup = device, added_backends, environment
+        self._setup = device, added_backends, dict(os.environ), environment
         self._running: tuple[BaseProcess, Connection] | None = None
         self.log = ""
         """What the last call wrote to stderr."""
 
     def start(self) -> tuple[BaseProcess, Connection]:
-        """Wait until it has imported PyTorch and reached the device."""
+        """Wait until it has reached the device."""
         if not self._running:
-            spawn = multiprocessing.get_context("spawn")
-            ours, theirs = spawn.Pipe()
-            process = spawn.Process(target=_serve, args=(theirs, *self._setup))
+            _FORKS.set_forkserver_preload([__name__])
+            ours, theirs = _FORKS.Pipe()
+            process = _FORKS.Process(target=_serve, args=(theirs, *self._setup))
             process.start()
             theirs.close()
             try:
@@ -97,8 +99,14 @@ class Process:
 
 
 def _serve(
-    connection: Connection, device: str, added_backends: Sequence[str], environment: Environment
+    connection: Connection,
+    device: str,
+    added_backends: Sequence[str],
+    inherited: Mapping[str, str],
+    environment: Environment,
 ) -> None:
+    os.environ.clear()  # It is that of the time when the first such process started.
+    os.environ |= inherited
     processes.begin_as_a_child()
     devices.prepare(device)
     for name, value in environment.items():
