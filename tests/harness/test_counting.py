@@ -7,7 +7,6 @@ import pytest
 import ops
 from dslbench.cases import catalog, outside
 from dslbench.cli import main
-from dslbench.experiments import load_results
 from dslbench.experiments.code import CodeRecord, Piece, lexing
 from dslbench.experiments.code.command import count
 from dslbench.experiments.code.listings import listings
@@ -335,7 +334,8 @@ def test_the_smallest_has_no_rank_unless_it_did_the_work(change, cause):
 
 
 def test_an_older_file_gets_its_parts_from_the_source_that_it_holds():
-    stored = load_results(ROOT / "docs/h100").records["code/add/ninetoothed/plain"]
+    file = ROOT / "tests/fixtures/schema-1/counted-with-its-runtime.json"
+    stored = CodeRecord.model_validate_json(file.read_bytes())
 
     def derived(source):
         pieces = [Piece(name="a.launch", source=source, helper=False)] if source else stored.counted

@@ -11,6 +11,7 @@ from docs.generate import PUBLISHED, pages
 from dslbench.cli import main
 from dslbench.experiments import chapters, default_experiments, load_results
 from dslbench.report.comparison import Comparison
+from dslbench.report.recipe import SCRIPT, recipe
 from tests.support import LANGUAGES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +25,17 @@ def test_every_experiment_is_there_and_no_check_failed():
     assert {r.backend for r in records if r.status == "unsupported"} == lacking
     assert {r.status for r in records} == {"ok", "unsupported"}
     assert not any(run.warnings for run in results.runs)
+
+
+def test_the_file_has_the_code_size_of_every_language_that_it_times():
+    records = [one for one in load_results(PUBLISHED).records.values() if one.variant == "plain"]
+    counted = {one.backend for one in records if one.experiment == "code"}
+    assert counted == {one.backend for one in records}
+
+
+@pytest.mark.parametrize("file", sorted(PUBLISHED.glob("*.json")), ids=lambda file: file.name)
+def test_the_runs_can_be_repeated_on_another_machine(file):
+    assert not re.search(r"[ '=]/\w", recipe(load_results(file))[SCRIPT])
 
 
 @pytest.mark.thorough

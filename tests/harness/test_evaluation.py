@@ -350,10 +350,7 @@ def test_it_builds_in_four_pages_whatever_was_run(run, tmp_path, paper_only):
 def test_the_published_run_with_six_languages_builds_in_any_class(name, tmp_path, paper_only):
     if subprocess.run(["kpsewhich", f"{name}.cls"], capture_output=True).returncode:
         pytest.skip(f"needs {name}.cls")
-    results = load_results(ROOT / "docs/h100")
-    missing = {"tilelang", "gluon"} - {one.backend for one in results.records.values()}
-    results = only(results, lambda one: getattr(one, "operator", "").count("_backward") == 0)
-    write_report(with_copies(results, sorted(missing)), tmp_path)
+    write_report(load_results(ROOT / "docs/h100"), tmp_path)
     assert len(PdfDocument(tmp_path / "paper/main.pdf")) <= 4
     (tmp_path / "mine.tex").write_text(
         rf"{CLASSES[name]}\usepackage{{booktabs, graphicx}}\input{{paper/numbers}}"
