@@ -57,7 +57,10 @@ class Process:
             _FORKS.set_forkserver_preload([__name__])
             ours, theirs = _FORKS.Pipe()
             process = _FORKS.Process(target=_serve, args=(theirs, *self._setup))
-            process.start()
+            try:
+                process.start()
+            except OSError as error:  # A socket's path has at most 107 bytes.
+                raise CheckError(f"no process could start by a socket in TMPDIR: {error}") from None
             theirs.close()
             try:
                 ours.recv()
