@@ -13,12 +13,12 @@ from ops.toolkit import interpreting
 
 
 @contextlib.contextmanager
-def own_search() -> Iterator[None]:
+def own_search(seconds: int | None) -> Iterator[None]:
     """Inside, a kernel drops the configuration that it is given, and its first call searches."""
     if interpreting():
         raise NotImplementedError("needs a GPU")
     configured = runtime.make
-    vars(runtime)["make"] = lambda *kind, **options: _searching(configured(*kind, **options))
+    vars(runtime)["make"] = lambda *kind, **how: _searching(configured(*kind, **how), seconds)
     try:
         yield
     finally:
@@ -26,7 +26,9 @@ def own_search() -> Iterator[None]:
 
 
 @functools.cache
-def _searching(configured: Any) -> Any:
+def _searching(configured: Any, seconds: int | None) -> Any:
     settings = copy.copy(configured.settings)
     settings.force_autotune = True  # Or an earlier winner would hide the search's seconds.
+    # Not as the environment has them, which no record shows.
+    settings.autotune_effort, settings.autotune_budget_seconds = "full", seconds
     return helion.kernel(configured.fn, settings=settings)

@@ -14,6 +14,7 @@ SHARED, OWN = "shared", "own"
 @dataclass(frozen=True)
 class SearchOptions(Options):
     tiers: tuple[str, ...] = option(TIERS, "whose kernels are searched", metavar="TIER")
+    seconds: int | None = option(None, "after which a search takes its best (default: no limit)")
 
     def __post_init__(self) -> None:
         require_known("tier", self.tiers, TIERS)
@@ -27,6 +28,7 @@ class SearchRecord(Contender, OfOperator):
     experiment: str = "search"
     size: str
     search: str
+    limit_seconds: int | None = None
 
 
 # A search takes minutes for each kernel.

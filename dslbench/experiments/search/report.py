@@ -25,16 +25,18 @@ class Report(Chapter):
                     *(cell(pair.get(search), microseconds) for search in (SHARED, OWN)),
                     self._gain(pair),
                     _seconds(pair),
+                    pair[OWN].limit_seconds or "none" if OWN in pair else None,
                 ]
                 for (backend, operator, tier), pair in pairs.items()
             ]
             caption = (
                 "The same kernels, configured by the tuner that all languages share and by the "
                 f"language's own search ({size} sizes, {dtype}, {self.paper.results.where}). The "
-                "search's seconds are those of its first call. "
+                "search's seconds are those of its first call, and at its limit it takes its best. "
             ) + (INTERPRETER_NOTE if self.paper.results.interpreted else RATIO_NOTE)
             times = under("Time, µs", ["shared", "own"])
-            headers = ["Language", "Operator", "Tier", *times, "Speed-up", "Search, s"]
+            spent = under("Search, s", ["took", "limit"])
+            headers = ["Language", "Operator", "Tier", *times, "Speed-up", *spent]
             table = Table(f"search-{size}-{dtype}", caption, headers, [rows], left="lll")
             yield Section("A language's own search", [table])
 

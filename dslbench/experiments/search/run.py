@@ -41,9 +41,8 @@ def _job(settings: Settings, options: SearchOptions, operator: str, names: list[
     case = case_named(operator)
     size, shape = ("quick", case.quick) if settings.quick else (PAPER, case.full)
     dtype = settings.dtype or case.dtype
-    cases = (
-        SearchRecord(operator=operator, size=size, dtype=dtype, search=s) for s in (SHARED, OWN)
-    )
+    shared = SearchRecord(operator=operator, size=size, dtype=dtype, search=SHARED)
+    cases = shared, shared.but(search=OWN, limit_seconds=options.seconds)
     entries = [
         x for one in cases for x in backends.by_tier(one, names) if x.variant in options.tiers
     ]
@@ -60,18 +59,18 @@ def _measure(settings: Settings, shape: Shape, records: list[SearchRecord]) -> N
                 backend = backends.require(record.backend, [case.operator], record.variant)
                 function = backend.operators[case.operator]
                 if record.search == OWN:
-                    function = _searching(record.backend, function)
+                    function = _searching(record.backend, function, record.limit_seconds)
                 contest.enter(record, function, checker)
         contest.time(least_seconds(case, shape, checker))
 
 
 @functools.cache  # Two tiers that hold one function search once.
-def _searching(backend: str, function: Function) -> Function:
+def _searching(backend: str, function: Function, seconds: int | None) -> Function:
     own_search = ops.package_of(backend).own_search
 
     def call(*arguments: Any) -> Any:
         # A forced tuner searches nothing, and no plan replays its own winner's kernel.
-        with tuning.forced(tuning.likeliest), own_search():
+        with tuning.forced(tuning.likeliest), own_search(seconds):
             return function(*arguments)
 
     return call
