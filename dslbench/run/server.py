@@ -17,6 +17,8 @@ def serve(connection: Connection, device: str, target: str, niceness: int) -> No
     # Ctrl-C and Slurm send these to every process. Dying of one would count as the case's crash.
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2):
         signal.signal(ending, signal.SIG_IGN)
+    # Helion's search terminates a fork that compiles too long, and would wait 10 s for each.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     processes.begin_as_a_child()
     # Last of all handlers. Torn down any further, a process with PyTorch's threads may abort.
     atexit.register(lambda: os._exit(0) if connection.closed else None)

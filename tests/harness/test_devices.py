@@ -1,6 +1,8 @@
 """What a run makes of its devices, with stand-ins for GPUs."""
 
+import multiprocessing
 import os
+import signal
 
 import pytest
 import torch
@@ -93,6 +95,23 @@ def test_an_interpreters_worker_has_one_thread(monkeypatch):
     threads = worker.call(torch.get_num_threads)
     worker.stop()
     assert threads == 1
+
+
+def status_of_a_terminated_fork():
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=signal.raise_signal, args=(signal.SIGTERM,))
+    child.start()
+    child.join()
+    signal.raise_signal(signal.SIGTERM)  # The worker itself goes on.
+    return child.exitcode
+
+
+@pytest.mark.thorough
+def test_a_worker_can_terminate_its_forks():
+    worker = Worker(settings.choose_scope(cli.parse(["check"]), "cpu"), "cpu", timeout=600)
+    status = worker.call(status_of_a_terminated_fork)
+    worker.stop()
+    assert status == -signal.SIGTERM
 
 
 def test_an_error_that_spoils_the_gpu_ends_the_job(monkeypatch):
