@@ -1,7 +1,7 @@
 """Processes beside the worker, each with an environment of its own. They may crash or hang.
 
-Each is forked from a process that has imported this file, which spares it PyTorch's import. So
-nothing here may import a language, or touch the GPU as it is imported.
+Each is forked from a process that has imported PyTorch. It then imports this file before its
+environment is set, so nothing here may import a language.
 """
 
 import multiprocessing
@@ -54,7 +54,7 @@ class Process:
     def start(self) -> tuple[BaseProcess, Connection]:
         """Wait until it has reached the device."""
         if not self._running:
-            _FORKS.set_forkserver_preload([__name__])
+            _FORKS.set_forkserver_preload(["torch"])  # It would seek ours in the working directory.
             ours, theirs = _FORKS.Pipe()
             process = _FORKS.Process(target=_serve, args=(theirs, *self._setup))
             try:

@@ -4,7 +4,11 @@ import contextlib
 import os
 
 from dslbench.experiments.ergonomics.process import Process
-from tests.support import python
+from tests.support import ROOT, python
+
+START = (
+    f"from {Process.__module__} import Process; p = Process('cpu', (), {{}}); p.start(); p.stop()"
+)
 
 
 def test_each_has_the_environment_of_its_own_time_and_no_language(monkeypatch):
@@ -23,20 +27,15 @@ def test_each_has_the_environment_of_its_own_time_and_no_language(monkeypatch):
     assert seen({}) is None
 
 
-def test_its_import_leaves_the_gpu_alone():
-    """CUDA does not survive a fork, even if it was only asked for its devices."""
-    program = f"""
-import torch
-torch.cuda.is_available = torch.cuda.device_count = torch.cuda._lazy_init = None
-import {Process.__module__}
-"""
-    result = python("-c", program)
+def test_a_package_of_the_users_called_ops_is_not_taken_for_ours(tmp_path):
+    (tmp_path / "ops").mkdir()
+    (tmp_path / "ops/__init__.py").touch()
+    result = python("-c", f"import sys; sys.path[0] = {str(ROOT)!r}; {START}", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 
 def test_a_temporary_folder_too_deep_for_a_socket_is_named(tmp_path):
     (folder := tmp_path / ("x" * 100)).mkdir()
-    program = f"from {Process.__module__} import Process; Process('cpu', (), {{}}).start()"
-    result = python("-c", program, TMPDIR=str(folder))
+    result = python("-c", START, TMPDIR=str(folder))
     # Newer Pythons move the socket elsewhere.
     assert result.returncode == 0 or "TMPDIR: AF_UNIX path too long" in result.stderr
