@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,8 @@ from dslbench.results.records import Errors, Record
 from ops.shared import tuning
 from ops.shared.binding.catalog import check_call
 from ops.shared.machine.internals import compiled_in_haste
+from ops.shared.tuning.cache import Config
+from ops.shared.tuning.tuner import Chooser
 
 Calls = list[tuple[str, Callable[[], Checker | None]]]
 """Each with its title. One that is no valid call of the operator has no checker."""
@@ -103,13 +106,16 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
 
     usual = functools.partial(checker_for, case, case.quick, dtypes[0], scope.device)
     has_the_usual = share.first == 0 and not share.brief
-    with _without_a_search(scope):
-        if has_the_usual:
+    if has_the_usual:
+        with _without_a_search(scope, tuning.likeliest):
             trial(f"{case.quick} in {dtypes[0]}", usual, repeat=True)
+    with _without_a_search(scope, _smallest_tile):
         groups = _calls(case, dtypes, scope.device, share)
         for group in itertools.islice(groups, share.first, None, share.of):
             for title, make in group:
                 trial(title, make)
+    if case.direction != FORWARD:  # The forward pass's candidates are another subject's.
+        function = _without_a_search(scope, tuning.likeliest)(function)
     # The interpreter ignores warps and stages.
     ignored = ("num_warps", "num_stages") if scope.interpreted else ()
     # Only a call shows how many candidates there are, so one share takes them all.
@@ -145,7 +151,7 @@ def extreme_values(
 
 
 def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> Iterator[Calls]:
-    """In groups that need the same kernels. The first group's are the usual call's."""
+    """In groups that need the same kernels. The first group's are a candidate's at the usual call."""
 
     def at(shape: Shape, dtype: torch.dtype = dtypes[0], case: Case = case) -> Callable:
         return functools.partial(checker_for, case, shape, dtype, device)
@@ -243,7 +249,20 @@ def _sliced(tensor: Tensor, place: int) -> Tensor:
     return wider[..., 1::step].copy_(tensor)
 
 
-def _without_a_search(scope: Scope) -> contextlib.AbstractContextManager[None]:
-    if scope.interpreted:
-        return contextlib.nullcontext()
-    return tuning.forced(tuning.likeliest)
+@contextlib.contextmanager
+def _without_a_search(scope: Scope, chooser: Chooser) -> Iterator[None]:
+    with contextlib.nullcontext() if scope.interpreted else tuning.forced(chooser):
+        yield
+
+
+def _smallest_tile(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:
+    """It compiles soonest, and gives a small call the most programs and loop steps.
+
+    A table without `num_warps` lays out its own threads, and keeps its first candidate.
+    """
+
+    def of_a_warp(config: Config) -> float:
+        blocks = (size for name, size in config.items() if name.startswith("BLOCK_"))
+        return math.prod(blocks) / config.get("num_warps", math.inf)
+
+    return min(tuner.candidates(arguments), key=of_a_warp)

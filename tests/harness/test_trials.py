@@ -1,0 +1,59 @@
+"""Which configurations the trials launch on a GPU. The kernels are stand-ins, on the CPU."""
+
+import itertools
+from types import SimpleNamespace
+
+import pytest
+import torch.nn.functional as F
+
+from dslbench.measure import trials
+from ops.shared import tuning
+
+LIKELIEST, SMALLEST, OTHER = CANDIDATES = [
+    {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4},
+    {"BLOCK_M": 128, "BLOCK_N": 32, "num_warps": 8},
+    {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4},
+]
+
+
+def tuned(candidates, launched):
+    space = tuning.Space(lambda x: {}, lambda *_: candidates, {})
+    return tuning.autotune(space)(lambda x, **config: launched.append(config))
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Of the forward and of the backward kernel, in all of a subject's trials."""
+
+    def of(operator, candidates=CANDIDATES):
+        forward, backward = [], []
+
+        def silu(x):
+            tuned(candidates, forward)(x)
+            if x.requires_grad:
+                x.register_hook(tuned(candidates, backward))
+            return F.silu(x)
+
+        monkeypatch.setattr(trials, "function_of", lambda _: silu)
+        monkeypatch.setattr(trials, "_repeat", lambda *_: None)
+        scope = SimpleNamespace(interpreted=False, device="cpu", dtype="float32")
+        made = trials.try_all(scope, trials.Subject(operator, "triton", "plain"), trials.Share())
+        assert {trial.status for trial in made} == {"ok"}
+        return [[one for one, _ in itertools.groupby(own)] for own in (forward, backward)]
+
+    return of
+
+
+def test_the_edges_take_the_smallest_tile_and_then_every_candidate_runs(launches):
+    assert launches("silu") == [[LIKELIEST, SMALLEST, *CANDIDATES], []]
+
+
+def test_a_table_that_lays_out_its_own_threads_keeps_its_first_candidate(launches):
+    candidates = [{"BLOCK_N": 16, "LOADS": 4}, {"BLOCK_N": 8, "LOADS": 8}]
+    assert launches("silu", candidates) == [candidates, []]
+
+
+def test_a_backward_tries_its_own_candidates_behind_one_forward_kernel(launches):
+    forward, backward = launches("silu_backward")
+    assert forward == [LIKELIEST, SMALLEST, LIKELIEST]
+    assert backward == [LIKELIEST, SMALLEST, *CANDIDATES]
