@@ -151,7 +151,7 @@ def extreme_values(
 
 
 def _calls(case: Case, dtypes: list[torch.dtype], device: str, share: Share) -> Iterator[Calls]:
-    """In groups that need the same kernels. The first group's are a candidate's at the usual call."""
+    """In groups that need the same kernels. The first group's are those of a candidate."""
 
     def at(shape: Shape, dtype: torch.dtype = dtypes[0], case: Case = case) -> Callable:
         return functools.partial(checker_for, case, shape, dtype, device)

@@ -13,7 +13,7 @@ from dslbench.measure.processes import most_at_once
 from dslbench.measure.settings import Scope
 from dslbench.results.names import FAILED, NO_REFERENCE
 from dslbench.results.provenance import Environment
-from dslbench.results.records import Record
+from dslbench.results.records import Record, passed
 from dslbench.run import environment
 from dslbench.run.gate import Gate, needed
 from dslbench.run.passes import Passes
@@ -142,7 +142,9 @@ class _Seat:
         refused = [entry for entry in entries if entry.faulty]
         measured = self._measure(job, [entry for entry in entries if not entry.faulty])
         records = [record.but(device=self.worker.device) for record in refused + measured]
-        return Outcome(records, self._watch.warnings(self.worker.pid) if self._watch else [])
+        timed = any(map(passed, records)) and not all_experiments()[job.experiment].compiles
+        watch = self._watch if timed else None
+        return Outcome(records, watch.warnings(self.worker.pid) if watch else [])
 
     def _measure(self, job: Job, entries: list[Record]) -> list[Record]:
         """After a fault, the other backends start again without the one that caused it."""

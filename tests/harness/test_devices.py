@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,9 +12,10 @@ from dslbench import cli
 from dslbench.errors import UsageError
 from dslbench.measure import devices, settings
 from dslbench.measure.faults import failing_alone
+from dslbench.measure.job import Job
 from dslbench.results.records import Record
 from dslbench.run.placement import choose_placement
-from dslbench.run.pool import LocalPool
+from dslbench.run.pool import LocalPool, _Seat
 from dslbench.run.watch import Watch
 from dslbench.run.worker import Worker
 from tests.harness.samples import RUN
@@ -55,6 +57,17 @@ def test_a_throttled_or_shared_gpu_is_warned_of(reading, causes, tmp_path, monke
     monkeypatch.setenv("PATH", str(tmp_path))
     for warning, cause in zip(Watch("uuid").warnings(WORKER), causes, strict=True):
         assert cause in warning
+
+
+@pytest.mark.parametrize(
+    ("experiment", "status", "warnings"),
+    [("ops", "ok", ["shared"]), ("ops", "unsupported", []), ("compile", "ok", [])],
+)
+def test_only_a_job_with_times_is_warned_of(experiment, status, warnings):
+    entries = [Record(experiment=experiment, backend="triton", status=status)]
+    seat = _Seat(Mock(device="cuda", complete=lambda _, own: own))
+    seat._watch = Mock(warnings=lambda _: ["shared"])
+    assert seat.run(Job("add", entries, print), entries).warnings == warnings
 
 
 def test_gpus_go_by_their_numbers(options):
