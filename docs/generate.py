@@ -44,7 +44,7 @@ size."""
 _DETAILS = re.compile(
     r"times-\w+-paper.*|host-float16-paper|against-\w+-\w+-paper.*|ratios-tuned-\w+-models.*"
     r"|phases-.*|training-.*|sweep-(?!memory).*|moe-(device|elapsed)-\w+-1024-.*"
-    r"|gather_speedups_.*|training_loss_gpt-down-.*"
+    r"|ergonomics|ergonomics-mistakes|search-.*|gather_speedups_.*|training_loss_gpt-down-.*"
 )
 
 

@@ -28,6 +28,7 @@ _STYLE: dict[Any, Any] = {
     "hatch.linewidth": 0.4,
     "legend.frameon": False,
     "pdf.fonttype": 42,
+    "text.hinting": "none",  # The layout would measure a label as narrower than a PDF has it.
     "text.parse_math": False,
 }
 # Starting a process costs as much as drawing a few figures.

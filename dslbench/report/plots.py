@@ -43,8 +43,9 @@ def logarithmic(axes: Axes, steps: tuple[int, ...] = (1, 2, 5)) -> None:
 
 
 def finish(figure: Figure, style: Style, title: str) -> Figure:
-    """With each label of a line once in the legend."""
-    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
+    """With each label of a line that has points once in the legend."""
+    drawn = (line for axes in figure.axes for line in axes.lines if np.size(line.get_xdata()))
+    lines = {str(line.get_label()): line for line in drawn}
     legend = [line for label, line in lines.items() if not label.startswith("_child")]
     return style.finish(figure, title, legend)
 

@@ -51,15 +51,17 @@ def between(words: str, values: Collection[float], spec: str = ".2f", unit: str 
 def ranging(
     paper: Paper, words: str, values: Mapping[str, float], spec: str = ".2f", unit: str = TIMES
 ) -> Text:
-    """A verb, and the least and the most of the backends' figures, each with its name."""
+    """A verb, and the least and the most of the backends' figures, each with all who print it."""
+    shown = {name: format(value, spec) for name, value in values.items()}
 
     def end(which: str, name: str) -> Text:
         figure = Macro(f"{words} {which}", Number(values[name], spec))
-        return figure, f"{unit} ({paper.short_labels[name]})"
+        alike = (paper.short_labels[one] for one in shown if shown[one] == shown[name])
+        return figure, f"{unit} ({enumerated(alike)})"
 
     least, most = (pick(values, key=values.__getitem__) for pick in (min, max))
     if len(values) == 1:
         return "is ", end("least", least)
-    if format(values[least], spec) == format(values[most], spec):
+    if shown[least] == shown[most]:
         return "is ", between(words, values.values(), spec, unit)
     return "ranges from ", end("least", least), " to ", end("most", most)

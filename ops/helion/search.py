@@ -11,6 +11,8 @@ import helion
 from ops.helion import runtime
 from ops.toolkit import interpreting
 
+_USUAL_COMPILE_SECONDS = 60
+
 
 @contextlib.contextmanager
 def own_search(seconds: int | None) -> Iterator[None]:
@@ -31,4 +33,6 @@ def _searching(configured: Any, seconds: int | None) -> Any:
     settings.force_autotune = True  # Or an earlier winner would hide the search's seconds.
     # Not as the environment has them, which no record shows.
     settings.autotune_effort, settings.autotune_budget_seconds = "full", seconds
+    if seconds:  # Nothing is timed until the slowest of its first candidates has compiled.
+        settings.autotune_compile_timeout = min(max(seconds // 10, 10), _USUAL_COMPILE_SECONDS)
     return helion.kernel(configured.fn, settings=settings)

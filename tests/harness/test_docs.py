@@ -3,8 +3,10 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image
 from pypdfium2 import PdfDocument
 
 from docs.generate import PUBLISHED, pages
@@ -47,6 +49,12 @@ def test_a_fresh_checkout_rebuilds_the_published_report(tmp_path, monkeypatch, n
     text = " ".join(figure[0].get_textpage().get_text_range() for figure in figures)
     assert "10M" in text
     assert "$" not in text
+    for path in tmp_path.glob("results/h100/*.png"):
+        shades = np.array(Image.open(path).convert("L"))
+        assert min(shades[:, [0, -1]].min(), shades[[0, -1]].min()) > 200, f"{path.name} is cut off"
+    gather = PdfDocument(next(tmp_path.glob("results/h100/gather_speedups*.pdf")))
+    legend = gather[0].get_textpage().get_text_range()
+    assert ("TileLang" in legend, "Gluon" in legend) == (True, False)
 
 
 @pytest.mark.skipif(not {"cuda", "helion"} <= {*LANGUAGES}, reason="needs the extras")

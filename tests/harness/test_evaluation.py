@@ -185,6 +185,13 @@ def test_the_claims(evaluation, tmp_path):
         assert [found[name + end] for end in ends] == ["2.00", "1.41", "2.83", "1.00"]
 
 
+def test_all_who_share_the_end_of_a_range_are_named(evaluation):
+    results = timed({"triton": (2,) * 6, "ninetoothed": (1,) * 6})
+    own = [one for one in results.records.values() if one.backend == "triton"]
+    results.add(one.but(backend="helion", label="Helion") for one in own)
+    assert "ranges from 1.00x (NineToothed) to 2.00x (Helion and Triton)" in evaluation(results)
+
+
 def test_a_lead_that_hangs_on_one_task_is_not_claimed(evaluation):
     text = evaluation(timed({"triton": (1, 1, 1, 1, 1, 2), "ninetoothed": (1,) * 6}))
     assert re.search(r"by 1.12x \[1.00, \S+\], which does not settle their order", text)

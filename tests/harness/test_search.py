@@ -59,12 +59,13 @@ def test_helion_searches_inside_its_block_alone_and_once(monkeypatch):
 
     from ops.helion import own_search, runtime
 
-    searches, efforts = [], []
+    searches, efforts, timeouts = [], [], []
 
     def search(kernel, *_, **__):
         used = kernel.settings
         searches.append((used.force_autotune, used.fast_math))
         efforts.append((used.autotune_effort, used.autotune_budget_seconds))
+        timeouts.append(used.autotune_compile_timeout)
         kernel.set_config(kernel.config_spec.default_config())
 
     monkeypatch.setattr(BoundKernel, "autotune", search)
@@ -78,11 +79,12 @@ def test_helion_searches_inside_its_block_alone_and_once(monkeypatch):
     backend, x = ops.get_backend("helion", "plain"), random(5, 40)
     with tuning.forced(tuning.likeliest):
         for _ in range(2):
-            with own_search(45):
+            with own_search(140):
                 check(backend, "softmax", x)
         check(backend, "softmax", random(6, 40))
     assert searches == [(True, True)]
-    assert efforts == [("full", 45)]
+    assert efforts == [("full", 140)]
+    assert timeouts == [14]
 
 
 @pytest.mark.parametrize(("limit", "shown"), [(None, "none"), (400, "400")])
@@ -96,3 +98,6 @@ def test_the_seconds_stand_beside_the_speed(limit, shown, tmp_path, text_only):
     expected = ["300.0", "200.0", "1.50 [1.50, 1.50]", "412", shown]
     assert row(latex, "search", "Triton")[2:] == expected
     assert r"{\dslSearchSecondsTritonPlainMm}{412}" in (tmp_path / "numbers.tex").read_text()
+    report = (tmp_path / "report.md").read_text("utf-8")
+    assert "On 1 kernel, Triton's own search gives 1.50\N{MULTIPLICATION SIGN} the speed" in report
+    assert ("We limited its time" in report) == bool(limit)

@@ -7,9 +7,10 @@ from dslbench.experiments.search import OWN, SHARED, SearchRecord
 from dslbench.report.chapter import Chapter, Section
 from dslbench.report.macros import Macros, ratio_macros, unusual
 from dslbench.report.paper import groups, records_by
+from dslbench.report.prose import between, counted, headed
 from dslbench.report.statistics import Ratio, compare
 from dslbench.report.tables import INTERPRETER_NOTE, RATIO_NOTE, Table, cell, microseconds, under
-from dslbench.report.text import Number
+from dslbench.report.text import Number, Text
 from dslbench.results.names import PAPER
 from dslbench.results.records import passed
 
@@ -40,6 +41,13 @@ class Report(Chapter):
             table = Table(f"search-{size}-{dtype}", caption, headers, [rows], left="lll")
             yield Section("A language's own search", [table])
 
+    def threats(self) -> Iterable[Text]:
+        pairs = [(case[0], pair) for _, own in self._pairs() for case, pair in own.items()]
+        for backend, label in self.paper.short_labels.items():
+            gains = [(self._gain(pair), pair) for name, pair in pairs if name == backend]
+            if own := [(gain.value, pair[OWN]) for gain, pair in gains if gain]:
+                yield headed("Tuning", list(_against_the_shared(backend, label, own)))
+
     def macros(self) -> Macros:
         for (size, dtype), pairs in self._pairs():
             for (backend, operator, tier), pair in pairs.items():
@@ -55,6 +63,18 @@ class Report(Chapter):
 
     def _gain(self, pair: Pair) -> Ratio | None:
         return None if self.paper.results.interpreted else compare(pair.get(SHARED), pair.get(OWN))
+
+
+def _against_the_shared(
+    backend: str, label: str, gains: list[tuple[float, SearchRecord]]
+) -> Iterator[Text]:
+    words, seconds = f"search {backend}", [one.first_call_seconds or 0 for _, one in gains]
+    yield "On ", counted(f"{words} kernels", len(gains), "kernel"), f", {label}'s own search gives "
+    yield between(f"{words} speedup", [gain for gain, _ in gains])
+    yield " the speed of the configurations that we use, after "
+    yield between(f"{words} seconds", seconds, ".0f", " s"), " each."
+    if any(one.limit_seconds for _, one in gains):
+        yield " We limited its time, and a longer search may do better."
 
 
 def _seconds(pair: Pair) -> Number | None:

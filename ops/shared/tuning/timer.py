@@ -45,7 +45,7 @@ def device_times(
             call()
             end.record()
             late = start.query()
-            # With further work queued behind it, a sample is up to 1 µs longer, and noisier.
+            # With further work queued behind it, a sample is about 1 µs longer, and noisier.
             end.synchronize()
             if late:
                 break
