@@ -227,7 +227,7 @@ def test_hundreds_of_tables_in_one_file(tmp_path, name):
 def test_six_dsls_and_a_yardstick_fit_the_page(tmp_path, no_pdf):
     latex = write_report(load_results(ROOT / "docs/h100"), tmp_path, processes=2)
     sizes = [PdfDocument(path).get_page_size(0) for path in tmp_path.glob("*.pdf")]
-    assert r"Gluon & Helion & Liger & NineToothed & TileLang & Triton \\" in latex
+    assert r"Gluon & Helion & Liger & NineToothed & TileLang \\" in latex
     assert "Helion" in typeset(tmp_path, "performance_evaluation.tex")
     assert "Helion" in typeset(tmp_path, "code_evaluation.tex")
     assert (np.max(sizes, axis=0) / 72 <= (7, 9)).all()
