@@ -25,7 +25,7 @@ class Job(Generic[AnyRecord]):
     rehearse: Callable[[list[AnyRecord]], None] | None = None
     """Compiles for the entries, beside the trials, and then again where the job will run."""
     needs_a_fresh_process: bool = False
-    """On a GPU, where the job before it may have left the profiler attached."""
+    """On a GPU, where the job before it may have left the profiler attached, or memory taken."""
 
     @property
     def experiment(self) -> str:

@@ -21,7 +21,7 @@ from ops.shared import discovery
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
 # Of a worker, from cold. A rehearsal and a first share, which has the candidates, are long.
-_SECONDS_IF_LONG, _SECONDS_IF_SHORT = 15, 5
+_SECONDS_IF_LONG, _SECONDS_IF_SHORT = 9, 2
 # The one worker that times the jobs has the longest way to go, so it keeps a whole core.
 _NICENESS = 5
 

@@ -129,6 +129,4 @@ class ErgonomicsRecord(Record):
         return found | ({"names_used": len(self.names.used)} if self.names else {})
 
 
-EXPERIMENT = Experiment(
-    ErgonomicsRecord, ErgonomicsOptions, place=9, by_default=False, seconds_per_record=2
-)
+EXPERIMENT = Experiment(ErgonomicsRecord, ErgonomicsOptions, place=9, seconds_per_record=0.8)

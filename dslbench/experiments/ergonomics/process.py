@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import torch
 
 import ops
+from dslbench.errors import one_line
 from dslbench.measure import devices, processes
 from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import OK, OUT_OF_MEMORY, UNSUPPORTED
@@ -32,6 +33,7 @@ ONLY_COMPILING = {
     "TRITON_INTERPRET": "0",
 }
 _ERRORS = {UNSUPPORTED: NotImplementedError, OUT_OF_MEMORY: MemoryError}
+_IN_EXCLUSIVE_MODE = "busy or unavailable"  # CUDA's words for cudaErrorDevicesUnavailable.
 _FORKS = multiprocessing.get_context("forkserver")
 
 
@@ -63,10 +65,14 @@ class Process:
                 raise CheckError(f"no process could start by a socket in TMPDIR: {error}") from None
             theirs.close()
             try:
-                ours.recv()
+                refusal = ours.recv()
             except EOFError:
+                refusal = "it crashed"
+            if refusal:
                 process.join()
-                raise CheckError("a further process could not start on this device") from None
+                if _IN_EXCLUSIVE_MODE in refusal:
+                    raise NotImplementedError("the GPU takes no further process")
+                raise CheckError(f"a further process could not start on this device: {refusal}")
             self._running = process, ours
         return self._running
 
@@ -111,17 +117,15 @@ def _serve(
     os.environ.clear()  # It is that of the time when the first such process started.
     os.environ |= inherited
     processes.begin_as_a_child()
-    devices.prepare(device)
-    for name, value in environment.items():
-        os.environ.pop(name, None)
-        os.environ |= {} if value is None else {name: value}
-    tempfile.tempdir = None  # It may have been found under the earlier environment.
-    torch.set_num_threads(1)  # Its neighbours have the other cores.
-    torch.ones(1, device=device)
+    try:
+        _reach(device, environment)
+    except RuntimeError as error:
+        connection.send(one_line(error))
+        return
     for path in added_backends:
         ops.add_backend(path)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    connection.send(OK)
+    connection.send("")
     while True:
         log, function, arguments = connection.recv()
         with open(log, "ab") as file:
@@ -134,3 +138,13 @@ def _serve(
             outcome = status_of(error)
         sys.stderr.flush()
         connection.send((*outcome, devices.usable()))
+
+
+def _reach(device: str, environment: Environment) -> None:
+    devices.prepare(device)
+    for name, value in environment.items():
+        os.environ.pop(name, None)
+        os.environ |= {} if value is None else {name: value}
+    tempfile.tempdir = None  # It may have been found under the earlier environment.
+    torch.set_num_threads(1)  # Its neighbours have the other cores.
+    torch.ones(1, device=device)

@@ -40,7 +40,9 @@ def plan(settings: Settings, options: ErgonomicsOptions) -> list[Job]:
     for question, tasks in (CHANGE, CHANGES), (MISTAKE, MISTAKES):
         chosen = (task for task in tasks if TASKS[task].operator in settings.operators)
         patched += entries(question, chosen, *dsls)
-    jobs = [Job("patches", patched, functools.partial(edits.measure, settings), cost=len(dsls) + 1)]
+    try_them = functools.partial(edits.measure, settings)
+    # Its processes need the memory that an earlier job's allocator would keep.
+    jobs = [Job("patches", patched, try_them, len(dsls) + 1, needs_a_fresh_process=True)]
     waits = [task for task in reading.core_tasks() if task in settings.operators]
     if settings.quick and not settings.operators_named:
         waits = [_QUICK_WAIT]

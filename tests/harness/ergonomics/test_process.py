@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+import pytest
+
 from dslbench.experiments.ergonomics.process import Process
 from tests.support import ROOT, python
 
@@ -39,3 +41,19 @@ def test_a_temporary_folder_too_deep_for_a_socket_is_named(tmp_path):
     result = python("-c", START, TMPDIR=str(folder))
     # Newer Pythons move the socket elsewhere.
     assert result.returncode == 0 or "TMPDIR: AF_UNIX path too long" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("said", "raised"),
+    [
+        ("device(s) is/are busy or unavailable", "NotImplementedError: the GPU takes no further"),
+        ("out of memory", "could not start on this device: RuntimeError: out of memory"),
+    ],
+)
+def test_a_gpu_in_exclusive_mode_is_no_failure(said, raised):
+    stand_in = f"""
+import multiprocessing, unittest.mock, {Process.__module__} as own
+own._FORKS = multiprocessing.get_context("fork")
+own.devices.prepare = unittest.mock.Mock(side_effect=RuntimeError({said!r}))
+"""
+    assert raised in python("-c", stand_in + START).stderr

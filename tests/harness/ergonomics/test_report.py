@@ -5,7 +5,7 @@ import re
 import pytest
 
 import dslbench
-from dslbench.experiments import default_experiments, load_results
+from dslbench.experiments import load_results
 from dslbench.experiments.ergonomics import (
     CHANGES,
     EDITED_LINE,
@@ -176,5 +176,4 @@ def test_the_plan(on_a_gpu):
     narrowed = [[("change", "layer_norm")], [("wait", "rms_norm")], read]
     assert planned("--ops", "rms_norm", "swiglu") == narrowed
     assert planned("--quick")[1] == [("wait", "mm")]
-    usual = on_a_gpu("--backends", "triton").experiments
-    assert (EXPERIMENT in usual) == ("ergonomics" in default_experiments()) == EXPERIMENT.by_default
+    assert EXPERIMENT in on_a_gpu("--backends", "triton").experiments
