@@ -98,7 +98,8 @@ def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
             started = time.perf_counter()
             with toolchain.compile_only():
                 call()
-            record.first_call_seconds = time.perf_counter() - started
+            seconds = time.perf_counter() - started
+            record.first_call_seconds = (record.first_call_seconds or 0) + seconds
 
 
 def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:

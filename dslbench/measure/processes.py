@@ -7,7 +7,7 @@ import threading
 
 from tqdm import tqdm
 
-_BYTES_FOR_A_PROCESS = 3 * 2**30
+BYTES_FOR_A_PROCESS = 3 * 2**30
 
 
 def cores() -> int:
@@ -20,7 +20,7 @@ def host_bytes() -> int:
 
 def most_at_once(device_bytes: int) -> int:
     """One for each core, as far as the memory of the host and of the device goes."""
-    return max(min(cores(), min(host_bytes(), device_bytes) // _BYTES_FOR_A_PROCESS), 1)
+    return max(min(cores(), min(host_bytes(), device_bytes) // BYTES_FOR_A_PROCESS), 1)
 
 
 def begin_as_a_child() -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dslbench.errors import UsageError
 from dslbench.experiments import Experiment, all_experiments
 from dslbench.measure.job import Job
-from dslbench.measure.processes import most_at_once
+from dslbench.measure.processes import BYTES_FOR_A_PROCESS, most_at_once
 from dslbench.measure.settings import Scope
 from dslbench.results.names import FAILED, NO_REFERENCE
 from dslbench.results.provenance import Environment
@@ -90,7 +90,9 @@ class LocalPool:
         if self._scope.interpreted:
             gate.submit(subjects, ours_briefly=True)
             return {}
-        rehearsals = {job: gate.rehearse(job) for job in jobs if job.rehearse}
+        # A larger one could starve a trial beside it, whose backend would then get no time.
+        small = (job for job in jobs if job.least_bytes <= BYTES_FOR_A_PROCESS)
+        rehearsals = {job: gate.rehearse(job) for job in small if job.rehearse}
         passes = Passes(self._scope, self._environment)
         gate.submit_the_new(subjects, passes)
 

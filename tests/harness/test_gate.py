@@ -2,15 +2,21 @@
 
 import contextlib
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
+import torch
 
 from dslbench import cli
 from dslbench.cli.run import requested
+from dslbench.experiments.gather import run as gather
 from dslbench.measure.trials import Subject, Trial
 from dslbench.run.gate import Gate
+from dslbench.run.pool import LocalPool
 from dslbench.run.progress import Progress
 from dslbench.run.worker import FaultError, Worker
+from modules import SelectiveMLP
+from tests.harness.samples import RUN
 
 
 @pytest.fixture
@@ -56,3 +62,32 @@ def test_a_rehearsal_leaves_pytorch_out_and_survives_a_fault(gate, monkeypatch):
     assert found == {("triton", 2), ("torch", None)}
     monkeypatch.setattr(Worker, "complete", crash)
     assert gate.rehearse(job).result() == job.entries
+
+
+def test_the_selective_mlp_is_rehearsed_with_its_own_calls(monkeypatch):
+    def kinds(arguments):
+        return [(x.shape, x.stride(), x.dtype) if torch.is_tensor(x) else x for x in arguments]
+
+    def note(case, shape, records):
+        rehearsed.append((case.operator, kinds(case.inputs(shape, torch.float16, "cpu"))))
+
+    request = requested(cli.parse(["run", "--experiments", "gather", "--device", "cpu"]))
+    job, (options,), rehearsed = request.plan()[0], request.options.values(), []
+    monkeypatch.setattr(gather, "rehearse", note)
+    job.rehearse(job.entries)
+    dense, x, order = gather._setup(request.settings, options, "float16")
+    mlp = SelectiveMLP(dense, "torch")
+    mlp.backend = Mock(wraps=mlp.backend)
+    with torch.no_grad():
+        mlp(x, order[: job.entries[0].active])
+    assert [(name, kinds(args)) for name, args, _ in mlp.backend.mock_calls] == rehearsed
+
+
+def test_a_case_that_could_starve_the_trials_is_not_rehearsed(on_a_gpu, monkeypatch):
+    call = "--experiments sweep --backends triton --ops softmax --directions forward"
+    request = on_a_gpu(*call.split(), "--sweep-shapes", "4096x4096", "65536x65536")
+    small, _ = planned = request.plan()
+    monkeypatch.setattr(Worker, "complete", Mock())
+    with contextlib.closing(LocalPool(request.settings, ["cuda:0"], 1)) as pool:
+        pool._environment = RUN.environment
+        assert list(pool._try_and_rehearse(Mock(), planned, Mock())) == [small]

@@ -17,7 +17,7 @@ from dslbench.measure.checker import Checker
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, line_up
+from dslbench.measure.lineup import call_once, line_up, rehearse
 from dslbench.measure.settings import Settings
 from dslbench.results.names import DENSE
 from modules import SelectiveMLP
@@ -35,8 +35,8 @@ def plan(settings: Settings, options: GatherOptions) -> list[Job]:
     needed = 4 * (neurons * (2 * features + batch) + batch * features)
     records = [GatherRecord.model_validate(case | {"active": n}) for n in active_counts(options)]
     lineups = (line_up(record, settings, yardsticks=[DENSE]) for record in records)
-    job = functools.partial(Job, measure=measure, least_bytes=needed, operators=_OPERATORS)
-    return [job(f"{entries[0].active} neurons", entries) for entries in lineups]
+    how = measure, 1, needed, _OPERATORS, functools.partial(_rehearse, options)
+    return [Job(f"{entries[0].active} neurons", entries, *how) for entries in lineups]
 
 
 def active_counts(options: GatherOptions) -> list[int]:
@@ -45,6 +45,12 @@ def active_counts(options: GatherOptions) -> list[int]:
     counts = {*doublings, *range(options.step, options.neurons, options.step), _FEWEST}
     counts = {count for count in counts if _FEWEST <= count < options.neurons}
     return sorted(counts | {max(round(options.neurons / 10), 1), options.neurons})
+
+
+def _rehearse(sizes: GatherOptions, records: list[GatherRecord]) -> None:
+    shape = sizes.batch, sizes.features, sizes.neurons, records[0].active
+    for case in map(case_named, _OPERATORS):
+        rehearse(case, shape, records)
 
 
 @torch.no_grad()
