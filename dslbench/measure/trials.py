@@ -256,13 +256,12 @@ def _without_a_search(scope: Scope, chooser: Chooser) -> Iterator[None]:
 
 
 def _smallest_tile(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:
-    """It compiles soonest, and gives a small call the most programs and loop steps.
-
-    A table without `num_warps` lays out its own threads, and keeps its first candidate.
-    """
+    """It compiles soonest, and gives a small call the most programs and loop steps."""
 
     def of_a_warp(config: Config) -> float:
         blocks = (size for name, size in config.items() if name.startswith("BLOCK_"))
-        return math.prod(blocks) / config.get("num_warps", math.inf)
+        return math.prod(blocks) / config.get("num_warps", 1)
 
-    return min(tuner.candidates(arguments), key=of_a_warp)
+    candidates = tuner.candidates(arguments)
+    # Where a kernel is laid out by hand, a smaller tile may well take longer.
+    return min(candidates, key=of_a_warp) if "num_stages" in candidates[0] else candidates[0]

@@ -10,9 +10,9 @@ from dslbench.measure import trials
 from ops.shared import tuning
 
 LIKELIEST, SMALLEST, OTHER = CANDIDATES = [
-    {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4},
-    {"BLOCK_M": 128, "BLOCK_N": 32, "num_warps": 8},
-    {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4},
+    {"BLOCK_M": 128, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3},
+    {"BLOCK_M": 128, "BLOCK_N": 32, "num_warps": 8, "num_stages": 3},
+    {"BLOCK_M": 64, "BLOCK_N": 64, "num_warps": 4, "num_stages": 3},
 ]
 
 
@@ -48,8 +48,8 @@ def test_the_edges_take_the_smallest_tile_and_then_every_candidate_runs(launches
     assert launches("silu") == [[LIKELIEST, SMALLEST, *CANDIDATES], []]
 
 
-def test_a_table_that_lays_out_its_own_threads_keeps_its_first_candidate(launches):
-    candidates = [{"BLOCK_N": 16, "LOADS": 4}, {"BLOCK_N": 8, "LOADS": 8}]
+def test_a_kernel_that_is_laid_out_by_hand_keeps_its_first_candidate(launches):
+    candidates = [{"BLOCK_N": 16, "num_warps": 4}, {"BLOCK_N": 8, "num_warps": 4}]
     assert launches("silu", candidates) == [candidates, []]
 
 
