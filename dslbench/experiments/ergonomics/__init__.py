@@ -8,6 +8,7 @@ from pydantic import Field
 
 from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
+from dslbench.options.values import count
 from dslbench.results.records import Model, Record, Rounds
 
 CHANGE, MISTAKE, WAIT, NAMES, LIMITS = "change", "mistake", "wait", "names", "limits"
@@ -47,7 +48,9 @@ DTYPE = "float16"
 
 @dataclass(frozen=True)
 class ErgonomicsOptions(Options):
-    waits_at_once: int = option(0, "processes timed together (default: one for 3 cores, up to 5)")
+    waits_at_once: int = option(
+        0, "processes timed together; 0 is one for 3 cores, up to 5", type=count, metavar="N"
+    )
 
 
 class Edit(Model):
