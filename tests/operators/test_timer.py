@@ -31,7 +31,6 @@ class Stream:
         event = types.SimpleNamespace(
             record=record,
             query=lambda: event.time <= self.host,
-            synchronize=self.synchronize,
             elapsed_time=lambda end: 1e3 * (end.time - event.time),
         )
         return event
@@ -47,7 +46,7 @@ def stream(monkeypatch):
     return stream
 
 
-@pytest.mark.parametrize("pause", [0, 1e-3, 30e-3])
+@pytest.mark.parametrize("pause", [0, 1e-3, 30e-3, 0.2])
 def test_a_pause_on_the_host_does_not_change_the_figure(stream, pause):
     def call():
         stream.queue(KERNEL_SECONDS / 2)
@@ -57,14 +56,10 @@ def test_a_pause_on_the_host_does_not_change_the_figure(stream, pause):
     assert timer.device_times(call, 10) == pytest.approx([KERNEL_SECONDS] * 10)
 
 
-def test_nothing_is_queued_behind_a_sample(stream):
-    backlogs = []
-
-    def between():
-        backlogs.append(stream.device - stream.host)
-
-    timer.device_times(lambda: stream.queue(KERNEL_SECONDS), 4, between)
-    assert backlogs == pytest.approx([backlogs[0]] * 4)
+def test_a_quick_host_queues_all_samples_behind_one_delay(stream):
+    times = timer.device_times(lambda: stream.queue(KERNEL_SECONDS), 4, lambda: stream.queue(1e-5))
+    assert times == pytest.approx([KERNEL_SECONDS] * 4)
+    assert stream.host == pytest.approx(1e-3 + 4 * (1e-5 + 80e-6 + KERNEL_SECONDS))
 
 
 def test_a_call_that_waits_for_the_gpu_gets_no_figure(stream):

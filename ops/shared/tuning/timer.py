@@ -1,9 +1,11 @@
 """Device time, with the host kept out of it. The tuner and the benchmarks both use it."""
 
-from collections.abc import Callable, Hashable, Mapping
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TypeVar
 
 import torch
+from torch.cuda import Event
 
 from ops.shared.machine.internals import delay_device
 
@@ -29,29 +31,33 @@ def device_times(
 ) -> list[float]:
     """The seconds that each of `samples` calls takes on the GPU, with a cold L2 cache.
 
-    Events also count the time for which the GPU waits for the host. So each call queues up behind
-    a delay, and its sample stands only if it was queued whole before the GPU reached it.
+    Events also count the time for which the GPU waits for the host. So the calls queue up behind
+    a delay, and a sample stands only if its call was queued whole before the GPU reached it.
     `between` rewrites the inputs before each call, and is in no time.
     """
-    flush_l2, times = l2_flusher(after_a_write=between is not None), list[float]()
-    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    for cycles in _DELAYS:
-        while len(times) < samples:
-            delay_device(cycles)
+    flush_l2 = l2_flusher(after_a_write=between is not None)
+
+    def queued_behind(cycles: int) -> Iterator[tuple[Event, Event]]:
+        delay_device(cycles)
+        while True:
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
             if between:
                 between()
             flush_l2()
             start.record()
             call()
             end.record()
-            late = start.query()
-            # With further work queued behind it, a sample is about 1 µs longer, and noisier.
-            end.synchronize()
-            if late:
-                break
-            times.append(start.elapsed_time(end) / 1e3)
-        else:
-            return times
+            if start.query():
+                return
+            yield start, end
+
+    times: list[float] = []
+    for cycles in _DELAYS:
+        while spans := list(itertools.islice(queued_behind(cycles), samples - len(times))):
+            torch.cuda.synchronize()
+            times += (start.elapsed_time(end) / 1e3 for start, end in spans)
+            if len(times) == samples:
+                return times
     raise WaitingError("the call waits for the GPU, so its device time cannot be told apart")
 
 
