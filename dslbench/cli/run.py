@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dslbench.run.runner import Request
 
 _COMPILE_MODES = ("default", "max-autotune-no-cudagraphs")
+_ROUNDS, _ROUNDS_OF_ALL = 12, 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_flags(parser)
     add("--output-dir", type=Path, default=flags.DEFAULT_FOLDER, help="default: results")
     add("--quick", action="store_true", help="small sizes and 2 new tokens; always so on the CPU")
-    add("--rounds", type=several, default=12, metavar="N", help="of timing a call (default: 12)")
+    rounds = f"of timing a call (default: {_ROUNDS}; without --experiments: {_ROUNDS_OF_ALL})"
+    add("--rounds", type=several, metavar="N", help=rounds)
     add("--compile-mode", choices=_COMPILE_MODES, default="default", help="of torch.compile")
     add("--tuning-budget", type=positive, metavar="N", help="candidates a kernel (default: 8)")
     flags.add_repeatability(parser)
@@ -77,7 +79,7 @@ def requested(options: argparse.Namespace) -> "Request":
         **vars(scope),
         operators_named=bool(options.ops or scope.operator_files),
         quick=options.quick or scope.interpreted,
-        rounds=options.rounds,
+        rounds=options.rounds or (_ROUNDS if options.experiments else _ROUNDS_OF_ALL),
         compile_mode=options.compile_mode,
         seed=options.seed,
     )

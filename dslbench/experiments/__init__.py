@@ -37,8 +37,8 @@ class Experiment:
     """The name of a command of its own, which its `command.py` is."""
     by_default: bool = True
     """Whether it runs when no experiment is named."""
-    seconds_per_record: float = 0.7
-    """Roughly, on an H100 with the default options. The estimate of the time left starts here."""
+    seconds_per_record: float = 0.2
+    """Roughly, on an H100 in a run of all experiments, for the estimate of the time left."""
 
     @property
     def name(self) -> str:

@@ -20,6 +20,7 @@ from dslbench.measure.settings import Settings
 from dslbench.results.names import LOOP, OK, UNSUPPORTED, YARDSTICKS
 from dslbench.results.records import AnyRecord, Contender, Errors, Rounds, Search, passed
 from ops.shared import tuning
+from ops.shared.machine.internals import compile_backwards_like_eager
 from ops.shared.tuning.cache import Choice
 from ops.shared.tuning.timer import WaitingError, take_turns
 
@@ -87,8 +88,7 @@ class Contest(Generic[AnyContender]):
     def enter(self, record: AnyContender, function: Function, checker: Checker) -> None:
         """Make the first call and the check, and note both in `record`."""
         if compiled := record.variant == "compiled":
-            mode = record.compile_mode
-            function = torch.compile(function, mode=mode, dynamic=False, fullgraph=True)
+            function = as_one_graph(function, record.compile_mode)
         for entrant in self._entrants:
             if entrant.function is function and entrant.checker is checker:
                 self._twins.append((record, entrant.record))
@@ -201,6 +201,11 @@ class Contest(Generic[AnyContender]):
                     f"its {1e6 * entrant.record.seconds:.1f} µs beat this GPU's ceilings, at which "
                     f"the case takes {1e6 * least_seconds:.1f} µs: some of its work is not timed"
                 )
+
+
+def as_one_graph(function: Function, mode: str) -> Function:
+    compile_backwards_like_eager()  # Its settings are a part of every graph's key in the caches.
+    return torch.compile(function, mode=mode, dynamic=False, fullgraph=True)
 
 
 def _by_distance(*entrants: Entrant) -> list[Entrant]:

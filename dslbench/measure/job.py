@@ -2,9 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic, NamedTuple
 
 from dslbench.results.records import AnyRecord
+
+
+class Rehearsal(NamedTuple):
+    """What compiles for a job's entries, beside the trials, and again where the job will run."""
+
+    compile: Callable[[list[Any]], None]
+    most_bytes: int
+    """Of the device's memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +30,11 @@ class Job(Generic[AnyRecord]):
     """Of the device's memory. A job that cannot fit is not started."""
     operators: Sequence[str] = ()
     """Those that it times. A backend whose trials of one fail takes no part."""
-    rehearse: Callable[[list[AnyRecord]], None] | None = None
-    """Compiles for the entries, beside the trials, and then again where the job will run."""
+    rehearsal: Rehearsal | None = None
     needs_a_fresh_process: bool = False
     """On a GPU, where the job before it may have left the profiler attached, or memory taken."""
+    needs_no_device: bool = False
+    """Such a job times nothing, and may run beside the trials."""
 
     @property
     def experiment(self) -> str:

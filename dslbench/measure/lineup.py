@@ -1,8 +1,6 @@
 """Who takes part in a case, and with which function."""
 
 import functools
-import gc
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,13 +17,9 @@ from dslbench.measure.checker import Checker
 from dslbench.measure.contest import AnyContender, Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Settings
-from dslbench.measure.trials import checker_for, extreme_values, unchecked_call
+from dslbench.measure.trials import checker_for, extreme_values
 from dslbench.results.names import DENSE, FLASH, LOOP
-from dslbench.results.records import Contender
-from ops.shared import tuning
-from ops.shared.machine import toolchain
 from ops.shared.machine.hardware import capability
-from ops.shared.tuning.cache import Config
 
 
 def line_up(
@@ -76,48 +70,6 @@ def _try(checker: Checker, title: str, entrant: Entrant) -> None:
             checker.run(entrant.function)
     except CheckError as error:
         raise CheckError(f"{title}: {error}") from error
-
-
-def rehearse(case: Case, shape: Shape, records: Sequence[Contender]) -> None:
-    """Compile each DSL's likely kernels. The seconds that this takes count as its first call's."""
-    if any(record.variant == "compiled" for record in records):
-        _start_the_compiler()
-    gc.collect()
-    gc.freeze()  # Or the collection before each job would walk the compilers and all their kernels.
-    torch.cuda.empty_cache()  # Many workers share the GPU, and must not hoard earlier inputs.
-    arguments = case.inputs(shape, getattr(torch, records[0].dtype), "cuda")
-    functions = {  # Of two tiers with one function, the first enters.
-        ops.get_backend(record.backend, record.variant).operators[case.operator]: record
-        for record in reversed(records)
-        if record.variant in ops.TIERS and _has_kernels(record.backend, case)
-    }
-    for function, record in functions.items():
-        with failing_alone(record.but()), tuning.forced(_each_that_may_run):
-            with toolchain.compile_only():  # A backward's forward pass is in none of its times.
-                call = unchecked_call(case, function, arguments)
-            started = time.perf_counter()
-            with toolchain.compile_only():
-                call()
-            seconds = time.perf_counter() - started
-            record.first_call_seconds = (record.first_call_seconds or 0) + seconds
-
-
-def _each_that_may_run(tuner: tuning.Tuner, arguments: tuple[Any, ...]) -> Config:
-    first, *others = tuner.shortlist(arguments, torch.cuda.get_device_name())
-    for config in others:
-        tuner.launch(*arguments, **config)
-    return first
-
-
-@functools.cache
-def _start_the_compiler() -> None:
-    """That takes seconds, which belong to no case."""
-    torch.compile(torch.neg)(torch.ones(2, device="cuda"))
-
-
-def _has_kernels(name: str, case: Case) -> bool:
-    lacks = case.candidates or backends.lacking(name, [case.operator])
-    return not (lacks or backends.is_function(name, case.operator))
 
 
 def least_seconds(case: Case, shape: Shape, checker: Checker) -> float:

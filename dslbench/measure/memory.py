@@ -22,14 +22,22 @@ class _Largest(AfterEachOperator):
         return result
 
 
+def input_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
+    return _dry_run(case, shape, dtype_name)[0] * getattr(torch, dtype_name).itemsize
+
+
 def least_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
     """The inputs, their upcast copies, and the largest tensor that the reference makes."""
-    dtype = getattr(torch, dtype_name)
-    wide = reference_dtype(dtype)
-    inputs, largest = [], _Largest()
+    dtype, (elements, largest) = getattr(torch, dtype_name), _dry_run(case, shape, dtype_name)
+    return elements * (dtype.itemsize + reference_dtype(dtype).itemsize) + largest
+
+
+def _dry_run(case: Case, shape: Shape, dtype_name: str) -> tuple[int, int]:
+    """The inputs' elements, and the bytes of the reference's largest tensor."""
+    wide, inputs, largest = reference_dtype(getattr(torch, dtype_name)), [], _Largest()
 
     def stand_in(*size: int) -> Tensor:
-        inputs.append(torch.Size(size).numel() * (dtype.itemsize + wide.itemsize))
+        inputs.append(torch.Size(size).numel())
         return torch.empty(size, dtype=wide, device="meta")
 
     # Whatever reads a tensor's values stops here, and what came before it stands.
@@ -38,4 +46,4 @@ def least_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
         reference = case.reference or getattr(functional, case.operator)
         with sdpa_kernel(SDPBackend.MATH), largest:
             reference(*arguments, **case.options)
-    return sum(inputs) + largest.bytes
+    return sum(inputs), largest.bytes

@@ -20,15 +20,19 @@ def option(
 
     The rest is for argparse, by default a count.
     """
-    if default:
-        shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
-        help = f"{help} (default: {shown})"
+    shown = [f"default: {_typed(default)}"] if default else []
+    shown += [f"without --experiments: {_typed(whole)}"] if whole else []
+    help += f" ({'; '.join(shown)})" if shown else ""
     argument = (argument or {"type": positive, "metavar": "N"}) | {"help": help}
     if isinstance(default, tuple):
         argument["nargs"] = "+"
     metadata = {"quick": default if quick is None else quick, "sort": sort, "argument": argument}
     metadata["whole"] = whole or default
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def _typed(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import queue
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import TypeVar
 
 import ops
 from dslbench.measure import limits, trials
@@ -18,9 +19,11 @@ from dslbench.run.progress import TRIALS, Progress
 from dslbench.run.worker import FaultError, Worker
 from ops.shared import discovery
 
+Result = TypeVar("Result")
+
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
-# Of a worker, from cold. A rehearsal and a first share, which has the candidates, are long.
+# Of a worker, from cold. A first share, which has the candidates, is long.
 _SECONDS_IF_LONG, _SECONDS_IF_SHORT = 9, 2
 # The one worker that times the jobs has the longest way to go, so it keeps a whole core.
 _NICENESS = 5
@@ -41,7 +44,7 @@ class Gate:
             self._free.put(worker)
         self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
         self._recalled: dict[Subject, list[Trial]] = {}
-        self._rehearsals: list[Future[list[Record]]] = []
+        self._errands: list[Future] = []
 
     def submit(
         self, subjects: Iterable[Subject], ours_briefly: bool = False, full_size: bool = False
@@ -70,27 +73,22 @@ class Gate:
         for subject in self._shares:
             passes.keep(subject, self.trials(subject))
 
-    def rehearse(self, job: Job) -> Future[list[Record]]:
-        """Compile for the job, into the caches on disk. The entries gain the seconds it took."""
+    def beside(self, errand: Callable[[Worker], Result]) -> Future[Result]:
+        """Lend a worker to an errand. The gate is not done until that is."""
 
-        def rehearsed() -> list[Record]:
-            own = [entry for entry in job.entries if needed(job, entry)]
-            if own and job.rehearse:
-                # The job itself will meet a fault again.
-                with self._a_worker() as worker, contextlib.suppress(FaultError):
-                    own = worker.complete(job.rehearse, own)
-            by_key = {entry.planned_key: entry for entry in own}
-            return [by_key.get(entry.planned_key, entry) for entry in job.entries]
+        def with_a_worker() -> Result:
+            with self._a_worker() as worker:
+                return errand(worker)
 
-        self._rehearsals.append(self._threads.submit(rehearsed))
-        return self._rehearsals[-1]
+        self._errands.append(future := self._threads.submit(with_a_worker))
+        return future
 
     def done(self) -> bool:
         shares = (share for own in self._shares.values() for share in own)
-        return all(one.done() for one in shares) and all(one.done() for one in self._rehearsals)
+        return all(one.done() for one in shares) and all(one.done() for one in self._errands)
 
     def wait(self, progress: Progress) -> None:
-        seconds: dict[Future, float] = dict.fromkeys(self._rehearsals, _SECONDS_IF_LONG)
+        seconds: dict[Future, float] = dict.fromkeys(self._errands, _SECONDS_IF_SHORT)
         for first, *others in self._shares.values():
             seconds |= {first: _SECONDS_IF_LONG} | dict.fromkeys(others, _SECONDS_IF_SHORT)
         progress.expect(TRIALS, sum(seconds.values()) / len(self._workers))

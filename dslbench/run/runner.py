@@ -21,8 +21,9 @@ from dslbench.results.provenance import Environment, Run
 from dslbench.results.records import passed
 from dslbench.results.store import Results
 from dslbench.run.placement import Placement
-from dslbench.run.pool import LocalPool, Outcome
+from dslbench.run.pool import LocalPool
 from dslbench.run.progress import Progress, expected_seconds, log
+from dslbench.run.seat import Outcome
 from dslbench.run.slurm import ClusterPool
 
 Pool = LocalPool | ClusterPool

@@ -17,12 +17,13 @@ from typing import Any
 
 from dslbench.errors import UsageError
 from dslbench.measure.job import Job
-from dslbench.measure.settings import Scope, bring
+from dslbench.measure.settings import Settings, bring
 from dslbench.results.folder import write_whole
 from dslbench.results.provenance import Environment
 from dslbench.run.placement import Placement
-from dslbench.run.pool import LocalPool, Outcome, Outcomes
+from dslbench.run.pool import LocalPool, Outcomes
 from dslbench.run.progress import Progress
+from dslbench.run.seat import Outcome
 from dslbench.run.watch import output_of
 
 CLUSTER = "slurm"
@@ -30,12 +31,14 @@ _POLL_SECONDS, _QUEUE_SECONDS = 2, 30
 
 
 class ClusterPool:
-    def __init__(self, scope: Scope, placement: Placement, timeout: int, folder: Path) -> None:
+    def __init__(
+        self, settings: Settings, placement: Placement, timeout: int, folder: Path
+    ) -> None:
         try:
             import submitit
         except ImportError as error:
             raise UsageError("--slurm-partition needs submitit: install the slurm extra") from error
-        self._scope, self._placement, self._timeout = scope, placement, timeout
+        self._settings, self._placement, self._timeout = settings, placement, timeout
         self._folder = folder.absolute() / "slurm"
         self._tasks: list[Any] = []
         self._asked = time.monotonic()
@@ -47,11 +50,12 @@ class ClusterPool:
         options = {name.replace("_", "-"): value for name, value in placement.slurm_options}
         # Since Slurm 22.05, `srun` does not take this over from `sbatch`.
         cores = options.get("cpus-per-task")
+        gpu = {} if settings.interpreted else {"gres": "gpu:1"}
         self._executor.update_parameters(
             name="dslbench",
             timeout_min=placement.slurm_minutes,
             slurm_partition=placement.slurm_partition,
-            slurm_additional_parameters=({} if scope.interpreted else {"gres": "gpu:1"}) | options,
+            slurm_additional_parameters=gpu | options,
             slurm_srun_args=[f"--cpus-per-task={cores}"] if cores else [],
         )
         # A task inherits the environment, and a checkout need not be installed.
@@ -59,7 +63,7 @@ class ClusterPool:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
     def describe(self) -> Environment:
-        task = self._submit(_describe, self._scope, self._timeout)
+        task = self._submit(_describe, self._settings, self._timeout)
         print(f"Waiting for Slurm job {task.job_id}, which describes a node", file=sys.stderr)
         while not self._all_ended([task]):
             time.sleep(_POLL_SECONDS)
@@ -75,7 +79,7 @@ class ClusterPool:
         waiting = {mailbox / _file_name(job): job for job in jobs}
         yield from _collect(waiting)  # What the tasks of an interrupted run have left.
 
-        shared = self._scope, self._timeout, self._environment
+        shared = self._settings, self._timeout, self._environment
         count = min(self._placement.slurm_jobs, len(waiting))
         shares = (dict(list(waiting.items())[place::count]) for place in range(count))
         tasks = [self._submit(_work, *shared, share) for share in shares]
@@ -132,15 +136,15 @@ def _collect(waiting: dict[Path, Job]) -> Outcomes:
         path.unlink()
 
 
-def _describe(scope: Scope, timeout: int) -> Environment:
-    with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
+def _describe(settings: Settings, timeout: int) -> Environment:
+    with contextlib.closing(LocalPool(settings, [settings.device], timeout)) as pool:
         return pool.describe()
 
 
-def _work(scope: Scope, timeout: int, expected: Environment, jobs: dict[Path, Job]) -> None:
+def _work(settings: Settings, timeout: int, expected: Environment, jobs: dict[Path, Job]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit would go on after `scancel`.
-    bring(scope.added_backends, scope.operator_files)  # The pool asks which trials each needs.
-    with contextlib.closing(LocalPool(scope, [scope.device], timeout)) as pool:
+    bring(settings.added_backends, settings.operator_files)  # The pool asks for their trials.
+    with contextlib.closing(LocalPool(settings, [settings.device], timeout)) as pool:
         if differences := expected.differences(pool.describe()):
             raise UsageError(f"this node is unlike the first: {'; '.join(differences)}")
         paths = {job: path for path, job in jobs.items()}

@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import time
+from collections.abc import Sequence
 
 # Bits of NVML's reasons. The power cap is not among them: any large product reaches it.
 _SLOWDOWNS = {0x8: "a hardware slowdown", 0x60: "heat", 0x80: "its power supply"}
@@ -14,11 +15,11 @@ class Watch:
     def __init__(self, uuid: str) -> None:
         self._uuid, self._looked = uuid, -math.inf
 
-    def warnings(self, worker: int | None) -> list[str]:
+    def warnings(self, *workers: int) -> list[str]:
         if time.monotonic() - self._looked < _SECONDS_BETWEEN_LOOKS:
             return []
         self._looked = time.monotonic()
-        return self._throttling() + self._sharing(worker)
+        return self._throttling() + self._sharing(workers)
 
     def _throttling(self) -> list[str]:
         fields = "clocks_throttle_reasons.active", "power.limit", "power.default_limit"
@@ -31,12 +32,12 @@ class Watch:
             causes.append(f"a power limit of {limit}, where {default} is its default")
         return [f"The GPU is throttled by {cause}." for cause in causes]
 
-    def _sharing(self, worker: int | None) -> list[str]:
-        listed = set(_smi(self._uuid, "--query-compute-apps=pid").split())
-        others = listed - {str(worker), str(os.getpid())}
-        # In a container the worker goes by another number.
-        unnamed = worker is not None and str(worker) not in listed
-        return ["The GPU is shared with another process."] if len(others) > unnamed else []
+    def _sharing(self, workers: Sequence[int]) -> list[str]:
+        listed, ours = _smi(self._uuid, "--query-compute-apps=pid").split(), {*map(str, workers)}
+        others = {*listed} - ours - {str(os.getpid())}
+        # In a container a worker goes by another number.
+        unnamed = ours.difference(listed)
+        return ["The GPU is shared with another process."] * (len(others) > len(unnamed))
 
 
 def query(uuid: str, *fields: str) -> dict[str, str]:

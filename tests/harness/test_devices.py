@@ -15,7 +15,8 @@ from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.results.records import Record
 from dslbench.run.placement import choose_placement
-from dslbench.run.pool import LocalPool, _Seat
+from dslbench.run.pool import LocalPool
+from dslbench.run.seat import Seat
 from dslbench.run.watch import Watch
 from dslbench.run.worker import Worker
 from tests.harness.samples import RUN
@@ -59,13 +60,28 @@ def test_a_throttled_or_shared_gpu_is_warned_of(reading, causes, tmp_path, monke
         assert cause in warning
 
 
+def test_workers_that_wait_for_their_turn_are_no_strangers(tmp_path, monkeypatch):
+    def warnings(pids):
+        (tmp_path / "nvidia-smi").write_text(SMI.format(mask="", limit="", pids=pids))
+        (tmp_path / "nvidia-smi").chmod(0o755)
+        return len(Watch("uuid").warnings(WORKER, 4343))
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    listed = f"{WORKER} 4343", "98 99", f"{WORKER} 4343 77", "98 99 77"
+    assert list(map(warnings, listed)) == [0, 0, 1, 1]
+
+
 @pytest.mark.parametrize(
-    ("experiment", "status", "warnings"),
-    [("ops", "ok", ["shared"]), ("ops", "unsupported", []), ("compile", "ok", [])],
+    ("fields", "warnings"),
+    [
+        ({"experiment": "ops", "status": "ok", "samples": [[1.0]]}, ["shared"]),
+        ({"experiment": "ops", "status": "unsupported"}, []),
+        ({"experiment": "code", "status": "ok"}, []),
+    ],
 )
-def test_only_a_job_with_times_is_warned_of(experiment, status, warnings):
-    entries = [Record(experiment=experiment, backend="triton", status=status)]
-    seat = _Seat(Mock(device="cuda", complete=lambda _, own: own))
+def test_only_a_job_with_times_is_warned_of(fields, warnings):
+    entries, seat = [Record(backend="triton", **fields)], Seat(None, "cuda", 1)
+    seat.worker = Mock(device="cuda", complete=lambda _, own: own)
     seat._watch = Mock(warnings=lambda _: ["shared"])
     assert seat.run(Job("add", entries, print), entries).warnings == warnings
 

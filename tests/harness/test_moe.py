@@ -85,7 +85,8 @@ def test_a_router_makes_the_planned_choices_in_bfloat16(shape, skewed):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=["grouped_mm", "loop"])
 def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part, dtype):
     shape = dataclasses.replace(LLAMA, hidden=32, intermediate=16, experts=3)
-    on, checker = workloads.Workloads(shape, dtype, DEVICE, 0).make(part, 8, "fused", "skewed")
+    workload = workloads.Workloads(shape, dtype, DEVICE, 0).make(part, 8, "fused", "skewed")
+    on, checker = workload.on, workload.checker()
     pytorch = ops.get_backend("torch")
     torch.compiler.reset()
     checker.run(torch.compile(on(pytorch), backend="aot_eager", fullgraph=True), compiled=True)
@@ -101,8 +102,8 @@ def test_compiled_pytorch_passes_and_a_backend_that_swaps_two_experts_fails(part
 def test_the_reference_in_pieces_is_the_whole_one(part, monkeypatch):
     monkeypatch.setattr("dslbench.measure.snapshots._MOST_ELEMENTS", 100)
     shape = dataclasses.replace(QWEN, hidden=32, intermediate=16, experts=5, topk=2)
-    _, checker = workloads.Workloads(shape, torch.float32, DEVICE, 0).make(part, 8, "fused", "even")
-    whole = copy.copy(checker)
+    workload = workloads.Workloads(shape, torch.float32, DEVICE, 0).make(part, 8, "fused", "even")
+    whole = copy.copy(checker := workload.checker())
     whole._widely = None
     for ours, theirs in zip(checker.expected, whole._wide_results(checker.args), strict=True):
         assert isinstance(ours, InPieces) == (theirs.ndim == 3)

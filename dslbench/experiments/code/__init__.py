@@ -95,5 +95,5 @@ class CodeRecord(OfOperator):
 
 
 EXPERIMENT = Experiment(
-    CodeRecord, place=1, takes_operators=True, command="code", seconds_per_record=0.05
+    CodeRecord, place=1, takes_operators=True, command="code", seconds_per_record=0.01
 )

@@ -44,8 +44,10 @@ def jobs_for(
         for file in _strays(name):
             warn(f"{file} is ignored: it has no operator's name, and no operator's code reaches it")
     measure = functools.partial(_measure, files)
-    cases = cases_of(operators, directions)
-    return [Job(case.name, list(_entries(case, names)), measure) for case in cases]
+    return [
+        Job(case.name, list(_entries(case, names)), measure, needs_no_device=True)
+        for case in cases_of(operators, directions)
+    ]
 
 
 def _entries(case: Case, names: Sequence[str]) -> Iterator[CodeRecord]:

@@ -21,4 +21,4 @@ class CompileRecord(OfOperator):
     compiled: list[Kernel] = ONCE_PASSED
 
 
-EXPERIMENT = Experiment(CompileRecord, place=8, compiles=True, seconds_per_record=0.3)
+EXPERIMENT = Experiment(CompileRecord, place=8, compiles=True, seconds_per_record=0.05)

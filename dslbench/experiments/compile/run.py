@@ -11,7 +11,7 @@ import torch
 from dslbench.cases.case import Case
 from dslbench.cases.catalog import case_named, cases_of
 from dslbench.experiments.compile import CompileRecord, Kernel
-from dslbench.measure import backends, limits
+from dslbench.measure import backends, limits, rehearsals
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
 from dslbench.measure.memory import least_bytes
@@ -32,8 +32,9 @@ def _job(settings: Settings, case: Case) -> Job:
     record = CompileRecord(operator=case.name, dtype=settings.dtype or case.dtype)
     names = [name for name in settings.backends if not backends.is_function(name, case.operator)]
     needed = 0 if settings.interpreted else least_bytes(case, case.full, case.dtype)
-    measure = functools.partial(_measure, settings)
-    return Job(case.name, backends.by_tier(record, names), measure, least_bytes=needed)
+    entries, measure = backends.by_tier(record, names), functools.partial(_measure, settings)
+    ahead = rehearsals.of_cases([(case, case.full)], record.dtype, settings.device)
+    return Job(case.name, entries, measure, least_bytes=needed, rehearsal=ahead)
 
 
 def _measure(settings: Settings, records: list[CompileRecord]) -> None:

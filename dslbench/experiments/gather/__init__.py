@@ -27,5 +27,4 @@ class GatherRecord(Contender):
     peak_bytes: int = ON_A_GPU
 
 
-# The weights stay in memory.
-EXPERIMENT = Experiment(GatherRecord, GatherOptions, place=4, leaves_traces=True)
+EXPERIMENT = Experiment(GatherRecord, GatherOptions, place=4)

@@ -1,7 +1,6 @@
 """Check and time each backend's selective MLP at each count of active neurons."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,15 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import case_named
 from dslbench.experiments.gather import GatherOptions, GatherRecord
-from dslbench.measure import backends, timer
+from dslbench.measure import backends, rehearsals, timer
 from dslbench.measure.ceilings import least_seconds
 from dslbench.measure.checker import Checker
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, line_up, rehearse
+from dslbench.measure.lineup import call_once, line_up
 from dslbench.measure.settings import Settings
 from dslbench.results.names import DENSE
 from modules import SelectiveMLP
@@ -27,16 +27,24 @@ _OPERATORS = ("gather_matmul_col", "gather_matmul_row")
 
 
 def plan(settings: Settings, options: GatherOptions) -> list[Job]:
+    return [_job(settings, options, active) for active in active_counts(options)]
+
+
+def _job(settings: Settings, options: GatherOptions, active: int) -> Job:
     batch, features, neurons = options.batch, options.features, options.neurons
     task, dtype = f"mlp({batch}, {features}, {neurons})", settings.dtype or "float16"
-    case = {"task": task, "dtype": dtype, "batch": batch, "features": features, "neurons": neurons}
-    measure = functools.partial(_measure, settings, options)
-    # The weights and the hidden layer, in float32.
-    needed = 4 * (neurons * (2 * features + batch) + batch * features)
-    records = [GatherRecord.model_validate(case | {"active": n}) for n in active_counts(options)]
-    lineups = (line_up(record, settings, yardsticks=[DENSE]) for record in records)
-    how = measure, 1, needed, _OPERATORS, functools.partial(_rehearse, options)
-    return [Job(f"{entries[0].active} neurons", entries, *how) for entries in lineups]
+    record = GatherRecord(
+        task=task, dtype=dtype, batch=batch, features=features, neurons=neurons, active=active
+    )
+    return Job(
+        f"{active} neurons",
+        line_up(record, settings, yardsticks=[DENSE]),
+        functools.partial(_measure, settings, options),
+        # The weights and the hidden layer, in float32.
+        least_bytes=4 * (neurons * (2 * features + batch) + batch * features),
+        operators=_OPERATORS,
+        rehearsal=rehearsals.of_cases(calls(options, active), dtype, settings.device),
+    )
 
 
 def active_counts(options: GatherOptions) -> list[int]:
@@ -47,10 +55,10 @@ def active_counts(options: GatherOptions) -> list[int]:
     return sorted(counts | {max(round(options.neurons / 10), 1), options.neurons})
 
 
-def _rehearse(sizes: GatherOptions, records: list[GatherRecord]) -> None:
-    shape = sizes.batch, sizes.features, sizes.neurons, records[0].active
-    for case in map(case_named, _OPERATORS):
-        rehearse(case, shape, records)
+def calls(sizes: GatherOptions, active: int) -> list[tuple[Case, Shape]]:
+    """Those that the selective MLP makes."""
+    shape = sizes.batch, sizes.features, sizes.neurons, active
+    return [(case_named(name), shape) for name in _OPERATORS]
 
 
 @torch.no_grad()
@@ -74,7 +82,6 @@ def _measure(settings: Settings, options: GatherOptions, records: list[GatherRec
             contest.each(Entrant.note_peak_bytes)
 
 
-@functools.lru_cache(maxsize=1)
 def _setup(settings: Settings, sizes: GatherOptions, dtype: str) -> tuple[Any, Tensor, Tensor]:
     """The MLP, its input, and the order in which its neurons become active."""
     torch.manual_seed(settings.seed)
@@ -94,7 +101,6 @@ def _with_others_zeroed(dense: nn.Sequential, x: Tensor, index: Tensor) -> Tenso
 
 
 def calls_to_tune(backend: str) -> Iterator[timer.Call]:
-    sizes, counts = GatherOptions(), (512, 1024, 2048, 3277, 4096, 16384, 32768)
-    for active, case in itertools.product(counts, map(case_named, _OPERATORS)):
-        shape = sizes.batch, sizes.features, sizes.neurons, active
-        yield functools.partial(call_once, backend, case, shape)
+    for active in 512, 1024, 2048, 3277, 4096, 16384, 32768:
+        for case, shape in calls(GatherOptions(), active):
+            yield functools.partial(call_once, backend, case, shape)

@@ -13,6 +13,7 @@ from dslbench.results.records import ONCE_PASSED, Errors, Model, Timed
 DECODER, TRANSFORMERS = LOOPS = ("decoder", "transformers")
 # In 16 bits: the weights, the reference's wide copy of the largest, the cache and CUDA's own.
 _ROOM_FOR_8B = 20 * 2**30
+_RUNS = 3
 
 
 def new_tokens(text: str) -> int:
@@ -43,6 +44,12 @@ class GenerateOptions(ModelOptions):
     max_new_tokens: tuple[int, ...] = option(
         (128, 512, 2048), "lengths", quick=(2,), sort=False, type=new_tokens, metavar="N"
     )
+    most_timed_tokens: int | None = option(
+        None, "of a backend at one length, which then has fewer than 3 runs", whole=1024
+    )
+
+    def runs(self, length: int) -> int:
+        return max(min((self.most_timed_tokens or _RUNS * length) // length, _RUNS), 1)
 
 
 class Agreement(Model):
@@ -109,5 +116,5 @@ class GenerateRecord(Timed):
 
 # The model stays in memory.
 EXPERIMENT = Experiment(
-    GenerateRecord, GenerateOptions, 3, leaves_traces=True, command="infer", seconds_per_record=25
+    GenerateRecord, GenerateOptions, 3, leaves_traces=True, command="infer", seconds_per_record=9
 )

@@ -57,7 +57,8 @@ class Generator:
     def start_for(self, record: GenerateRecord) -> Loop:
         """Start the record's loop, and note how long that took and what it swapped."""
         started, loop = time.perf_counter(), self.start(record.loop, record.backend)
-        record.startup_seconds = time.perf_counter() - started
+        # A rehearsal may have taken a part of the time.
+        record.startup_seconds = (record.startup_seconds or 0) + time.perf_counter() - started
         record.revision = self._loaded.revision
         record.coverage = Coverage(**dataclasses.asdict(loop.coverage)) if loop.coverage else None
         return loop

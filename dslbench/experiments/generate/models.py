@@ -21,6 +21,8 @@ from dslbench.measure.hub import quiet_hub
 from modules.decoding.footprint import cached_features
 from modules.decoding.support import obstacle
 
+# The first layer has no residual to add, and so other kernels than the second.
+_SHALLOW_LAYERS = 2
 _TINY = {
     "hidden_size": 64,
     "intermediate_size": 160,
@@ -122,7 +124,7 @@ def check_model(name: str) -> None:
         config = _config(name)
         if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
             raise ValueError(f"{config.model_type} is not a causal language model")
-        if not AutoTokenizer.from_pretrained(name, trust_remote_code=False).encode("text"):
+        if not _tokenizer(name).encode("text"):
             raise ValueError("it has no tokenizer")
         folder = Path(name)
         if folder.is_dir() and not [*folder.glob("*.safetensors"), *folder.glob("*.bin")]:
@@ -135,10 +137,29 @@ def skeleton(name: str) -> Any:
         return AutoModelForCausalLM.from_config(_config(name), trust_remote_code=False)
 
 
+def shallow(name: str, dtype: str, device: str) -> LanguageModel:
+    """Its first layers with random weights. They make the calls that the whole model does."""
+    config = _config(name)
+    config.num_hidden_layers = min(config.num_hidden_layers, _SHALLOW_LAYERS)
+    return LanguageModel(_with_random_weights(config, dtype, device), _tokenizer(name), None)
+
+
+def _with_random_weights(config: Any, dtype: str, device: str) -> Any:
+    with torch.device(device):
+        how = {"dtype": getattr(torch, dtype), "trust_remote_code": False}
+        return AutoModelForCausalLM.from_config(config, **how).eval()
+
+
 def least_bytes(model: Any, dtype: str, loop: str | None, positions: int) -> int:
     """A skeleton's weights, and the cache that the decode loop sets aside for all `positions`."""
     cached = 0 if loop == TRANSFORMERS or obstacle(model) else positions * cached_features(model)
     return (model.num_parameters() + cached) * getattr(torch, dtype).itemsize
+
+
+def _tokenizer(name: str) -> Any:
+    if is_random(name):
+        return _WordHasher(_config(name).vocab_size)
+    return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
 def _config(name: str) -> Any:
@@ -154,15 +175,13 @@ def load_model(name: str, dtype: str, device: str, seed: int) -> LanguageModel:
         ceilings.bandwidth()  # While there is room for it.
     torch.manual_seed(seed)
     if is_random(name):
-        config = _config(name)
-        with torch.device(device):
-            model = AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
+        model = _with_random_weights(_config(name), dtype, device)
         if name.startswith("random:tiny"):  # With weights of 1, a norm that ignores its own passes.
             for weight in (one for key, one in model.named_parameters() if "norm" in key):
                 weight.data.uniform_(0.5, 1)
-        return LanguageModel(model.eval(), _WordHasher(config.vocab_size), revision=None)
+        return LanguageModel(model, _tokenizer(name), revision=None)
     with _loading(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = _tokenizer(name)
         # transformers' default attention drops the cap that such a model was trained with.
         capped = getattr(_config(name), "attn_logit_softcapping", None)
         how = {"attn_implementation": "eager"} if capped else {}

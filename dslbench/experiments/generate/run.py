@@ -1,6 +1,8 @@
 """Check each backend's logits, and then time its generation."""
 
+import dataclasses
 import functools
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,19 +19,21 @@ from dslbench.experiments.generate.models import (
     blank_record,
     least_bytes,
     load_model,
+    shallow,
     skeleton,
 )
-from dslbench.measure import backends, timer
+from dslbench.measure import backends, rehearsals, timer
 from dslbench.measure.contest import long_turns
 from dslbench.measure.faults import failing_alone
-from dslbench.measure.job import Job
+from dslbench.measure.job import Job, Rehearsal
 from dslbench.measure.lineup import call_once
 from dslbench.measure.settings import Settings
-from dslbench.results.names import COMPILED, OK, STOCK, UNSUPPORTED
+from dslbench.results.names import COMPILED, OK, RESERVED, STOCK, UNSUPPORTED
 from dslbench.results.records import passed
 from modules import experts
-from modules.decoding.support import OPERATORS
+from modules.decoding.support import OPERATORS, obstacle
 from ops import BASELINE
+from ops.shared.discovery import is_ours
 from ops.shared.machine.internals import is_compiler_error
 
 _WARM_UP_TOKENS = 128
@@ -47,23 +51,52 @@ _TOKENS = (2, 32, 100, 496, 2000)
 
 
 def plan(settings: Settings, options: GenerateOptions) -> list[Job]:
+    """A backend that is only partly swapped is profiled, and the profiler stays attached."""
     refuse_early(options.model, options.loop)
-    model, jobs = skeleton(options.model), []
-    operators, names = tried(_operators(model)), backends.compared(settings.backends)
-    in_part = options.loop == TRANSFORMERS or any(decoder_refusal(model, one, 1) for one in names)
-    for length in options.max_new_tokens:
-        record = blank_record(options.model, settings.dtype, settings.device, length)
-        loops = dict.fromkeys(names, options.loop or DECODER)
-        if BASELINE in names and not settings.interpreted and _compiles(model, options.loop):
-            loops[COMPILED] = DECODER
-        loops |= {STOCK: TRANSFORMERS} if length == min(options.max_new_tokens) else {}
-        entries = [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()]
-        measure = functools.partial(_measure, settings, options.loop)
-        needed = least_bytes(model, record.dtype, options.loop, len(PROMPTS) * length)
-        cost = length * len(entries)
-        job = f"{length} tokens", entries, measure, cost, needed, operators
-        jobs.append(Job(*job, needs_a_fresh_process=in_part))
-    return jobs
+    model = skeleton(options.model)
+
+    def is_profiled(job: Job) -> bool:
+        names = (entry.backend for entry in job.entries if entry.backend not in RESERVED)
+        return options.loop == TRANSFORMERS or any(decoder_refusal(model, x, 1) for x in names)
+
+    jobs = (_job(settings, options, model, length) for length in options.max_new_tokens)
+    first, *others = ordered = sorted(jobs, key=is_profiled)
+    return [first] + [
+        dataclasses.replace(job, needs_a_fresh_process=is_profiled(before))
+        for before, job in zip(ordered, others, strict=False)
+    ]
+
+
+def _job(settings: Settings, options: GenerateOptions, model: Any, length: int) -> Job:
+    record = blank_record(options.model, settings.dtype, settings.device, length)
+    names, shortest = backends.compared(settings.backends), length == min(options.max_new_tokens)
+    if not (shortest or options.loop or obstacle(model)):
+        names = [name for name in names if not _keeps_the_stock_pace(name)]
+    loops = dict.fromkeys(names, options.loop or DECODER)
+    if BASELINE in names and not settings.interpreted and _compiles(model, options.loop):
+        loops[COMPILED] = DECODER
+    loops |= {STOCK: TRANSFORMERS} if shortest else {}
+    runs, positions = 1 if settings.interpreted else options.runs(length), len(PROMPTS) * length
+    ahead = None
+    if options.loop != TRANSFORMERS and not obstacle(model):
+        few_layers = shallow(options.model, record.dtype, "meta").model
+        # Fusing a layer's weights copies them.
+        most = 2 * least_bytes(few_layers, record.dtype, options.loop, positions)
+        ahead = Rehearsal(functools.partial(_rehearse, settings), most)
+    return Job(
+        f"{length} tokens",
+        [backends.entry(record.but(loop=loop), name) for name, loop in loops.items()],
+        functools.partial(_measure, settings, options.loop, runs),
+        cost=length * runs * len(loops),
+        least_bytes=least_bytes(model, record.dtype, options.loop, positions),
+        operators=tried(_operators(model)),
+        rehearsal=ahead,
+    )
+
+
+def _keeps_the_stock_pace(name: str) -> bool:
+    """One of ours that has no decode loop. In transformers', the host sets the pace."""
+    return is_ours(name) and bool(backends.lacking(name, OPERATORS))
 
 
 def _compiles(model: Any, asked: str | None) -> bool:
@@ -81,7 +114,20 @@ def _operators(model: Any) -> set[str]:
     return {*OPERATORS, *swapped, *experts.OPERATORS * _is_routed(model)}
 
 
-def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord]) -> None:
+def _rehearse(settings: Settings, records: list[GenerateRecord]) -> None:
+    (record,) = records
+    with rehearsals.rehearsing(record):
+        backends.require(BASELINE if record.backend == COMPILED else record.backend, OPERATORS)
+        loaded = shallow(record.model, record.dtype, settings.device)
+        generator = Generator(loaded, PROMPTS, record.max_new_tokens, stop_at_end_of_text=False)
+        started = time.perf_counter()
+        generator.start(DECODER, record.backend)
+        record.startup_seconds = time.perf_counter() - started
+
+
+def _measure(
+    settings: Settings, asked: str | None, runs: int, records: list[GenerateRecord]
+) -> None:
     loaded, check = _load(settings, records[0].model, records[0].dtype)
     length, mode = records[0].max_new_tokens, settings.compile_mode
     try:
@@ -107,7 +153,7 @@ def _measure(settings: Settings, asked: str | None, records: list[GenerateRecord
         # Each turn starts anew, so that the peak holds no other backend's cache.
         return generator.run(generator.start(record.loop, record.backend))
 
-    for record, outcomes in long_turns(records, generate, 1 if settings.interpreted else 3):
+    for record, outcomes in long_turns(records, generate, runs):
         generator.summarize(outcomes, record)
     # Last, since the profiler stays attached.
     for record in () if settings.interpreted else filter(passed, records):

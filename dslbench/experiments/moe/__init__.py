@@ -86,4 +86,4 @@ class MoeRecord(Contender):
     elapsed_samples: Rounds = ONCE_PASSED
 
 
-EXPERIMENT = Experiment(MoeRecord, MoeOptions, place=7, seconds_per_record=1)
+EXPERIMENT = Experiment(MoeRecord, MoeOptions, place=7, seconds_per_record=0.3)

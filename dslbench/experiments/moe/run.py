@@ -11,11 +11,11 @@ import ops
 from dslbench.cases.catalog import tried
 from dslbench.experiments.moe import EVEN, PARTS, ROUTINGS, Block, MoeOptions, MoeRecord, workloads
 from dslbench.experiments.moe.reference import looping
-from dslbench.measure import backends, timer
+from dslbench.measure import backends, rehearsals, timer
 from dslbench.measure.ceilings import least_seconds
-from dslbench.measure.contest import Contest
+from dslbench.measure.contest import Contest, as_one_graph
 from dslbench.measure.faults import failing_alone
-from dslbench.measure.job import Job
+from dslbench.measure.job import Job, Rehearsal
 from dslbench.measure.lineup import line_up
 from dslbench.measure.settings import Settings
 from dslbench.results.names import LOOP
@@ -38,21 +38,35 @@ def _job(settings: Settings, block: Block, tokens: int, part: str) -> Job:
         for layout, routing in itertools.product(workloads.layouts(part), ROUTINGS)
         for entry in line_up(record(layout=layout, routing=routing), settings, yardsticks=[LOOP])
     ]
-    needed = _least_bytes(block, tokens, part, getattr(torch, entries[0].dtype).itemsize)
-    measure = functools.partial(_measure, settings, block)
-    rows = tried(workloads.operators(part), workloads.direction(part))
-    return Job(f"{block} {tokens} {part}", entries, measure, least_bytes=needed, operators=rows)
-
-
-def _least_bytes(block: Block, tokens: int, part: str, itemsize: int) -> int:
-    """The block's weights, a contender's copy of those that it reads, and what a call makes.
-
-    A weight's gradient counts twice, for the copy that the check or the loop makes of it.
-    """
+    itemsize = getattr(torch, entries[0].dtype).itemsize
     matrices = block.experts * block.hidden * block.intermediate * itemsize
-    read = 3 if part in workloads.BLOCK_PARTS else 2
-    copies = 3 if part in (workloads.DW, workloads.BLOCK_BACKWARD) else 1
-    return (3 + copies * read) * matrices + 4 * 2 * tokens * block.topk * block.intermediate
+    products = 4 * 2 * tokens * block.topk * block.intermediate
+    read = (3 if part in workloads.BLOCK_PARTS else 2) * matrices
+    # A weight's gradient counts twice, for the copy that the check or PyTorch makes of it.
+    gradients = 2 * read * (part in (workloads.DW, workloads.BLOCK_BACKWARD))
+    unchecked = 3 * matrices + gradients + products
+    return Job(
+        f"{block} {tokens} {part}",
+        entries,
+        functools.partial(_measure, settings, block),
+        least_bytes=unchecked + read,  # A contender has its own copy of what it reads.
+        operators=tried(workloads.operators(part), workloads.direction(part)),
+        rehearsal=Rehearsal(functools.partial(_rehearse, settings, block), unchecked),
+    )
+
+
+def _rehearse(settings: Settings, block: Block, records: list[MoeRecord]) -> None:
+    """Every routing has the same kernels."""
+    dtype = getattr(torch, records[0].dtype)
+    maker = functools.cache(lambda: workloads.Workloads(block, dtype, settings.device, 0))
+    for record in (record for record in records if record.routing == EVEN):
+        with rehearsals.rehearsing(record):
+            backend = _backend(record)
+            workload = maker().make(record.part, record.tokens, record.layout, EVEN)
+            function = workload.on(backend)
+            if rehearsals.is_compiled(record):
+                function = as_one_graph(function, record.compile_mode)
+            rehearsals.first_call(record, workload.unchecked_call(function))
 
 
 def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None:
@@ -60,11 +74,11 @@ def _measure(settings: Settings, block: Block, records: list[MoeRecord]) -> None
     maker = workloads.Workloads(block, dtype, settings.device, settings.seed)
     with Contest[MoeRecord](settings, keep_outputs=False) as contest:
         for case, rivals in itertools.groupby(records, lambda one: (one.layout, one.routing)):
-            on, checker = maker.make(part, tokens, *case)
+            checker = (workload := maker.make(part, tokens, *case)).checker()
             for record in rivals:
                 with failing_alone(record):
                     found = record.pytorch_ops
-                    contest.enter(record, on(_backend(record)), checker)
+                    contest.enter(record, workload.on(_backend(record)), checker)
                     if part == workloads.BLOCK_BACKWARD:  # The router's is PyTorch's for all.
                         record.pytorch_ops = found
         flops = 4 * tokens * block.topk * block.hidden * block.intermediate  # Of the first product.
@@ -83,5 +97,5 @@ def calls_to_tune(backend: str) -> Iterator[timer.Call]:
         maker = workloads.Workloads(block, torch.bfloat16, "cuda", seed=0)
         for tokens, part in itertools.product(options.tokens, PARTS):
             for layout in workloads.layouts(part):
-                on, checker = maker.make(part, tokens, layout, EVEN)
-                yield checker.bind(on(ops.get_backend(backend)), checker.workspace())
+                workload = maker.make(part, tokens, layout, EVEN)
+                yield workload.unchecked_call(workload.on(ops.get_backend(backend)))

@@ -10,7 +10,7 @@ from torch import Tensor
 from dslbench.experiments.moe import FUSED, LAYOUTS, PARTS, SKEWED, Block
 from dslbench.experiments.moe.reference import On, looping, widely
 from dslbench.experiments.moe.routing import choose_experts, steer
-from dslbench.measure.checker import Checker, GradientChecker
+from dslbench.measure.checker import Checker, Function, GradientChecker, backward_call
 from dslbench.results.names import BACKWARD, FORWARD
 from modules import experts
 from ops import Backend
@@ -21,7 +21,26 @@ BLOCK_PARTS = BLOCK_FORWARD, BLOCK_BACKWARD
 
 class Workload(NamedTuple):
     on: On
-    checker: Checker
+    args: Sequence[Any]
+    wanted: Sequence[int]
+    """The places of the arguments that get a gradient."""
+    stacked: bool
+    """Whether several roundings stack up."""
+
+    def checker(self) -> Checker:
+        narrow, wide = self.on(looping()), functools.partial(widely, self.on, self.wanted)
+        if not self.wanted:
+            return Checker(narrow, self.args, None, self.stacked, widely=wide)
+        return GradientChecker(narrow, self.args, None, self.stacked, self._constant, widely=wide)
+
+    def unchecked_call(self, function: Function) -> Callable[[], object]:
+        if not self.wanted:
+            return functools.partial(function, *self.args)
+        return backward_call(function, self.args, {}, self._constant)
+
+    @property
+    def _constant(self) -> list[int]:
+        return [place for place in range(len(self.args)) if place not in self.wanted]
 
 
 def direction(part: str) -> str:
@@ -62,7 +81,7 @@ class Workloads:
             return functools.partial(backend.grouped_gemm, **flags)
 
         summed = fused and part == DX  # A token's gradient adds up its rounded rows.
-        return _workload(on, args, {PRODUCT: (), DX: (0,), DW: (1,)}[part], summed)
+        return Workload(on, args, {PRODUCT: (), DX: (0,), DW: (1,)}[part], summed)
 
     def _whole(self, part: str, chosen: Tensor) -> Workload:
         def on(backend: Backend) -> Callable[..., Tensor]:
@@ -70,7 +89,7 @@ class Workloads:
 
         x = self._random(len(chosen), self._block.hidden)
         args = x, steer(x, chosen, self._block.experts), self._gate_up, self._down
-        return _workload(on, args, range(len(args) * (part == BLOCK_BACKWARD)), stacked=True)
+        return Workload(on, args, range(len(args) * (part == BLOCK_BACKWARD)), stacked=True)
 
     def _choose(self, tokens: int, crowded: int) -> Tensor:
         return choose_experts(self._block, tokens, crowded).to(self._device)
@@ -80,15 +99,6 @@ class Workloads:
 
     def _random(self, *shape: int) -> Tensor:
         return torch.randn(shape, dtype=self._dtype, device=self._device)
-
-
-def _workload(on: On, args: Sequence[Any], wanted: Sequence[int], stacked: bool) -> Workload:
-    """`wanted` are the places of the arguments that get a gradient."""
-    narrow, wide = on(looping()), functools.partial(widely, on, wanted)
-    if not wanted:
-        return Workload(on, Checker(narrow, args, None, stacked, widely=wide))
-    constant = [place for place in range(len(args)) if place not in wanted]
-    return Workload(on, GradientChecker(narrow, args, None, stacked, constant, widely=wide))
 
 
 def _block(backend: Backend, block: Block, x: Tensor, router: Tensor, *weights: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from dslbench.experiments import Experiment
 from dslbench.options.group import Options, option
 from dslbench.results.names import MODELS, PAPER, SIZES, with_call
 from dslbench.results.records import ON_A_GPU, ONCE_PASSED, Contender, Errors, Model, OfOperator
+from ops import TIERS
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,10 @@ class SizeOptions(Options):
     PREFIXED = False
 
     sizes: tuple[str, ...] = option(
-        (PAPER,),
-        f"{', '.join(SIZES)}; without --experiments, {MODELS} joins the default",
-        whole=(PAPER, MODELS),
-        metavar="SIZE",
+        (PAPER,), ", ".join(SIZES), whole=(PAPER, MODELS), metavar="SIZE"
+    )
+    models_tiers: tuple[str, ...] = option(
+        TIERS, f"at the sizes {MODELS}", whole=("tuned",), choices=TIERS
     )
 
     def __post_init__(self) -> None:

@@ -12,14 +12,14 @@ from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import all_cases, case_named, cases_of
 from dslbench.errors import UsageError
 from dslbench.experiments.ops import Ceilings, OperatorRecord, SizeOptions
-from dslbench.measure import backends, streams, timer
+from dslbench.measure import backends, rehearsals, streams, timer
 from dslbench.measure.ceilings import bandwidth, copy_of, peak_flops
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up, rehearse
+from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
-from dslbench.results.names import BACKWARD, DENSE, DIRECTIONS, FLASH, PAPER, SIZES
+from dslbench.results.names import BACKWARD, DENSE, DIRECTIONS, FLASH, MODELS, PAPER, SIZES
 from ops.shared.planning import unplanned
 
 _HOST_ROUNDS = 5
@@ -36,10 +36,11 @@ def plan(settings: Settings, options: SizeOptions) -> list[Job]:
         what = "backward cases" if settings.directions == (BACKWARD,) else "cases"
         found = f"{what} only of {known}" if known else f"no {what}"
         raise UsageError(f"--sizes {' '.join(sizes)} has {found}")
-    return [_job(settings, case, case.quick if settings.quick else case.full) for case in cases]
+    return [_job(settings, options, case) for case in cases]
 
 
-def _job(settings: Settings, case: Case, shape: Shape) -> Job:
+def _job(settings: Settings, options: SizeOptions, case: Case) -> Job:
+    shape = case.quick if settings.quick else case.full
     dtype, size = settings.dtype or case.dtype, "quick" if settings.quick else case.size
     task = case.task(shape)
     record = OperatorRecord(task=task, operator=case.name, size=size, dtype=dtype, core=case.core)
@@ -48,14 +49,13 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
     yardsticks = [DENSE] if case.dense_counterpart else []
     if case.flash and dtype != "float32" and not settings.interpreted:
         yardsticks.append(FLASH)
-    entries = line_up(record, settings, ["tuned", "plain"], yardsticks, case)
+    wanted = options.models_tiers if case.size == MODELS else ops.TIERS
+    tiers = [tier for tier in ("tuned", "plain") if tier in wanted]
+    entries = line_up(record, settings, tiers, yardsticks, case)
     measure = functools.partial(_measure, settings, case.size, shape)
-    needed, ahead = least_bytes(case, shape, dtype), functools.partial(_rehearse, case.size, shape)
-    return Job(record.name, entries, measure, 1, needed, [case.name], rehearse=ahead)
-
-
-def _rehearse(size: str, shape: Shape, records: list[OperatorRecord]) -> None:
-    rehearse(case_named(records[0].operator, size, records[0].call), shape, records)
+    needed = least_bytes(case, shape, dtype)
+    ahead = rehearsals.of_cases([(case, shape)], dtype, settings.device, pytorch=True)
+    return Job(record.name, entries, measure, 1, needed, [case.name], ahead)
 
 
 def _measure(settings: Settings, size: str, shape: Shape, records: list[OperatorRecord]) -> None:

@@ -9,10 +9,10 @@ from dslbench.cases.case import Case, Shape
 from dslbench.cases.catalog import case_named, cases_of
 from dslbench.errors import UsageError, one_line
 from dslbench.experiments.sweep import SweepOptions, SweepRecord
-from dslbench.measure import timer
+from dslbench.measure import rehearsals, timer
 from dslbench.measure.contest import Contest, Entrant
 from dslbench.measure.job import Job
-from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up, rehearse
+from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
 from dslbench.results.names import BACKWARD
@@ -45,15 +45,12 @@ def _job(settings: Settings, case: Case, shape: Shape) -> Job:
     record = SweepRecord(operator=case.name, axes=axes, shape=list(shape), dtype=dtype)
     entries, measure = line_up(record, settings, case=case), functools.partial(_measure, settings)
     name, needed = f"{case.name} {written}", least_bytes(case, shape, dtype)
-    return Job(name, entries, measure, 1, needed, [case.name], rehearse=_rehearse)
+    ahead = rehearsals.of_cases([(case, shape)], dtype, settings.device, pytorch=True)
+    return Job(name, entries, measure, 1, needed, [case.name], ahead)
 
 
 def _stand_in(*size: int) -> torch.Tensor:
     return torch.zeros(size, device="meta" if size else "cpu")
-
-
-def _rehearse(records: list[SweepRecord]) -> None:
-    rehearse(case_named(records[0].operator), tuple(records[0].shape), records)
 
 
 def _measure(settings: Settings, records: list[SweepRecord]) -> None:

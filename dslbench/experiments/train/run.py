@@ -7,11 +7,13 @@ import json
 
 import torch
 
-from dslbench.cases.catalog import all_cases
+from dslbench.cases.case import Case, Shape
+from dslbench.cases.catalog import case_named
 from dslbench.experiments.train import Recipe, TrainOptions, TrainRecord
 from dslbench.experiments.train.corpus import Corpus, load_corpus
-from dslbench.experiments.train.trainer import Trainer
-from dslbench.measure import backends, timer
+from dslbench.experiments.train.gpt import Block
+from dslbench.experiments.train.trainer import Trainer, active_count, sparse_names
+from dslbench.measure import backends, rehearsals, timer
 from dslbench.measure.checker import Checker
 from dslbench.measure.contest import long_turns
 from dslbench.measure.faults import failing_alone
@@ -38,7 +40,7 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
         TrainRecord,
         task=f"gpt-{options.sparse_layers}-{digest[:8]}",
         recipe=Recipe.model_validate(recipe),
-        dtype=settings.dtype or "float32",
+        dtype=(dtype := settings.dtype or "float32"),
         seed=settings.seed,
     )
     modes = DENSE, *backends.compared(settings.backends)
@@ -50,6 +52,7 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
             cost=width**2,
             least_bytes=_least_bytes(options, width, vocabulary, len(modes)),
             operators=_operators(options),
+            rehearsal=rehearsals.of_cases(_calls(options, width), dtype, settings.device),
         )
         for width in options.d_model
     ]
@@ -57,6 +60,19 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
 
 def _operators(options: TrainOptions) -> list[str]:
     return [name for name in PARTS if options.sparse_dx or name != "sparse_bwd_dx"]
+
+
+def _calls(options: TrainOptions, width: int) -> list[tuple[Case, Shape]]:
+    """Those of the sparse backward, at each size of layer."""
+    with torch.device("meta"):
+        block = Block(width, options)
+    sizes = {getattr(block, name).weight.shape: None for name in sparse_names(options)}
+    rows, chunk = options.batch * options.context, options.chunk_size
+    return [
+        (case_named(name), (rows, inputs, outputs, active_count(options, outputs), chunk))
+        for outputs, inputs in sizes
+        for name in _operators(options)
+    ]
 
 
 def _least_bytes(options: TrainOptions, width: int, vocabulary: int, models: int) -> int:
@@ -68,13 +84,12 @@ def _least_bytes(options: TrainOptions, width: int, vocabulary: int, models: int
 def _measure(
     settings: Settings, options: TrainOptions, corpus: Corpus, records: list[TrainRecord]
 ) -> None:
-    dtype, trainers = getattr(torch, records[0].dtype), {}
+    trainers = {}
     for record in records:
         with failing_alone(record):
             if record.backend != DENSE:
-                backends.require(record.backend, PARTS)
+                _check(record, settings, options)
             trainer = Trainer(record, corpus, options, settings.device)
-            _check(trainer, settings, options, dtype)
             trainer.train_until(options.warmup_steps)
             trainers[record.backend], record.status = trainer, OK
 
@@ -100,12 +115,10 @@ def _measure(
             record.validation_steps, record.validation_loss = ends, [loss for _, loss in outcomes]
 
 
-def _check(trainer: Trainer, settings: Settings, options: TrainOptions, dtype: torch.dtype) -> None:
-    """Check the backward's operators at each size of sparse layer. That also tunes them."""
-    for layer in {layer.weight.shape: layer for layer in trainer.sparse_layers}.values():
-        chunks = trainer.active_count(layer), layer.chunk_size
-        shape = options.batch * options.context, layer.in_features, layer.out_features, *chunks
-        for name in _operators(options):
-            inputs = all_cases()[name].inputs(shape, dtype, settings.device, settings.seed)
-            layer.backend.operators[name](*inputs)
-            Checker(name, inputs).run(layer.backend.operators[name])
+def _check(record: TrainRecord, settings: Settings, options: TrainOptions) -> None:
+    """The backward's operators. That also tunes them."""
+    backend = backends.require(record.backend, PARTS)
+    for case, shape in _calls(options, record.d_model):
+        inputs = case.inputs(shape, getattr(torch, record.dtype), settings.device, settings.seed)
+        backend.operators[case.operator](*inputs)
+        Checker(case.operator, inputs).run(backend.operators[case.operator])

@@ -13,6 +13,7 @@ from dslbench.experiments.train.gpt import GPT, Block
 from dslbench.measure.accuracy import CheckError
 from dslbench.results.names import DENSE
 from modules import ChunkSparseLinear
+from ops.shared.contract.indices import count_chunks
 
 
 class Trainer:
@@ -55,8 +56,8 @@ class Trainer:
         self.model.train()
         for starts in self._batches[self.steps_taken : step]:
             for layer in self.sparse_layers:
-                chunks = range(layer.num_chunks)
-                layer.active_chunks = self._chunk_draws.sample(chunks, self.active_count(layer))
+                count = active_count(self._options, layer.out_features)
+                layer.active_chunks = self._chunk_draws.sample(range(layer.num_chunks), count)
             with self._autocast:
                 loss = self.model.loss(self._windows[starts])
             self._scaler.scale(loss).backward()
@@ -75,22 +76,30 @@ class Trainer:
             losses = torch.stack([self.model.loss(windows) for windows in self._validation])
         return _finite(losses.mean(0, keepdim=True))[0]
 
-    def active_count(self, layer: ChunkSparseLinear) -> int:
-        return max(round(self._options.active_share * layer.num_chunks), 1)
-
     def active_share(self) -> float:
         """Of the sparse layers' chunks, after rounding each layer's to a whole number."""
         chunks = sum(layer.num_chunks for layer in self.sparse_layers)
-        return sum(map(self.active_count, self.sparse_layers)) / chunks if chunks else 1.0
+        active = sum(active_count(self._options, one.out_features) for one in self.sparse_layers)
+        return active / chunks if chunks else 1.0
 
     def _make_sparse(self, backend: str) -> Iterator[ChunkSparseLinear]:
         options = self._options
         how: dict[str, Any] = {"chunk_size": options.chunk_size, "sparse_dx": options.sparse_dx}
         for block in self.model.blocks:
-            for name in Block.LINEAR_LAYERS if options.sparse_layers == "all" else ["down"]:
+            for name in sparse_names(options):
                 layer = ChunkSparseLinear.from_linear(getattr(block, name), backend=backend, **how)
                 setattr(block, name, layer)
                 yield layer
+
+
+def sparse_names(options: TrainOptions) -> tuple[str, ...]:
+    """Of a block's layers."""
+    return Block.LINEAR_LAYERS if options.sparse_layers == "all" else ("down",)
+
+
+def active_count(options: TrainOptions, outputs: int) -> int:
+    """Of the chunks of a layer with so many outputs."""
+    return max(round(options.active_share * count_chunks(outputs, options.chunk_size)), 1)
 
 
 def _finite(losses: Tensor) -> list[float]:

@@ -1,11 +1,13 @@
 """PyTorch's and transformers' private API."""
 
+import contextlib
 import functools
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
@@ -103,6 +105,24 @@ def compile_backwards_like_eager() -> None:
 
     config.donated_buffer = False
     config.guess_tangent_strides_as_outputs = True
+
+
+@contextlib.contextmanager
+def compiled_on_a_busy_gpu() -> Iterator[None]:
+    """`torch.compile` leaves its code in the caches on disk, and nothing that it has timed.
+
+    Its choice among a kernel's configurations stays in this process. A graph for which it times a
+    padded product raises. The settings that would do this are a part of the code's key.
+    """
+    from torch._inductor import codecache, config
+    from torch._inductor.runtime import autotune_cache
+
+    with (
+        mock.patch.object(autotune_cache.LocalAutotuneCache, "put"),
+        mock.patch.object(codecache.LocalCache, "set_value", side_effect=NotImplementedError),
+        config.patch(compile_threads=1),  # Or each process would start one for every core.
+    ):
+        yield
 
 
 def is_compiler_error(error: Exception) -> bool:
