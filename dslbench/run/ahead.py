@@ -6,7 +6,7 @@ import random
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, as_completed
 
 from dslbench.measure import rehearsals
 from dslbench.measure.job import Job, Rehearsal
@@ -45,11 +45,11 @@ class Rehearsals:
         if any(rehearsals.is_compiled(entry) for job in jobs for entry in job.entries):
             with contextlib.suppress(FaultError):
                 worker.call(rehearsals.start_the_compiler)
-        for job in jobs:
-            self.entries(job)
-            for part in self._parts(job, with_pytorch=False):
-                if not self._gate.done():
-                    self._perform(*part, worker)
+        compiled = {future: job.rehearsal for job in jobs for future in self._futures[job]}
+        for future in as_completed(compiled):
+            own = list(filter(rehearsals.has_kernels, future.result()))
+            if (rehearsal := compiled[future]) and own and not self._gate.done():
+                self._perform(rehearsal, own, worker)
 
     def _parts(self, job: Job, with_pytorch: bool) -> list[tuple[Rehearsal, list[Record]]]:
         """None if it could starve a trial, whose backend would then get no time."""

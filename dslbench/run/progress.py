@@ -17,7 +17,7 @@ TRIALS = "trials"
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed} spent, {desc}"
 _MOST_FOR_A_QUICK_RECORD = 1.0
 # A guess counts as much as so many seconds of measurement, or one slow job would move all.
-_TRUST = 60.0
+_TRUST = 20.0
 
 
 @dataclass

@@ -8,6 +8,7 @@ from dslbench.cases.catalog import case_named
 from dslbench.experiments import chapters
 from dslbench.report.comparison import Comparison
 from dslbench.results.store import Results
+from ops import TIERS
 from ops.shared.binding.catalog import check_call
 from tests.harness.reading import needs_latex, row, typeset, write_report
 from tests.harness.samples import RUN, operator_record
@@ -75,6 +76,27 @@ def test_they_are_in_a_run_that_names_no_experiments(on_a_gpu):
     assert sizes() == {"paper", "models"}
     assert sizes("--experiments", "ops") == {"paper"}
     assert sizes("--sizes", "odd") == {"odd"}
+
+
+@pytest.mark.parametrize(
+    ("call", "rounds", "tiers", "runs", "steps"),
+    [
+        ("", 6, {"tuned"}, [3, 1, 1], 50),
+        ("--experiments ops generate train --sizes paper models", 12, {*TIERS}, [3, 3, 3], 500),
+        (
+            "--rounds 8 --models-tiers plain --most-timed-tokens 1024 --train-steps 70",
+            *(8, {"plain"}, [3, 2, 1], 70),
+        ),
+    ],
+)
+def test_a_whole_run_repeats_less_unless_it_is_told(call, rounds, tiers, runs, steps, on_a_gpu):
+    request = on_a_gpu("--ops", "mm", "--backends", "triton", *call.split())
+    options = {experiment.name: own for experiment, own in request.options.items()}
+    entries = [one for job in request.plan() if job.experiment == "ops" for one in job.entries]
+    assert {one.variant for one in entries if one.size == "models"} == tiers
+    assert {one.variant for one in entries if one.size == "paper"} == {*TIERS}
+    assert list(map(options["generate"].runs, (128, 512, 2048))) == runs
+    assert (request.settings.rounds, options["train"].steps) == (rounds, steps)
 
 
 def test_the_host_table_has_the_languages_own_launcher(results, tmp_path, text_only):

@@ -183,7 +183,7 @@ def test_inductor_keeps_no_time_of_a_busy_gpu(tmp_path):
         "ops --ops rms_norm sparse_bwd_dw",
         "sweep --ops poly_norm --directions forward",
         "moe --moe-parts dw block_forward",
-        "generate --model random:tiny",
+        pytest.param("generate --model random:tiny", marks=pytest.mark.gpu),
         "gather",
         "train",
         "compile --ops silu",

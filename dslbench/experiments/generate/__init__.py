@@ -45,7 +45,7 @@ class GenerateOptions(ModelOptions):
         (128, 512, 2048), "lengths", quick=(2,), sort=False, type=new_tokens, metavar="N"
     )
     most_timed_tokens: int | None = option(
-        None, "of a backend at one length, which then has fewer than 3 runs", whole=1024
+        None, "of a backend at one length, which then has fewer than 3 runs", whole=512
     )
 
     def runs(self, length: int) -> int:
