@@ -4,6 +4,7 @@ import math
 import queue
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
+from typing import Self
 
 from dslbench.errors import UsageError
 from dslbench.measure.job import Job
@@ -36,6 +37,12 @@ class LocalPool:
             self._free.put(seat)
         self._threads = ThreadPoolExecutor(len(devices))
         self._loaders = ThreadPoolExecutor(1 + _MOST_SUCCESSORS)
+
+    def start(self) -> Self:
+        """Its workers import what they need while the caller plans."""
+        for seat in self._seats:
+            seat.worker.start()
+        return self
 
     def describe(self) -> Environment:
         """Of the devices, which must all be of one kind. It comes before `run`."""

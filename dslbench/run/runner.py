@@ -84,8 +84,8 @@ class Request:
 
 def run(request: Request, placement: Placement, results: Results, folder: Path) -> int:
     """Add to `results`, and save them in `folder`. Return how many cases did not run."""
-    jobs = request.plan()
     with contextlib.closing(_pool(request, placement, folder)) as pool:
+        jobs = request.plan()
         environment, assumed = pool.describe(), request.options
         request = dataclasses.replace(request, memory_bytes=environment.memory_bytes)
         if request.options != assumed:
@@ -105,7 +105,7 @@ def run(request: Request, placement: Placement, results: Results, folder: Path) 
 def _pool(request: Request, placement: Placement, folder: Path) -> Pool:
     if placement.slurm_partition:
         return ClusterPool(request.settings, placement, request.timeout, folder)
-    return LocalPool(request.settings, placement.devices, request.timeout)
+    return LocalPool(request.settings, placement.devices, request.timeout).start()
 
 
 def _begin(results: Results, run: Run, resume: bool) -> None:

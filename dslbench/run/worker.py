@@ -47,6 +47,10 @@ class Worker:
     def pid(self) -> int | None:
         return self._running[0].pid if self._running else None
 
+    def start(self) -> None:
+        """Ahead of the first call. It does not wait."""
+        self._claim()
+
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         process, connection = self._claim()
         culprit = None

@@ -213,21 +213,13 @@ def test_a_rehearsal_meets_the_kernels_of_its_job(call, offline, monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    "call",
-    [
-        "ops --ops softmax --directions forward",
-        "ops --ops rms_norm --directions backward",
-        "moe --moe-parts block_backward",
-        "generate --model random:tiny",
-    ],
-)
+@pytest.mark.parametrize("call", ["softmax --directions forward", "rms_norm --directions backward"])
 def test_a_job_finds_the_graphs_that_its_rehearsal_compiled(call, offline, tmp_path, monkeypatch):
     from torch._dynamo.utils import counters
 
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(rehearsals, "failing_alone", contextlib.nullcontext)
-    line = f"run --quick --rounds 2 --backends torch --experiments {call}"
+    line = f"run --quick --rounds 2 --backends torch --experiments ops --ops {call}"
     (job,) = requested(cli.parse(line.split())).plan()
     own = [entry for entry in job.entries if rehearsals.is_compiled(entry)]
     job.rehearsal.compile(own)

@@ -63,11 +63,15 @@ def compiled_in_haste() -> Iterator[None]:
     """The same machine code, up to a third sooner. No compilation in here may be timed.
 
     Triton writes a check for each integer operation, and deletes them all unless it debugs.
+    Its cache would also keep each kernel's intermediate forms, which take gigabytes in one run.
     """
     token = _hasty.set(not _knobs.debug)
+    compilation = triton.knobs.compilation
+    kept, compilation.store_binary_only = compilation.store_binary_only, _hasty.get()
     try:
         yield
     finally:
+        compilation.store_binary_only = kept
         _hasty.reset(token)
 
 
