@@ -45,7 +45,7 @@ class Entrant(Generic[AnyContender]):
 
     def turn(self, clock: Clock) -> list[float]:
         series = Series(self.checker, self.function)
-        times = clock(series, series.warming() if clock is timer.on_the_device else series.between)
+        times = clock(series, series.between)
         series.finish(self.error)
         return times
 

@@ -1,7 +1,5 @@
 """Calls in a row on inputs that keep changing, each of which is checked. Every time is of these."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
@@ -9,9 +7,6 @@ from dslbench.measure.accuracy import CheckError, Error, limits_for, worst_error
 from dslbench.measure.checker import Checker, Function
 from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.results.records import Errors
-
-# Of the inputs. A larger call is so long that the loading of its code does not show.
-_MOST_BYTES_TO_WARM = 2**28
 
 
 class Series:
@@ -22,7 +17,6 @@ class Series:
 
     def __init__(self, checker: Checker, function: Function) -> None:
         self._checker, self._expected = checker, checker.expected_snapshots()
-        self._function = function
         self._room = checker.workspace()
         self._call = checker.bind(function, self._room)
         others = checker.changing_values()
@@ -40,22 +34,6 @@ class Series:
         self._take_the_output()
         self._loaded = 1 - self._loaded
         self._room.load(self._values[self._loaded])
-
-    def warming(self) -> Callable[[], None]:
-        """`between`, and then a call on spare inputs, which is neither timed nor checked.
-
-        The checks' kernels push the function's out of the GPU's instruction caches. That would cost
-        some backends a microsecond more than others.
-        """
-        if self._room.nbytes > _MOST_BYTES_TO_WARM:
-            return self.between
-        spare = self._checker.bind(self._function, self._checker.workspace())
-
-        def between() -> None:
-            self.between()
-            spare()
-
-        return between
 
     def finish(self, error: Error) -> None:
         """Raise `CheckError` unless each call was about as right as the one that had `error`."""

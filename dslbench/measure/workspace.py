@@ -58,10 +58,6 @@ class Workspace:
             self._storages[address].bytes.copy_(bytes_of(tensor))
         return self._storages[address].laid_out_as(tensor).requires_grad_(tensor.requires_grad)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(len(storage.bytes) for storage in self._storages.values())
-
     def load(self, values: Mapping[int, Tensor]) -> None:
         """New values in the same memory. `data` keeps that from the tensors' version counters."""
         for place, tensor in values.items():

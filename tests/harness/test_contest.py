@@ -90,21 +90,3 @@ def test_where_pytorch_waits_all_go_by_elapsed_time(contest):
     for record in (ours, theirs):
         assert (record.status, record.seconds, record.by_elapsed_time) == ("ok", ELAPSED, True)
     assert (ours.columns()["device_seconds"], theirs.device_samples) == (1.0, [])
-
-
-@pytest.mark.parametrize(("elements", "spares"), [(3, 1), (4, 0)])
-def test_a_small_call_runs_on_spare_inputs_before_each_sample(
-    elements, spares, contest, monkeypatch
-):
-    def noting(x):
-        addresses.append(x.data_ptr())
-        return x.abs()
-
-    addresses, x = [], random(elements)
-    monkeypatch.setattr("dslbench.measure.series._MOST_BYTES_TO_WARM", 3 * x.itemsize)
-    contest.add("triton", function=noting, x=x)
-    addresses.clear()
-    contest.entrants[0].turn(timer.on_the_device)
-    timed = addresses[-1]
-    expected = [*[False] * spares, True] * timer.SAMPLES
-    assert [address == timed for address in addresses[:-1]] == expected
