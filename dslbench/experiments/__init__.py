@@ -37,7 +37,7 @@ class Experiment:
     """The name of a command of its own, which its `command.py` is."""
     by_default: bool = True
     """Whether it runs when no experiment is named."""
-    seconds_per_record: float = 0.2
+    seconds_per_record: float = 0.25
     """Roughly, on an H100 in a run of all experiments, for the estimate of the time left."""
 
     @property

@@ -1,17 +1,15 @@
 """Watch what a call asks of PyTorch: guard what it allocates, and note its arithmetic."""
 
+import importlib.util
 import sys
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import torch
-import triton
 from torch import Tensor
 
-import modules
 from dslbench.measure.workspace import BESIDE_OUTPUT, Guarded, bytes_of
-from ops import shared
 from ops.shared.machine.internals import UNFILLED, AfterEachOperator
 
 _FILLED = {f"{a}{b}" for b in ("full", "ones", "zeros") for a in ("", "new_")} | {"clone"}
@@ -19,9 +17,14 @@ _FILLED |= {"full_like", "ones_like", "zeros_like"}
 _COPIES = {"copy_", "_to_copy"}
 _NO_ARITHMETIC = {"_unsafe_view", "fill_", "lift_fresh_copy", "scalar_tensor", "set_", "zero_"}
 
-_TORCH, _TRITON, _SHARED, _MODULES = (
-    f"{Path(str(package.__file__)).parent}/" for package in (torch, triton, shared, modules)
-)
+
+def _folder(package: str) -> str:
+    """Without importing it: `modules` brings in transformers, which takes a process seconds."""
+    spec = importlib.util.find_spec(package)
+    return f"{Path(str(spec and spec.origin)).parent}/"
+
+
+_TORCH, _TRITON, _SHARED, _MODULES = map(_folder, ("torch", "triton", "ops.shared", "modules"))
 
 
 class Observer(AfterEachOperator):

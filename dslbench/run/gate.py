@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
 # Of a worker, from cold. A first share, which has the candidates, is long.
-_SECONDS_IF_LONG, _SECONDS_IF_SHORT = 9, 2
+_SECONDS_IF_LONG, _SECONDS_IF_SHORT = 11, 3
 # The one worker that times the jobs has the longest way to go, so it keeps a whole core.
 _NICENESS = 5
 
@@ -54,10 +54,11 @@ class Gate:
         A pass takes one tier after the other. Many tuned calls end in the plain kernel, and two
         workers that meet a kernel at once both compile it.
         """
-        count = 1 if self._scope.interpreted else _SHARES
         self._shares = {subject: [] for subject in subjects}
-        # Without a GPU nothing is compiled, and the jobs await their subjects in this order.
-        order = sorted(self._shares, key=lambda one: "" if self._scope.interpreted else one.tier)
+        if self._scope.interpreted:  # Nothing is compiled, and the jobs await them in this order.
+            count, order = 1, list(self._shares)
+        else:  # Backward passes take longest, and at the end would leave most cores idle.
+            count, order = _SHARES, sorted([*self._shares][::-1], key=lambda one: one.tier)
         for first, subject in itertools.product(range(count), order):
             brief = ours_briefly and discovery.is_ours(subject.backend)
             share = Share(first, count, brief, full_size)

@@ -90,3 +90,14 @@ def test_where_pytorch_waits_all_go_by_elapsed_time(contest):
     for record in (ours, theirs):
         assert (record.status, record.seconds, record.by_elapsed_time) == ("ok", ELAPSED, True)
     assert (ours.columns()["device_seconds"], theirs.device_samples) == (1.0, [])
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, "ok"), (1 + 2**-10, "ok"), (1.1, "failed")])
+def test_results_that_differ_from_an_earlier_turns_are_checked_anew(factor, status, contest):
+    factors = [1]
+    record = contest.add("triton", function=lambda x: x.abs() * factors[-1])
+    (entrant,) = contest.entrants
+    entrant.turn(timer.on_the_device)
+    factors.append(factor)
+    contest.each(lambda entrant: entrant.turn(timer.on_the_device))
+    assert record.status == status

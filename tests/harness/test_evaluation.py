@@ -262,6 +262,14 @@ def test_the_threats_follow_the_runs_facts(evaluation):
         assert fact in text
 
 
+@pytest.mark.parametrize(("steps", "warned"), [(500, False), (50, True)])
+def test_a_short_training_is_a_threat(steps, warned, evaluation):
+    results = gpu_results()
+    own = [one for one in results.records.values() if one.experiment == "train"]
+    results.add(one.but(recipe=one.recipe.but(steps=steps)) for one in own)
+    assert ("We train for only" in evaluation(results)) == warned
+
+
 def test_the_counts_behind_percentages_are_in_the_captions(tmp_path, text_only):
     results = gpu_results()
     results.records["generate/some/model/bfloat16/128/decoder/triton"].logits.positions = 40

@@ -26,7 +26,7 @@ def test_every_subject_starts_with_its_candidates_and_keeps_its_trials_in_order(
     monkeypatch.setattr(Worker, "call", call)
     gate.submit([add, mm, add])
     gate.wait(Progress())
-    assert order == [f"{name} {first}" for first in range(4) for name in ("add", "mm")]
+    assert order == [f"{name} {first}" for first in range(4) for name in ("mm", "add")]
     assert [trial.task for trial in gate.trials(mm)] == ["mm 0", "mm 1", "mm 2", "mm 3"]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dslbench.experiments.train import TrainRecord
+from dslbench.experiments.train import TrainOptions, TrainRecord
 from dslbench.report import plots
 from dslbench.report.boards import Board, Duels
 from dslbench.report.chapter import Chapter, Drawings, Section
@@ -54,6 +54,8 @@ class Report(Chapter):
         super().__init__(paper)
         found = groups(paper.frame(TrainRecord), "task", "dtype")
         self.runs = [Training(paper, same) for same in found.values()]
+        timed = (run for run in self.runs if not run.interpreted)
+        self._shown = max(timed, key=lambda run: len(run.seeds), default=None)
 
     def sections(self) -> Iterable[Section]:
         figures: Drawings = {
@@ -63,9 +65,14 @@ class Report(Chapter):
         yield Section("Sparse training", list(map(_table, self.runs)), figures)
 
     def findings(self) -> Iterable[Section]:
-        runs = [run for run in self.runs if not run.interpreted]
-        if run := max(runs, key=lambda run: len(run.seeds), default=None):
-            yield from _finding(self.paper, run)
+        return _finding(self.paper, self._shown) if self._shown else ()
+
+    def threats(self) -> Iterable[Text]:
+        if self._shown and (steps := self._shown.recipe.steps) < TrainOptions.steps:
+            text: list[Text] = ["We train for only ", counted("training steps", steps, "step")]
+            text.append(". That shows whether the sparse backends' losses agree, but not how ")
+            text.append("sparse training compares with dense training.")
+            yield headed("Training", text)
 
     def macros(self) -> Macros:
         for run in self.runs:
