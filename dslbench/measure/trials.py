@@ -28,7 +28,7 @@ from dslbench.measure.settings import Scope
 from dslbench.results.names import DTYPES, FORWARD, NO_REFERENCE, OK, UNSUPPORTED
 from dslbench.results.records import Errors, Record
 from ops.shared import tuning
-from ops.shared.binding.catalog import check_call
+from ops.shared.binding.catalog import backward_parts, check_call
 from ops.shared.machine.internals import compiled_in_haste
 from ops.shared.tuning.cache import Config
 from ops.shared.tuning.tuner import Chooser
@@ -115,6 +115,8 @@ def try_all(scope: Scope, subject: Subject, share: Share) -> list[Trial]:
             for title, make in group:
                 trial(title, make)
     if case.direction != FORWARD:  # The forward pass's candidates are another subject's.
+        if _runs_only_forward_kernels(case, subject.backend):
+            return trials
         function = _without_a_search(scope, tuning.likeliest)(function)
     # The interpreter ignores warps and stages.
     ignored = ("num_warps", "num_stages") if scope.interpreted else ()
@@ -187,6 +189,14 @@ def function_of(subject: Subject) -> Function:
     if case.candidates:
         return case.candidates[subject.backend]
     return ops.get_backend(subject.backend, subject.tier).operators[case.operator]
+
+
+def _runs_only_forward_kernels(backward: Case, backend: str) -> bool:
+    """As a product's does, on transposed factors."""
+    if backward.candidates or backends.is_function(backend, backward.operator):
+        return False
+    parts = backward_parts(backward.operator)
+    return backward.operator in parts and backward.name not in parts
 
 
 def _repeat(checker: Checker, function: Function, error: Error, interpreted: bool) -> None:

@@ -55,10 +55,10 @@ class Gate:
         workers that meet a kernel at once both compile it.
         """
         self._shares = {subject: [] for subject in subjects}
-        if self._scope.interpreted:  # Nothing is compiled, and the jobs await them in this order.
-            count, order = 1, list(self._shares)
-        else:  # Backward passes take longest, and at the end would leave most cores idle.
-            count, order = _SHARES, sorted([*self._shares][::-1], key=lambda one: one.tier)
+        count, order = 1, list(self._shares)  # Without a GPU, the jobs await them in this order.
+        if not self._scope.interpreted:
+            order.reverse()  # Backward passes take longest, and at the end would leave cores idle.
+            count, order = _SHARES, sorted(order, key=lambda one: one.tier)
         for first, subject in itertools.product(range(count), order):
             brief = ours_briefly and discovery.is_ours(subject.backend)
             share = Share(first, count, brief, full_size)

@@ -2,6 +2,7 @@
 
 import itertools
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch.nn.functional as F
@@ -57,3 +58,18 @@ def test_a_backward_tries_its_own_candidates_behind_one_forward_kernel(launches)
     forward, backward = launches("silu_backward")
     assert forward == [LIKELIEST, SMALLEST, LIKELIEST]
     assert backward == [LIKELIEST, SMALLEST, *CANDIDATES]
+
+
+@pytest.mark.parametrize(
+    ("operator", "has_candidates"),
+    [("addmm_backward", False), ("add_backward", True), ("grouped_gemm_backward", True)],
+)
+def test_a_backward_with_no_kernel_of_its_own_tries_no_candidates(
+    operator, has_candidates, monkeypatch
+):
+    monkeypatch.setattr(trials, "checker_for", lambda *_: Mock())
+    monkeypatch.setattr(trials, "_calls", lambda *_: [])
+    monkeypatch.setattr(trials, "_repeat", lambda *_: None)
+    scope = SimpleNamespace(interpreted=False, device="cpu", dtype="float32")
+    made = trials.try_all(scope, trials.Subject(operator, "triton", "plain"), trials.Share())
+    assert [trial.task for trial in made[1:]] == ["tuning candidate 1"] * has_candidates
