@@ -15,7 +15,7 @@ from dslbench.measure import ceilings, timer
 from dslbench.measure.accuracy import CheckError, Error
 from dslbench.measure.checker import Checker, Function, tensors_of
 from dslbench.measure.faults import failing_alone
-from dslbench.measure.series import Passed, Series
+from dslbench.measure.series import Series, Verified
 from dslbench.measure.settings import Settings
 from dslbench.results.names import LOOP, OK, UNSUPPORTED, YARDSTICKS
 from dslbench.results.records import AnyRecord, Contender, Errors, Rounds, Search, passed
@@ -38,14 +38,14 @@ class Entrant(Generic[AnyContender]):
     checker: Checker
     error: Error
     output: Any
-    passed: Passed = dataclasses.field(default_factory=dict)
+    verified: Verified = dataclasses.field(default_factory=dict)
 
     @property
     def is_pytorch(self) -> bool:
         return self.record.backend in (ops.BASELINE, *YARDSTICKS)
 
     def turn(self, clock: Clock) -> list[float]:
-        series = Series(self.checker, self.function, self.passed)
+        series = Series(self.checker, self.function, self.verified)
         times = clock(series, series.between)
         series.finish(self.error)
         return times

@@ -8,7 +8,7 @@ from dslbench.measure.checker import Checker, Function
 from dslbench.measure.snapshots import same_bits, snapshot
 from dslbench.results.records import Errors
 
-Passed = dict[int, list[Tensor]]
+Verified = dict[int, list[Tensor]]
 """For each of the two sets of values, the snapshots of results that were found right."""
 
 
@@ -18,10 +18,12 @@ class Series:
     Nothing waits for the GPU until `finish`, so a timer can queue the calls behind a delay.
     """
 
-    def __init__(self, checker: Checker, function: Function, passed: Passed | None = None) -> None:
-        """One function's series may share `passed`. Finding the same bits again is far quicker."""
+    def __init__(
+        self, checker: Checker, function: Function, verified: Verified | None = None
+    ) -> None:
+        """A function's series may share `verified`: the same bits are far quicker to check."""
         self._checker, self._expected = checker, checker.expected_snapshots()
-        self._passed = {} if passed is None else passed
+        self._verified = {} if verified is None else verified
         self._room = checker.workspace()
         self._call = checker.bind(function, self._room)
         others = checker.changing_values()
@@ -49,12 +51,12 @@ class Series:
         self._room.require_unchanged(self._checker.written)
         if not all(same_bits(*pair) for pair in self._before_and_after):
             raise CheckError("a later call changes an earlier call's result")
-        if not all(self._has_passed(*one) for one in self._seen):
+        if not all(self._is_verified(*one) for one in self._seen):
             self._require_right(error)
-            self._passed.update(self._seen)
+            self._verified.update(self._seen)
 
-    def _has_passed(self, loaded: int, snapshots: list[Tensor]) -> bool:
-        return loaded in self._passed and all(map(same_bits, self._passed[loaded], snapshots))
+    def _is_verified(self, loaded: int, snapshots: list[Tensor]) -> bool:
+        return loaded in self._verified and all(map(same_bits, self._verified[loaded], snapshots))
 
     def _require_right(self, error: Error) -> None:
         found = zip(*(snapshots for _, snapshots in self._seen), strict=True)

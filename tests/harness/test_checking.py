@@ -13,7 +13,7 @@ from dslbench.measure import rules
 from dslbench.measure.accuracy import CheckError, Error, limits_for, measure_error
 from dslbench.measure.checker import Checker, GradientChecker, backward_call
 from dslbench.measure.series import Series
-from tests.support import DEVICE, DTYPES, random
+from tests.support import DEVICE, DTYPES, python, random
 
 
 def right(x):
@@ -183,3 +183,8 @@ def test_a_compiled_backward_gets_its_gradient_in_the_layout_that_an_eager_one_d
     strides, backend = [], aot_autograd(fw_compiler=nop, bw_compiler=noting)
     backward_call(torch.compile(lambda x: x.sin(), backend=backend), [random(3, 5).T], {}, ())()
     assert strides == [(1, 5)]
+
+
+def test_checking_a_kernel_does_not_import_transformers():
+    program = "import sys, dslbench.measure.contest; print('transformers' in sys.modules)"
+    assert python("-c", program).stdout.split() == ["False"]

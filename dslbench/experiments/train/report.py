@@ -69,9 +69,12 @@ class Report(Chapter):
 
     def threats(self) -> Iterable[Text]:
         if self._shown and (steps := self._shown.recipe.steps) < TrainOptions.steps:
-            text: list[Text] = ["We train for only ", counted("training steps", steps, "step")]
-            text.append(". That shows whether the sparse backends' losses agree, but not how ")
-            text.append("sparse training compares with dense training.")
+            text = (
+                "We train for only ",
+                counted("training steps", steps, "step"),
+                ". That shows whether the sparse backends' losses agree, but not how sparse "
+                "training compares with dense training.",
+            )
             yield headed("Training", text)
 
     def macros(self) -> Macros:
