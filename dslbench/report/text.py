@@ -71,7 +71,8 @@ def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
     if ratio is None:
         return None
     value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
-    return "≈" * ratio.tie, value, _marks(ratio), " [", low, ", ", high, "]"
+    brackets = (" [", low, ", ", high, "]") if math.isfinite(ratio.interval[1]) else ()
+    return "≈" * ratio.tie, value, _marks(ratio), *brackets
 
 
 def without_interval(ratio: Ratio | None, bold: bool = False) -> Text:

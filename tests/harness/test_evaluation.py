@@ -279,6 +279,15 @@ def test_the_counts_behind_percentages_are_in_the_captions(tmp_path, text_only):
     assert "A block has 8 of them" in latex
 
 
+def test_a_length_that_is_timed_once_has_no_interval(tmp_path, text_only):
+    results = gpu_results()
+    own = [one for one in results.records.values() if one.experiment == "generate"]
+    results.add(one.but(samples=one.samples[:1]) for one in own)
+    latex = write_report(results, tmp_path)
+    assert "A single run has no interval." in latex
+    assert "inf]" not in latex
+
+
 def test_a_list_of_names_has_a_bound():
     assert listed(["ab", "cd"]) == "ab, cd"
     assert listed(["ab", "cd", "ef"], room=9) == "ab, cd and 1 more"
