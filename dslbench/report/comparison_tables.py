@@ -9,7 +9,7 @@ from dslbench.report.latex import document
 from dslbench.report.statistics import Ratio
 from dslbench.report.tables import Row, Table
 from dslbench.report.terminal import aligned, plain
-from dslbench.report.text import Number, Text
+from dslbench.report.text import Number, Text, brackets
 
 _LONGEST_NAME = 80
 
@@ -73,8 +73,7 @@ def _table(name: str, caption: str, titles: str, rows: Sequence[Row], left: str 
 
 
 def _ratio(ratio: Ratio) -> Text:
-    value, low, high = (Number(figure, ".3f") for figure in (ratio.value, *ratio.interval))
-    return value, " [", low, ", ", high, "]"
+    return Number(ratio.value, ".3f"), *brackets(ratio, 3)
 
 
 def _short(text: str) -> str:

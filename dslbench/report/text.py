@@ -70,9 +70,14 @@ def bold_if(best: bool, text: Text) -> Text:
 def with_interval(ratio: Ratio | None, decimals: int = 2) -> Text:
     if ratio is None:
         return None
-    value, low, high = (Number(x, f".{decimals}f") for x in (ratio.value, *ratio.interval))
-    brackets = (" [", low, ", ", high, "]") if math.isfinite(ratio.interval[1]) else ()
-    return "≈" * ratio.tie, value, _marks(ratio), *brackets
+    value = Number(ratio.value, f".{decimals}f")
+    return "≈" * ratio.tie, value, _marks(ratio), *brackets(ratio, decimals)
+
+
+def brackets(ratio: Ratio, decimals: int) -> tuple[Text, ...]:
+    """Its interval over rounds, unless a single round leaves that unbounded."""
+    low, high = (Number(end, f".{decimals}f") for end in ratio.interval)
+    return (" [", low, ", ", high, "]") if math.isfinite(ratio.interval[1]) else ()
 
 
 def without_interval(ratio: Ratio | None, bold: bool = False) -> Text:

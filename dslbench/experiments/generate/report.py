@@ -160,8 +160,8 @@ def _ratios(run: ModelRun) -> Table:
         for one, other in itertools.combinations(run.labels, 2)
     ]
     caption = f"Ratios of generation throughput ({run.setting}). {RATIO_NOTE}"
-    records = (one for task in run.tasks.values() for one in task.records.values())
-    caption += " A single run has no interval." * any(len(one.samples) == 1 for one in records)
+    timed = (one for task in run.tasks.values() for one in task.records.values() if passed(one))
+    caption += " A single run has no interval." * any(len(one.samples) == 1 for one in timed)
     return Table(f"generation-ratios-{run.name}", caption, headers, [rows], left="ll")
 
 
