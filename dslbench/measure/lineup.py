@@ -13,12 +13,13 @@ import ops
 from dslbench.cases.case import Case, Shape
 from dslbench.measure import backends, ceilings
 from dslbench.measure.accuracy import CheckError
-from dslbench.measure.checker import Checker
+from dslbench.measure.checker import Checker, Function
 from dslbench.measure.contest import AnyContender, Contest, Entrant
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.settings import Settings
 from dslbench.measure.trials import checker_for, extreme_values
 from dslbench.results.names import DENSE, FLASH, LOOP
+from dslbench.results.records import Contender
 from ops.shared.machine.hardware import capability
 
 
@@ -56,7 +57,8 @@ def enter_all(
     checker = checker_for(case, shape, dtype, settings.device, settings.seed)
     for record in records:
         with failing_alone(record):
-            contest.enter(record, *_contender(record.backend, record.variant, case, checker))
+            own = _checker_of(record.backend, case, checker)
+            contest.enter(record, function_for(record, case), own)
     # A size may have a kernel of its own. The trials have tried the quick one.
     for title, make in extreme_values(case, shape, dtype, settings.device):
         if shape != case.quick and (extreme := make()):
@@ -79,26 +81,34 @@ def least_seconds(case: Case, shape: Shape, checker: Checker) -> float:
     return ceilings.least_seconds(moved, case.flops(*shape)) if outputs[0].is_cuda else 0
 
 
-def call_once(name: str, case: Case, shape: Shape, tier: str = "tuned") -> None:
+def call_once(name: str, case: Case, shape: Shape, tier: str = "tuned", dtype: str = "") -> None:
     """On a GPU and unchecked, for the tuner to see."""
     operator = backends.require(name, [case.operator], tier).operators[case.operator]
-    checker = checker_for(case, shape, getattr(torch, case.dtype), "cuda")
+    checker = checker_for(case, shape, getattr(torch, dtype or case.dtype), "cuda")
     checker.bind(operator, checker.workspace())()
 
 
-def _contender(name: str, variant: str, case: Case, checker: Checker) -> tuple[Any, Checker]:
+def function_for(record: Contender, case: Case) -> Function:
+    name = record.backend
+    if name == DENSE and case.dense_counterpart:
+        return case.dense_counterpart
+    if name == FLASH:
+        return _flash_attention
+    if case.reference:
+        return case.candidates.get(name, case.reference)
+    tier = "tuned" if name == ops.BASELINE else record.variant
+    return backends.require(name, [case.operator], tier).operators[case.operator]
+
+
+def _checker_of(name: str, case: Case, checker: Checker) -> Checker:
     inputs = tuple(checker.args)
     if name == DENSE and case.dense_counterpart:
-        return case.dense_counterpart, Checker(case.dense_counterpart, inputs)
-    if name == FLASH:
-        if capability(inputs[0].device) < (8, 0):
-            raise NotImplementedError("FlashAttention-2 needs an Ampere GPU or a later one")
-        return _flash_attention, checker
-    if case.reference:
-        return case.candidates.get(name, case.reference), checker
-    if name == ops.BASELINE:
-        variant, checker = "tuned", checker.given(case.for_pytorch(inputs))
-    return backends.require(name, [case.operator], variant).operators[case.operator], checker
+        return Checker(case.dense_counterpart, inputs)
+    if name == FLASH and capability(inputs[0].device) < (8, 0):
+        raise NotImplementedError("FlashAttention-2 needs an Ampere GPU or a later one")
+    if name == ops.BASELINE and not case.reference:
+        return checker.given(case.for_pytorch(inputs))
+    return checker
 
 
 def _flash_attention(*args: Any, **kwargs: Any) -> Tensor:

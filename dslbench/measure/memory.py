@@ -1,6 +1,8 @@
 """The least memory that a case's check holds, found without allocating any."""
 
 import contextlib
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -23,27 +25,35 @@ class _Largest(AfterEachOperator):
 
 
 def input_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
-    return _dry_run(case, shape, dtype_name)[0] * getattr(torch, dtype_name).itemsize
+    dtype = getattr(torch, dtype_name)
+    return _stand_ins(case, shape, dtype)[1] * dtype.itemsize
 
 
 def least_bytes(case: Case, shape: Shape, dtype_name: str) -> int:
     """The inputs, their upcast copies, and the largest tensor that the reference makes."""
-    dtype, (elements, largest) = getattr(torch, dtype_name), _dry_run(case, shape, dtype_name)
-    return elements * (dtype.itemsize + reference_dtype(dtype).itemsize) + largest
+    wide, largest = reference_dtype(dtype := getattr(torch, dtype_name)), _Largest()
+    arguments, elements = _stand_ins(case, shape, wide)
+    with _without_values(), sdpa_kernel(SDPBackend.MATH), largest:
+        (case.reference or getattr(functional, case.operator))(*arguments, **case.options)
+    return elements * (dtype.itemsize + wide.itemsize) + largest.bytes
 
 
-def _dry_run(case: Case, shape: Shape, dtype_name: str) -> tuple[int, int]:
-    """The inputs' elements, and the bytes of the reference's largest tensor."""
-    wide, inputs, largest = reference_dtype(getattr(torch, dtype_name)), [], _Largest()
+def _stand_ins(case: Case, shape: Shape, dtype: torch.dtype) -> tuple[Sequence[Any], int]:
+    """The call's arguments, and the elements of its random inputs."""
+    arguments: Sequence[Any] = ()
+    elements = []
 
     def stand_in(*size: int) -> Tensor:
-        inputs.append(torch.Size(size).numel())
-        return torch.empty(size, dtype=wide, device="meta")
+        elements.append(math.prod(size))
+        return torch.empty(size, dtype=dtype, device="meta")
 
-    # Whatever reads a tensor's values stops here, and what came before it stands.
-    with contextlib.suppress(Exception), torch.device("meta"):
+    with _without_values():
         arguments = case.arguments(stand_in, *shape)
-        reference = case.reference or getattr(functional, case.operator)
-        with sdpa_kernel(SDPBackend.MATH), largest:
-            reference(*arguments, **case.options)
-    return sum(inputs), largest.bytes
+    return arguments, sum(elements)
+
+
+@contextlib.contextmanager
+def _without_values() -> Iterator[None]:
+    """Whatever reads a tensor's values stops the block, and what came before it stands."""
+    with contextlib.suppress(Exception), torch.device("meta"):
+        yield

@@ -17,10 +17,11 @@ from dslbench.measure.checker import Function
 from dslbench.measure.contest import as_one_graph
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Rehearsal
+from dslbench.measure.lineup import function_for
 from dslbench.measure.memory import input_bytes
 from dslbench.measure.trials import unchecked_call
 from dslbench.measure.workspace import Workspace
-from dslbench.results.names import COMPILED, DENSE, RESERVED
+from dslbench.results.names import COMPILED, RESERVED
 from dslbench.results.records import Contender, Record
 from ops.shared import tuning
 from ops.shared.machine import internals, toolchain
@@ -116,14 +117,9 @@ def _kernels(case: Case, records: list[Record]) -> dict[Function, Record]:
 
 
 def _compiled_call(case: Case, record: Contender, inputs: tuple[Any, ...]) -> Callable[[], object]:
-    if record.backend == DENSE and case.dense_counterpart:
-        function = case.dense_counterpart
-    elif case.reference:
-        function = case.reference
-    else:
-        function = ops.get_backend(ops.BASELINE).operators[case.operator]
+    if record.backend == ops.BASELINE:
         inputs = case.for_pytorch(inputs)
-    function = as_one_graph(function, record.compile_mode)
+    function = as_one_graph(function_for(record, case), record.compile_mode)
     return unchecked_call(case, function, Workspace(inputs, {}).args)
 
 

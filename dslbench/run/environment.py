@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,18 @@ def describe(scope: Scope) -> Environment:
         source_sha256=source_digest(scope.backends, scope.operator_files),
         collect_env=get_pretty_env_info(),
     )
+
+
+def shareable_bytes(gpus: Sequence[str]) -> int:
+    """Their memory, or none if any takes only one process. Asking makes no CUDA context."""
+    found = list(map(torch.cuda.get_device_properties, gpus))
+    modes = (query(str(one.uuid), "compute_mode") for one in found)
+    return 0 if any(map(is_exclusive, modes)) else sum(one.total_memory for one in found)
+
+
+def is_exclusive(gpu: Mapping[str, Any]) -> bool:
+    """Such a GPU takes one process at a time."""
+    return "Exclusive" in gpu.get("compute_mode", "")
 
 
 def _gpu() -> dict[str, Any]:

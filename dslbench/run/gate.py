@@ -5,7 +5,7 @@ import itertools
 import queue
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import ops
 from dslbench.measure import limits, trials
@@ -45,6 +45,11 @@ class Gate:
         self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
         self._recalled: dict[Subject, list[Trial]] = {}
         self._errands: list[Future] = []
+
+    def start(self) -> Self:
+        for worker in self._workers:
+            worker.start()
+        return self
 
     def submit(
         self, subjects: Iterable[Subject], ours_briefly: bool = False, full_size: bool = False

@@ -14,6 +14,7 @@ from dslbench.measure.trials import Subject
 from dslbench.results.provenance import Environment
 from dslbench.results.records import Record
 from dslbench.run.ahead import Rehearsals
+from dslbench.run.environment import is_exclusive, shareable_bytes
 from dslbench.run.gate import Gate, needed
 from dslbench.run.passes import Passes
 from dslbench.run.progress import TRIALS, Progress
@@ -42,7 +43,12 @@ class LocalPool:
         """Its workers import what they need while the caller plans."""
         for seat in self._seats:
             seat.worker.start()
+        if not self._settings.interpreted and (memory := shareable_bytes(self._devices)):
+            self._gate = self._new_gate(most_at_once(memory)).start()
         return self
+
+    def _new_gate(self, workers: int) -> Gate:
+        return Gate(self._settings, self._devices, self._timeout, workers)
 
     def describe(self) -> Environment:
         """Of the devices, which must all be of one kind. It comes before `run`."""
@@ -56,8 +62,7 @@ class LocalPool:
 
     @property
     def _exclusive(self) -> bool:
-        """Such a GPU takes one process at a time."""
-        return "Exclusive" in (self._environment.gpu or {}).get("compute_mode", "")
+        return is_exclusive(self._environment.gpu or {})
 
     def run(self, jobs: Sequence[Job], run: int, progress: Progress) -> Outcomes:
         """Each job of the folder's `run`, as it ends. `progress` hears of the trials."""
@@ -66,7 +71,7 @@ class LocalPool:
             workers = len(self._seats)
             for seat in self._seats:
                 seat.worker.stop()
-        self._gate = gate = Gate(self._settings, self._devices, self._timeout, workers)
+        self._gate = gate = self._gate or self._new_gate(workers)
         subjects = (one for job in jobs for entry in job.entries for one in needed(job, entry))
         if self._settings.interpreted:
             gate.submit(subjects, ours_briefly=True)

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from dslbench.experiments import train
 from dslbench.run.progress import TRIALS, Forecast, expected_seconds
 
 MINUTE = 60
@@ -55,7 +54,5 @@ def test_a_slow_gpu_is_learnt_from_the_first_experiments(default_run):
 def test_an_experiments_time_follows_its_records_and_its_costs(on_a_gpu):
     call = "--experiments train --train-d-model 512 1024 --backends triton torch"
     narrow, wide = jobs = on_a_gpu(*call.split()).plan()
-    whole = 6 * train.EXPERIMENT.seconds_per_record
-    expected = {narrow: whole / 5, wide: 4 * whole / 5}
-    assert expected_seconds(jobs, quick=False) == pytest.approx(expected)
+    assert expected_seconds(jobs, quick=False) == pytest.approx({narrow: 4.8, wide: 19.2})
     assert sum(expected_seconds(jobs, quick=True).values()) == pytest.approx(6)

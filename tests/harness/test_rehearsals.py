@@ -131,6 +131,18 @@ def test_a_gpu_for_one_process_has_nothing_beside_its_trials(run_on):
     assert {kind for own, kind, _ in deeds if own is worker} == {"job"}
 
 
+@pytest.mark.parametrize(("mode", "processes"), [("Default", 1 + 3), ("Exclusive_Process", 1)])
+def test_the_trials_workers_start_early_where_they_fit(mode, processes, on_a_gpu, monkeypatch):
+    started, gpu = [], Mock(total_memory=10 * GIB)
+    monkeypatch.setattr(Worker, "start", lambda worker: started.append(worker))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: gpu)
+    monkeypatch.setattr("dslbench.run.environment.query", lambda *_: {"compute_mode": mode})
+    monkeypatch.setattr("dslbench.measure.processes.cores", lambda: 16)
+    monkeypatch.setattr("dslbench.measure.processes.host_bytes", lambda: 128 * GIB)
+    pool.LocalPool(on_a_gpu().settings, ["cuda:0"], 1).start().close()
+    assert len(set(started)) == processes
+
+
 def test_a_worker_loads_its_own_jobs_and_never_pytorchs_untimed_choices(run_on):
     deeds = run_on(80)
     own = experiments_by_worker(deeds)

@@ -95,7 +95,10 @@ def _job(settings: Settings, options: GenerateOptions, model: Any, length: int) 
 
 
 def _keeps_the_stock_pace(name: str) -> bool:
-    """One of ours that has no decode loop. In transformers', the host sets the pace."""
+    """One of ours that has no decode loop. In transformers', the host sets the pace.
+
+    A plug-in's author may count on its records of every length.
+    """
     return is_ours(name) and bool(backends.lacking(name, OPERATORS))
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+from collections.abc import Iterator
 
 import torch
 
@@ -18,10 +19,12 @@ from dslbench.measure.checker import Checker
 from dslbench.measure.contest import long_turns
 from dslbench.measure.faults import failing_alone
 from dslbench.measure.job import Job
+from dslbench.measure.lineup import call_once
 from dslbench.measure.settings import Settings
 from dslbench.results.names import DENSE, OK
 from ops.shared.composites.chunk_sparse_linear import PARTS
 
+_DTYPE = "float32"
 _ROUNDS = 10
 
 
@@ -40,7 +43,7 @@ def plan(settings: Settings, options: TrainOptions) -> list[Job]:
         TrainRecord,
         task=f"gpt-{options.sparse_layers}-{digest[:8]}",
         recipe=Recipe.model_validate(recipe),
-        dtype=(dtype := settings.dtype or "float32"),
+        dtype=(dtype := settings.dtype or _DTYPE),
         seed=settings.seed,
     )
     modes = DENSE, *backends.compared(settings.backends)
@@ -122,3 +125,9 @@ def _check(record: TrainRecord, settings: Settings, options: TrainOptions) -> No
         inputs = case.inputs(shape, getattr(torch, record.dtype), settings.device, settings.seed)
         backend.operators[case.operator](*inputs)
         Checker(case.operator, inputs).run(backend.operators[case.operator])
+
+
+def calls_to_tune(backend: str) -> Iterator[timer.Call]:
+    for width in (options := TrainOptions()).d_model:
+        for case, shape in _calls(options, width):
+            yield functools.partial(call_once, backend, case, shape, dtype=_DTYPE)
