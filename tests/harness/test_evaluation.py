@@ -1,20 +1,13 @@
-"""`paper/`: what it claims, and that it builds whatever was run."""
+"""What `paper/` claims."""
 
-import functools
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
-from pypdfium2 import PdfDocument
 
 from dslbench.cli import main
-from dslbench.experiments import load_results
-from dslbench.experiments.code.command import count
-from dslbench.experiments.ops import OperatorRecord, verdict
+from dslbench.experiments.ops import verdict
 from dslbench.experiments.ops.report import Report
-from dslbench.report import figures, typesetting
 from dslbench.report.boards import common
 from dslbench.report.choices import Choices
 from dslbench.report.paper import Paper
@@ -22,90 +15,9 @@ from dslbench.report.statistics import geometric_mean, ratio_of
 from dslbench.report.text import listed
 from dslbench.results.provenance import Git
 from dslbench.results.store import Results
-from tests.harness.reading import macros, needs_latex, row, typeset, write_report
-from tests.harness.samples import HOSTILE, RUN, generation_record, gpu_results, operator_record
-from tests.support import ROOT
-
-OPERATORS = "add", "addmm", "bmm", "mm", "silu", "softmax"
-# The tuned kernels' speed-ups. The plain ones take twice as long.
-SPEEDUPS = {"triton": (1, 2, 2, 2, 2, 4), "ninetoothed": (0.5, 1, 1, 1, 1, 2)}
-CLASSES = {
-    "acmart": r"\documentclass[sigconf,anonymous]{acmart}",
-    "IEEEtran": r"\documentclass[conference]{IEEEtran}",
-    "article": r"\documentclass{article}",
-}
-
-
-@functools.cache
-def counted():
-    return count(OPERATORS, ["forward"], list(SPEEDUPS)).records.values()
-
-
-def timed(speedups=SPEEDUPS, operators=OPERATORS):
-    results = Results([RUN])
-    for at, operator in enumerate(operators):
-        for mode, time in ("eager", 100), ("compiled", 120):
-            results.add([operator_record(operator, "torch", mode, time)])
-        for name, own in speedups.items():
-            for tier, time in ("tuned", 100), ("plain", 200):
-                results.add([operator_record(operator, name, tier, time / own[at])])
-    return results
-
-
-def whole():
-    results = timed()
-    others = gpu_results().records.values()
-    results.add([*counted(), *(one for one in others if one.experiment != "ops")])
-    return results
-
-
-def only(results, keep):
-    return Results(results.runs, {k: one for k, one in results.records.items() if keep(one)})
-
-
-def failing(results, chosen):
-    results.add([one.but(status="failed") for one in results.records.values() if chosen(one)])
-    return results
-
-
-def with_copies(results, names, keep=lambda record: True):
-    """More languages, for which Triton's records stand in."""
-    own = [one for one in results.records.values() if one.backend == "triton" and keep(one)]
-    results.add(one.but(backend=name, label=name) for name in names for one in own)
-    return results
-
-
-def interpreted():
-    results = whole()
-    results.runs = [RUN.but(environment=RUN.environment.but(hardware="CPU", timer="interpreter"))]
-    return results
-
-
-def many_operators():
-    names = [f"an_operator_of_mine_{number}" for number in range(200)]
-    results = timed({name: [1] * 200 for name in SPEEDUPS}, names)
-    return failing(results, lambda one: one.backend == "triton" and one.operator[-1] in "0123")
-
-
-def long_names():
-    results = with_copies(whole(), ["W" * 150, HOSTILE.replace("中", "")])
-    results.add([generation_record(name, 1, model="M" * 200) for name in ("triton", "torch")])
-    return only(results, lambda one: one.experiment != "generate" or "M" in one.model)
-
-
-RUNS = {
-    "nothing": lambda: Results([RUN]),
-    "code alone": lambda: only(whole(), lambda one: one.experiment == "code"),
-    "no code": lambda: only(whole(), lambda one: one.experiment != "code"),
-    "no PyTorch": lambda: only(whole(), lambda one: one.backend not in ("torch", "dense")),
-    "PyTorch alone": lambda: only(whole(), lambda one: one.backend not in SPEEDUPS),
-    "one task": lambda: only(whole(), lambda one: getattr(one, "operator", "") == "mm"),
-    "no GPU": interpreted,
-    "all failed": lambda: failing(whole(), lambda one: True),
-    "the languages failed": lambda: failing(whole(), lambda one: one.backend in SPEEDUPS),
-    "long names": long_names,
-    "200 operators": many_operators,
-}
+from tests.harness.reading import macros, row, write_report
+from tests.harness.runs import OPERATORS, RUNS, SPEEDUPS, counted, only, timed, whole, with_copies
+from tests.harness.samples import RUN, generation_record, gpu_results, operator_record
 
 
 @pytest.fixture
@@ -119,20 +31,6 @@ def evaluation(tmp_path, text_only):
         return text.replace(r"$\times$", "x").replace("\n", " ")
 
     return evaluation
-
-
-@pytest.fixture
-def paper_only(monkeypatch):
-    """The appendix's figures and PDF take most of the time."""
-    draw, build = figures.write_all, typesetting.typeset
-
-    def write_all(named, folder, _):
-        draw({name: one for name, one in named.items() if name.startswith("paper/")}, folder)
-
-    monkeypatch.setattr(figures, "write_all", write_all)
-    monkeypatch.setattr(
-        "dslbench.report.writer.typeset", lambda tex: build(tex) if tex.stem == "main" else None
-    )
 
 
 def table(folder, name, start):
@@ -350,63 +248,3 @@ def test_every_number_is_a_macro_and_every_float_is_referred_to(run, evaluation,
     assert {*re.findall(r"\\ref\{(.*?)\}", floats)} == {*re.findall(r"\\label\{(.*?)\}", floats)}
     assert not re.search(r"\b(nan|None|inf)\b|\.\.| [.,]", text.partition(r"\subsection")[2])
     assert run != "no GPU" or not re.search("speed-up|tokens/s", text)
-
-
-@needs_latex
-@pytest.mark.parametrize(
-    "run",
-    [
-        name if name == "long names" else pytest.param(name, marks=pytest.mark.thorough)
-        for name in RUNS
-    ],
-)
-def test_it_builds_in_four_pages_whatever_was_run(run, tmp_path, paper_only):
-    write_report(RUNS[run](), tmp_path)
-    document = PdfDocument(tmp_path / "paper/main.pdf")
-    assert len(document) <= 4
-    assert "??" not in "".join(page.get_textpage().get_text_range() for page in document)
-    assert "Threats to validity" in typeset(tmp_path / "paper", "main.tex")
-
-
-@needs_latex
-@pytest.mark.thorough
-@pytest.mark.parametrize("name", CLASSES)
-def test_the_published_run_with_six_languages_builds_in_any_class(name, tmp_path, paper_only):
-    if subprocess.run(["kpsewhich", f"{name}.cls"], capture_output=True).returncode:
-        pytest.skip(f"needs {name}.cls")
-    write_report(load_results(ROOT / "docs/h100"), tmp_path)
-    assert len(PdfDocument(tmp_path / "paper/main.pdf")) <= 4
-    (tmp_path / "mine.tex").write_text(
-        rf"{CLASSES[name]}\usepackage{{booktabs, graphicx}}\input{{paper/numbers}}"
-        r"\begin{document}\title{Ours}\author{Us}\maketitle\input{paper/evaluation}\end{document}"
-    )
-    assert "Mixtures of experts" in typeset(tmp_path, "mine.tex")
-    assert name == "article" or len(PdfDocument(tmp_path / "mine.pdf")) <= 4
-
-
-@needs_latex
-@pytest.mark.thorough
-def test_the_reports_contents_name_the_right_pages_with_200_operators(tmp_path, monkeypatch):
-    monkeypatch.setattr("dslbench.experiments.ops.report._charts", lambda _: ())
-    many_operators().save(tmp_path)
-    assert main(["report", str(tmp_path)]) == 0
-    pages = [page.get_textpage().get_text_range() for page in PdfDocument(tmp_path / "report.pdf")]
-    assert "We compare the languages on the same 120 tasks" in " ".join(pages[0].split())
-    for title in "All means", "Operators":
-        page = int(re.search(rf"{title}[ .]+(\d+)", pages[0])[1])
-        assert re.search(rf"^[A-Z] {title}\s*$", pages[page - 1], re.MULTILINE)
-    typeset(tmp_path, "report.tex")
-
-
-@pytest.mark.parametrize(
-    ("log", "status"), [("! Dimension too large.", 1), ("! File `booktabs.sty' not found.", 0)]
-)
-def test_a_pdf_that_fails_is_an_error_unless_a_package_is_missing(
-    log, status, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.setattr(figures, "write_all", lambda *_: None)
-    monkeypatch.setattr(shutil, "which", lambda name: name)
-    monkeypatch.setattr(typesetting, "_pdflatex", lambda _: log)
-    Results([RUN], {one.key: one for one in timed().of(OperatorRecord)[:1]}).save(tmp_path)
-    assert main(["report", str(tmp_path)]) == status
-    assert f"report.pdf is not built: {log}" in capsys.readouterr().err

@@ -29,11 +29,12 @@ def test_every_winner_is_a_candidate_of_its_kernel(name):
     gc.freeze()
     for winner in winners:
         kernel, sizes = winner.bucket.kernel, winner.bucket.sizes
+        dtype = torch.float32 if winner.bucket.kinds[0].startswith("4 bytes") else torch.float16
         candidates = [
             tuner.space.fit(config, sizes)
             for tuner in tuners
             if tuner.launch.__module__ == kernel
-            for config in tuner.space.candidates(sizes, torch.float16)[: tuning.DEFAULT_BUDGET]
+            for config in tuner.space.candidates(sizes, dtype)[: tuning.DEFAULT_BUDGET]
         ]
         assert winner.config in candidates, winner
 
