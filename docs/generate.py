@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from docs.headlines import headlines
+from docs.second_gpu import second_gpu
 from dslbench.cases.catalog import all_cases
 from dslbench.experiments import all_experiments, chapters, load_results
 from dslbench.experiments.code import CodeRecord
@@ -25,6 +26,7 @@ from dslbench.results.store import Results
 
 DOCS = Path(__file__).parent
 PUBLISHED = DOCS / "h100"
+ON_AN_H200 = DOCS / "h200"
 
 _MARK = "<!-- Written by `make docs`. -->"
 _README_TABLE = re.compile(rf"(?<={_MARK}\n\n)(\|.*\n)+")
@@ -58,7 +60,8 @@ def pages() -> Pages:
     paper = Paper(_counted_anew(stored))
     own = {name: kind(paper) for name, kind in zip(all_experiments(), chapters(), strict=True)}
     findings = list(joined(evaluation.sections(paper, list(own.values()))))
-    details = [*joined(_details(own)), _runs(stored), _repeatability()]
+    h200 = second_gpu(stored, load_results(ON_AN_H200))
+    details = [*joined(_details(own)), h200, _runs(stored), _repeatability()]
 
     def written(sections: list[Section], level: str) -> Iterator[str]:
         return (in_markdown(one, level, f"{PUBLISHED.name}/") for one in sections)

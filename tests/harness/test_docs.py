@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 from pypdfium2 import PdfDocument
 
-from docs.generate import PUBLISHED, pages
+from docs.generate import ON_AN_H200, PUBLISHED, pages
 from dslbench.cli import main
 from dslbench.experiments import chapters, default_experiments, load_results
 from dslbench.report.comparison import Comparison
@@ -35,7 +35,7 @@ def test_the_file_has_the_code_size_of_every_language_that_it_times():
     assert counted == {one.backend for one in records}
 
 
-@pytest.mark.parametrize("file", sorted(PUBLISHED.glob("*.json")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", sorted(ROOT.glob("docs/*/*.json")), ids=lambda file: file.name)
 def test_the_runs_can_be_repeated_on_another_machine(file):
     assert not re.search(r"[ '=]/\w", recipe(load_results(file))[SCRIPT])
 
@@ -71,6 +71,14 @@ def test_two_runs_of_the_same_code_call_few_cases_changed():
     changed = [change for change in comparison.changes if change.verdict]
     assert not comparison.differences
     assert len(changed) <= len(comparison.changes) / 20
+
+
+def test_every_task_passed_on_the_h200_and_no_ranking_of_means_is_reversed():
+    comparison = Comparison(load_results(PUBLISHED), load_results(ON_AN_H200), chapters())
+    assert (len(comparison.changes), comparison.lost) == (10 * (6 * 2 + 2), [])
+    of_means = [ranking.verdict for ranking in comparison.rankings if ranking.duel.covered]
+    assert "holds" in of_means
+    assert "reversed" not in of_means
 
 
 def anchors(page):
