@@ -37,8 +37,8 @@ _OPENING = f"""{_MARK}
 This is the [evaluation section](report.md#the-evaluation-section) that dslbench writes from
 [`h100/results.json`](h100/results.json), and [some of its appendix](#in-detail). Code sizes are
 those of the source as it stands. [Behind the results](analysis.md) says how the runs were made,
-what explains the figures, which of them are older than the code, and what is not measured. The
-[glossary](method.md#glossary) has the terms.
+what explains the figures, and what is not measured. The [glossary](method.md#glossary) has the
+terms.
 
 In a fresh checkout, `python evaluate_performance.py` writes [the whole report](report.md) from that
 file, with each run's command in `repeat.sh`. `python evaluate_code.py` prints each operator's code

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from dslbench.experiments.generate import DECODER
 from dslbench.experiments.generate.findings import PYTORCHS, speeds_at, strongest_baseline
 from dslbench.experiments.ops.breakdown import pools_of
 from dslbench.report.markdown import bare_grid
@@ -59,7 +60,7 @@ def _operators(report: Any) -> Iterator[Line]:
 
 
 def _generation(report: Any) -> Line:
-    (run,) = report.runs
+    (run,) = (one for one in report.runs if one.first.loop == DECODER)
     speeds = speeds_at(run, min(run.tasks))
     strongest = strongest_baseline(speeds)
     cells = {name: Number(speed, ".0f") for name, speed in speeds.items()}

@@ -93,7 +93,7 @@ def expected_seconds(jobs: Sequence[Job], quick: bool) -> dict[Job, float]:
         each = experiment.seconds_per_record
         each = min(each, _MOST_FOR_A_QUICK_RECORD) if quick else each
         seconds, costs = each * sum(len(job.entries) for job in own), sum(job.cost for job in own)
-        found |= {job: seconds * job.cost / costs for job in own}
+        found |= {job: seconds * job.cost / max(costs, 1) for job in own}
     return found
 
 

@@ -168,6 +168,18 @@ def test_a_short_training_is_a_threat(steps, warned, evaluation):
     assert ("We train for only" in evaluation(results)) == warned
 
 
+@pytest.mark.parametrize(("experiment", "name"), [("gather", "gather"), ("train", "training")])
+@pytest.mark.parametrize(("status", "shown"), [("unsupported", False), ("failed", True)])
+def test_only_a_language_that_lacks_a_sparse_experiment_has_no_row(
+    experiment, name, status, shown, evaluation, tmp_path
+):
+    results = with_copies(gpu_results(), ["other"], lambda one: one.experiment == experiment)
+    own = [one for one in results.records.values() if one.backend == "other"]
+    results.add(one.but(status=status) for one in own)
+    evaluation(results)
+    assert ("other &" in (tmp_path / f"paper/tables/{name}.tex").read_text()) == shown
+
+
 def test_the_counts_behind_percentages_are_in_the_captions(tmp_path, text_only):
     results = gpu_results()
     results.records["generate/some/model/bfloat16/128/decoder/triton"].logits.positions = 40

@@ -51,6 +51,13 @@ def test_a_slow_gpu_is_learnt_from_the_first_experiments(default_run):
     assert guess == pytest.approx(left, rel=0.2)
 
 
+@pytest.mark.parametrize("operator", ["mm", "swiglu"])
+def test_what_is_counted_beside_the_trials_sets_no_pace(operator, on_a_gpu):
+    jobs = on_a_gpu("--experiments", "ergonomics", "--ops", operator).plan()
+    expected = expected_seconds(jobs, quick=False)
+    assert [expected[job] for job in jobs if job.needs_no_device] == [0]
+
+
 def test_an_experiments_time_follows_its_records_and_its_costs(on_a_gpu):
     call = "--experiments train --train-d-model 512 1024 --backends triton torch"
     narrow, wide = jobs = on_a_gpu(*call.split()).plan()

@@ -50,4 +50,4 @@ def plan(settings: Settings, options: ErgonomicsOptions) -> list[Job]:
     jobs += (Job(f"{name}'s waits", entries(WAIT, waits, name), measure) for name in dsls)
     cases = ErgonomicsRecord(question=NAMES), ErgonomicsRecord(question=LIMITS)
     read = [entry for case in cases for entry in backends.by_tier(case, dsls)]
-    return [*jobs, Job("names and limits", read, reading.measure, needs_no_device=True)]
+    return [*jobs, Job("names and limits", read, reading.measure, cost=0, needs_no_device=True)]

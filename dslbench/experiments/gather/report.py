@@ -140,7 +140,7 @@ def _finding(paper: Paper, mlp: Mlp) -> Iterator[Section]:
 
     caption = "Speed-up of a selective MLP over the dense one, which has ", neurons, " neurons."
     headers = ["Backend", *under("Active neurons", map(int, counts))]
-    table = Table("gather", caption, headers, [list(map(row, ratios))])
+    table = Table("gather", caption, headers, [list(map(row, mlp.able(ratios)))])
     yield Section("Sparsity", [table], paragraphs=[headed("Gathered products", text)])
 
 

@@ -15,7 +15,7 @@ from dslbench.measure.job import Job
 from dslbench.measure.lineup import call_once, enter_all, least_seconds, line_up
 from dslbench.measure.memory import least_bytes
 from dslbench.measure.settings import Settings
-from dslbench.results.names import BACKWARD
+from dslbench.results.names import DIRECTIONS
 from ops.shared.binding.catalog import check_call
 
 _NORM_FAMILY = ("fused_add_rms_norm", "poly_norm")
@@ -64,5 +64,5 @@ def _measure(settings: Settings, records: list[SweepRecord]) -> None:
 
 
 def calls_to_tune(backend: str) -> Iterator[timer.Call]:
-    for case in cases_of(_NORM_FAMILY, [BACKWARD]):
+    for case in cases_of(_NORM_FAMILY, DIRECTIONS):
         yield from (functools.partial(call_once, backend, case, shape) for shape in case.sweep)

@@ -160,7 +160,8 @@ def _finding(paper: Paper, run: Training) -> Iterator[Section]:
 
     caption = "Training with a sparse backward pass, by the model's width, with one seed."
     headers = [(group, int(width)) for group in ("Speed-up", "Validation loss") for width in widths]
-    table = Table("training", caption, ["Backend", *headers], [list(map(row, run.labels))])
+    rows = list(map(row, run.able(run.labels)))
+    table = Table("training", caption, ["Backend", *headers], [rows])
     yield Section("Sparsity", [table], paragraphs=[headed("Sparse gradients", text)])
 
 
