@@ -60,7 +60,7 @@ def _operators(report: Any) -> Iterator[Line]:
 
 
 def _generation(report: Any) -> Line:
-    (run,) = (one for one in report.runs if one.first.loop == DECODER)
+    (run,) = (one for one in report.runs if one.loop == DECODER)
     speeds = speeds_at(run, min(run.tasks))
     strongest = strongest_baseline(speeds)
     cells = {name: Number(speed, ".0f") for name, speed in speeds.items()}

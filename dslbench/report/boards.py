@@ -10,7 +10,7 @@ import pandas as pd
 from dslbench.report.paper import Paper, groups, records_by
 from dslbench.report.statistics import Ratio, compare
 from dslbench.report.tables import INTERPRETER_NOTE
-from dslbench.results.names import UNSUPPORTED, YARDSTICKS
+from dslbench.results.names import YARDSTICKS
 from dslbench.results.records import Timed, passed
 from ops import BASELINE, TIERS
 
@@ -105,12 +105,6 @@ class Board(Generic[AnyTimed]):
         if self.baseline not in self.labels or self.interpreted:
             return []
         return [name for name in self.rivals if name != self.baseline]
-
-    def able(self, backends: Iterable[str]) -> list[str]:
-        """Those for which not every task is unsupported."""
-        records = (one for task in self.tasks.values() for one in task.records.values())
-        tried = {one.backend for one in records if one.status != UNSUPPORTED}
-        return [name for name in backends if name in tried]
 
     def speedups(self, backend: str, over: str = "", tier: str = "tuned") -> list[Ratio | None]:
         """For each task. By default they are over the baseline."""

@@ -140,7 +140,8 @@ def _finding(paper: Paper, mlp: Mlp) -> Iterator[Section]:
 
     caption = "Speed-up of a selective MLP over the dense one, which has ", neurons, " neurons."
     headers = ["Backend", *under("Active neurons", map(int, counts))]
-    table = Table("gather", caption, headers, [list(map(row, mlp.able(ratios)))])
+    rows = [one for one in map(row, ratios) if any(one[1:])]
+    table = Table("gather", caption, headers, [rows])
     yield Section("Sparsity", [table], paragraphs=[headed("Gathered products", text)])
 
 

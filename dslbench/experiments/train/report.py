@@ -160,7 +160,7 @@ def _finding(paper: Paper, run: Training) -> Iterator[Section]:
 
     caption = "Training with a sparse backward pass, by the model's width, with one seed."
     headers = [(group, int(width)) for group in ("Speed-up", "Validation loss") for width in widths]
-    rows = list(map(row, run.able(run.labels)))
+    rows = [one for one in map(row, run.labels) if any(one[1:])]
     table = Table("training", caption, ["Backend", *headers], [rows])
     yield Section("Sparsity", [table], paragraphs=[headed("Sparse gradients", text)])
 
