@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import random
-import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, as_completed
 
 from dslbench.measure import rehearsals
@@ -23,7 +22,7 @@ class Rehearsals:
     def __init__(self, gate: Gate, spare_bytes: int) -> None:
         """`spare_bytes` of the device belong to no process. Large rehearsals take turns in them."""
         self._gate, self._spare_bytes = gate, max(spare_bytes, 0)
-        self._free_bytes, self._freed = self._spare_bytes, threading.Condition()
+        gate.crew.add_memory(self._spare_bytes)
         self._futures: dict[Job, list[Future[list[Record]]]] = defaultdict(list)
 
     def submit(self, jobs: Sequence[Job], with_pytorch: bool) -> None:
@@ -32,8 +31,8 @@ class Rehearsals:
         # Neighbours share kernels, and two workers that meet one at once both compile it.
         random.Random(0).shuffle(parts)
         for job, rehearsal, entries in parts:
-            errand = functools.partial(self._perform, rehearsal, entries)
-            self._futures[job].append(self._gate.beside(errand))
+            errand = functools.partial(_perform, rehearsal, entries)
+            self._futures[job].append(self._gate.beside(errand, _excess(rehearsal)))
 
     def entries(self, job: Job) -> list[Record]:
         """With the seconds that compiling took. It waits for that."""
@@ -49,7 +48,8 @@ class Rehearsals:
         for future in as_completed(compiled):
             own = list(filter(rehearsals.has_kernels, future.result()))
             if (rehearsal := compiled[future]) and own and not self._gate.done():
-                self._perform(rehearsal, own, worker)
+                with self._gate.crew.memory_lent(_excess(rehearsal)):
+                    _perform(rehearsal, own, worker)
 
     def _parts(self, job: Job, with_pytorch: bool) -> list[tuple[Rehearsal, list[Record]]]:
         """None if it could starve a trial, whose backend would then get no time."""
@@ -61,23 +61,12 @@ class Rehearsals:
                 by_backend[entry.backend].append(entry)
         return [(job.rehearsal, entries) for entries in by_backend.values()]
 
-    def _perform(self, rehearsal: Rehearsal, entries: list[Record], worker: Worker) -> list[Record]:
-        """The job itself will meet a fault again."""
-        with self._room_for(_excess(rehearsal)), contextlib.suppress(FaultError):
-            return worker.complete(functools.partial(rehearsals.perform, rehearsal), entries)
-        return entries
 
-    @contextlib.contextmanager
-    def _room_for(self, size: int) -> Iterator[None]:
-        with self._freed:
-            self._freed.wait_for(lambda: size <= self._free_bytes)
-            self._free_bytes -= size
-        try:
-            yield
-        finally:
-            with self._freed:
-                self._free_bytes += size
-                self._freed.notify_all()
+def _perform(rehearsal: Rehearsal, entries: list[Record], worker: Worker) -> list[Record]:
+    """The job itself will meet a fault again."""
+    with contextlib.suppress(FaultError):
+        return worker.complete(functools.partial(rehearsals.perform, rehearsal), entries)
+    return entries
 
 
 def _excess(rehearsal: Rehearsal) -> int:

@@ -1,11 +1,10 @@
 """Trials, side by side in workers of their own. A backend that fails one gets no time."""
 
-import contextlib
+import functools
 import itertools
-import queue
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from typing import Self, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, as_completed
+from typing import Self
 
 import ops
 from dslbench.measure import limits, trials
@@ -14,12 +13,11 @@ from dslbench.measure.settings import Scope
 from dslbench.measure.trials import Share, Subject, Trial
 from dslbench.results.names import RESERVED
 from dslbench.results.records import Record
+from dslbench.run.crew import Crew
 from dslbench.run.passes import Passes
 from dslbench.run.progress import TRIALS, Progress
-from dslbench.run.worker import FaultError, Worker
+from dslbench.run.worker import FaultError, Result, Worker
 from ops.shared import discovery
-
-Result = TypeVar("Result")
 
 # On a GPU nearly all of a trial's time is compiling, so a subject's are spread over workers.
 _SHARES = 4
@@ -34,20 +32,16 @@ class Gate:
         self, scope: Scope, devices: Sequence[str], timeout: int, workers: int, target: str = ""
     ) -> None:
         """With a `target`, the trials only compile."""
-        self._scope, self._threads = scope, ThreadPoolExecutor(workers)
+        self._scope = scope
         self._try_all = limits.try_all if target else trials.try_all
         places = itertools.islice(itertools.cycle(devices), workers)
-        self._workers = [Worker(scope, device, timeout, target, _NICENESS) for device in places]
-        # The last to finish is the next to start, so few trials start few processes.
-        self._free: queue.LifoQueue[Worker] = queue.LifoQueue()
-        for worker in self._workers:
-            self._free.put(worker)
+        self.crew = Crew([Worker(scope, device, timeout, target, _NICENESS) for device in places])
         self._shares: dict[Subject, list[Future[list[Trial]]]] = {}
         self._recalled: dict[Subject, list[Trial]] = {}
         self._errands: list[Future] = []
 
     def start(self) -> Self:
-        for worker in self._workers:
+        for worker in self.crew.workers:
             worker.start()
         return self
 
@@ -66,8 +60,8 @@ class Gate:
             count, order = _SHARES, sorted(order, key=lambda one: one.tier)
         for first, subject in itertools.product(range(count), order):
             brief = ours_briefly and discovery.is_ours(subject.backend)
-            share = Share(first, count, brief, full_size)
-            self._shares[subject].append(self._threads.submit(self._try, subject, share))
+            errand = functools.partial(self._try, subject, Share(first, count, brief, full_size))
+            self._shares[subject].append(self.crew.submit(errand))
 
     def submit_the_new(self, subjects: Iterable[Subject], passes: Passes) -> None:
         """Only those that have not passed before."""
@@ -79,14 +73,9 @@ class Gate:
         for subject in self._shares:
             passes.keep(subject, self.trials(subject))
 
-    def beside(self, errand: Callable[[Worker], Result]) -> Future[Result]:
-        """Lend a worker to an errand. The gate is not done until that is."""
-
-        def with_a_worker() -> Result:
-            with self._a_worker() as worker:
-                return errand(worker)
-
-        self._errands.append(future := self._threads.submit(with_a_worker))
+    def beside(self, errand: Callable[[Worker], Result], size: int) -> Future[Result]:
+        """Give the crew an errand. The gate is not done until that is."""
+        self._errands.append(future := self.crew.submit(errand, size))
         return future
 
     def done(self) -> bool:
@@ -97,10 +86,10 @@ class Gate:
         seconds: dict[Future, float] = dict.fromkeys(self._errands, _SECONDS_IF_SHORT)
         for first, *others in self._shares.values():
             seconds |= {first: _SECONDS_IF_LONG} | dict.fromkeys(others, _SECONDS_IF_SHORT)
-        progress.expect(TRIALS, sum(seconds.values()) / len(self._workers))
+        progress.expect(TRIALS, sum(seconds.values()) / len(self.crew.workers))
         progress.show(TRIALS)
         for ended, future in enumerate(as_completed(seconds), start=1):
-            progress.advance(TRIALS, seconds[future] / len(self._workers))
+            progress.advance(TRIALS, seconds[future] / len(self.crew.workers))
             progress.show(f"{TRIALS} {ended}/{len(seconds)}")
 
     def trials(self, subject: Subject) -> list[Trial]:
@@ -121,29 +110,15 @@ class Gate:
         return entry.but(pytorch_ops=names) if made else entry
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.abort()
-        self._threads.shutdown()
-        with ThreadPoolExecutor(len(self._workers)) as threads:
-            list(threads.map(Worker.stop, self._workers))
+        self.crew.close()
 
-    def _try(self, subject: Subject, share: Share) -> list[Trial]:
+    def _try(self, subject: Subject, share: Share, worker: Worker) -> list[Trial]:
         try:
-            with self._a_worker() as worker:
-                return worker.call(self._try_all, self._scope, subject, share)
+            return worker.call(self._try_all, self._scope, subject, share)
         except FaultError as fault:
             return [
                 Trial(task=fault.culprit or "all checks", status=fault.status, reason=fault.reason)
             ]
-
-    @contextlib.contextmanager
-    def _a_worker(self) -> Iterator[Worker]:
-        worker = self._free.get()
-        try:
-            yield worker
-        finally:
-            self._free.put(worker)
 
 
 def needed(job: Job, entry: Record) -> list[Subject]:
