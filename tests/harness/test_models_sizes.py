@@ -81,7 +81,7 @@ def test_they_are_in_a_run_that_names_no_experiments(on_a_gpu):
 @pytest.mark.parametrize(
     ("call", "rounds", "tiers", "runs", "steps"),
     [
-        ("", 6, {"tuned"}, [3, 1, 1], 50),
+        ("", 6, {"tuned"}, [3, 1, 1], 25),
         ("--experiments ops generate train --sizes paper models", 12, {*TIERS}, [3, 3, 3], 500),
         (
             "--rounds 8 --models-tiers plain --most-timed-tokens 1024 --train-steps 70",

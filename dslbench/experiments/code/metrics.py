@@ -36,7 +36,8 @@ def measure(pieces: Sequence[Piece]) -> Metrics:
     of_python |= {"lloc": raw["lloc"], "maintainability": reports["mi"]["mi"]}
     # radon lists a class, whose figure is made of its methods', and then those methods.
     functions = (block for block in reports["cc"] if block["type"] != "class")
-    branches = [*map(_complexity, functions), *map(_foreign_complexity, foreign)]
+    branches: list[int | None] = [*map(_complexity, functions)]
+    branches += (_foreign_complexity(piece.source, piece.language) for piece in foreign)
     return Metrics(
         tokens=tokens_in(pieces),
         own_tokens=tokens_in(piece for piece in pieces if not piece.helper),
@@ -68,12 +69,13 @@ def _lines_of_code(piece: Piece) -> int:
     return len({piece.source.count("\n", 0, token.start) for token in tokens})
 
 
-def _foreign_complexity(piece: Piece) -> int | None:
+@functools.cache
+def _foreign_complexity(source: str, language: str) -> int | None:
     """None for a language that lizard cannot read."""
-    language = "CppLexer" if piece.language in lexing.C_FAMILY else piece.language
+    language = "CppLexer" if language in lexing.C_FAMILY else language
     if not (name := next(filter(get_reader_for, lexing.lexer(language).filenames), None)):
         return None
-    functions = analyze_file.analyze_source_code(name, piece.source).function_list
+    functions = analyze_file.analyze_source_code(name, source).function_list
     return sum(function.cyclomatic_complexity for function in functions)
 
 

@@ -182,7 +182,8 @@ def _check(generator: Generator, check: LogitCheck, record: GenerateRecord) -> N
     if loop.coverage and not loop.coverage.swapped:
         raise NotImplementedError(f"{record.backend} can run no layer of this model")
     record.logits = loop.check(check)
-    generator.warm_up(loop, _WARM_UP_TOKENS)
+    if record.loop == TRANSFORMERS:  # Its shapes grow. The decode loop replays one step.
+        generator.warm_up(loop, _WARM_UP_TOKENS)
     record.status = OK
 
 

@@ -79,13 +79,13 @@ def _measure(settings: Settings, size: str, shape: Shape, records: list[Operator
             entrant.record.ceilings = most
         copy = copy_of(moved) if most.memory_bound(moved, flops) and not case.sparse else None
         contest.time(least_seconds(case, shape, checker), copy)
-        _time_the_host(contest)
+        _time_the_host(contest, min(settings.rounds // 2, _HOST_ROUNDS))
         contest.each(_note_kernels)
 
 
-def _time_the_host(contest: Contest[OperatorRecord]) -> None:
+def _time_the_host(contest: Contest[OperatorRecord], count: int) -> None:
     def medians(entrants: list[Entrant[OperatorRecord]]) -> Iterator[tuple[OperatorRecord, float]]:
-        for entrant, rounds in contest.rounds(timer.on_the_host, entrants, 0, _HOST_ROUNDS).items():
+        for entrant, rounds in contest.rounds(timer.on_the_host, entrants, 0, count).items():
             yield entrant.record, statistics.median(seconds for (seconds,) in rounds)
 
     for record, seconds in medians(contest.entrants):

@@ -29,7 +29,7 @@ class TrainOptions(Options):
     heads: int = option(8, "attention heads", quick=2)
     expansion: int = option(4, "the feed-forward's width over d_model")
     dropout: float = option(0.1, "probability", type=_PROBABILITY, metavar="P")
-    steps: int = option(500, "of AdamW", quick=8, whole=50)
+    steps: int = option(500, "of AdamW", quick=8, whole=25)
     warmup_steps: int = option(5, "the first steps, not timed", quick=1, type=count, metavar="N")
     learning_rate: float = option(5e-4, "constant", type=above_zero, metavar="RATE")
     batch: int = option(8, "sequences in a step", quick=2)
