@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 import torch
 
@@ -136,3 +138,12 @@ def test_a_model_that_pytorch_cannot_compile_is_no_failure(loaded, monkeypatch):
     record = blank_record("random:tiny", "float32", DEVICE, 2)
     with pytest.raises(NotImplementedError, match=r"torch\.compile fails here"):
         _check(generator, None, record.but(backend="torch-compiled", loop="decoder"))
+
+
+@pytest.mark.parametrize(("loop", "longest"), [("transformers", 128), ("decoder", 2)])
+def test_only_a_loop_whose_shapes_grow_has_a_long_warm_up(loop, longest, loaded, monkeypatch):
+    generator, lengths = Generator(loaded, PROMPTS, 2, stop_at_end_of_text=False), []
+    monkeypatch.setattr(generator, "warm_up", lambda _, tokens: lengths.append(tokens))
+    record = blank_record("random:tiny", "float32", DEVICE, 2).but(backend="torch", loop=loop)
+    _check(generator, Mock(), record)
+    assert max(lengths) == longest
