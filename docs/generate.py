@@ -11,18 +11,20 @@ from typing import NamedTuple
 from docs.headlines import headlines
 from docs.second_gpu import second_gpu
 from dslbench.cases.catalog import all_cases
-from dslbench.experiments import all_experiments, chapters, load_results
+from dslbench.experiments import all_experiments, chapters, default_experiments, load_results
 from dslbench.experiments.code import CodeRecord
 from dslbench.experiments.code.command import count
+from dslbench.experiments.search.report import Report as SearchReport
 from dslbench.report import evaluation, figures
 from dslbench.report.chapter import Chapter, Drawings, Section, joined
 from dslbench.report.comparison import Comparison
 from dslbench.report.documents import in_markdown
 from dslbench.report.paper import Paper
-from dslbench.report.tables import Row, Table
+from dslbench.report.tables import Table
 from dslbench.report.text import Number
 from dslbench.results.names import DIRECTIONS
 from dslbench.results.store import Results
+from dslbench.run.progress import TRIALS
 
 DOCS = Path(__file__).parent
 PUBLISHED = DOCS / "h100"
@@ -36,17 +38,17 @@ _OPENING = f"""{_MARK}
 
 This is the [evaluation section](report.md#the-evaluation-section) that dslbench writes from
 [`h100/results.json`](h100/results.json), and [some of its appendix](#in-detail). Code sizes are
-those of the source as it stands. [Behind the results](analysis.md) says how the runs were made,
+those of the source as it stands. [Behind the results](analysis.md) says how the run was made,
 what explains the figures, and what is not measured. The [glossary](method.md#glossary) has the
 terms.
 
 In a fresh checkout, `python evaluate_performance.py` writes [the whole report](report.md) from that
-file, with each run's command in `repeat.sh`. `python evaluate_code.py` prints each operator's code
+file, with the run's command in `repeat.sh`. `python evaluate_code.py` prints each operator's code
 size."""
 _DETAILS = re.compile(
     r"times-\w+-paper.*|host-float16-paper|against-\w+-\w+-paper.*|ratios-tuned-\w+-models.*"
     r"|phases-.*|training-.*|sweep-(?!memory).*|moe-(device|elapsed)-\w+-1024-.*"
-    r"|ergonomics|ergonomics-mistakes|search-.*|gather_speedups_.*|training_loss_gpt-down-.*"
+    r"|ergonomics|ergonomics-mistakes|gather_speedups_.*|training_loss_gpt-down-.*"
 )
 
 
@@ -61,7 +63,7 @@ def pages() -> Pages:
     own = {name: kind(paper) for name, kind in zip(all_experiments(), chapters(), strict=True)}
     findings = list(joined(evaluation.sections(paper, list(own.values()))))
     h200 = second_gpu(stored, load_results(ON_AN_H200))
-    details = [*joined(_details(own)), h200, _runs(stored), _repeatability()]
+    details = [*joined(_details(own)), _search(), h200, _the_run(stored), _repeatability()]
 
     def written(sections: list[Section], level: str) -> Iterator[str]:
         return (in_markdown(one, level, f"{PUBLISHED.name}/") for one in sections)
@@ -111,18 +113,26 @@ def _details(own: dict[str, Chapter]) -> Iterator[Section]:
         yield Section(section.title, tables, drawings, place=section.place)
 
 
-def _runs(results: Results) -> Section:
-    rows: list[Row] = []
-    for place, run in enumerate(results.runs):
-        own = Counter(one.experiment for one in results.records.values() if one.run == place)
-        records = ", ".join(f"{number} of {name}" for name, number in own.items())
-        minutes = Number(sum(run.seconds.values()) / 60, ".1f") if run.seconds else None
-        rows.append([place + 1, run.environment.facts()["commit"], records, minutes])
-    facts = results.environment.facts()
-    caption = f"The runs in the file. The last had driver {facts['driver']}, and a power limit of "
-    caption += f"{facts['power limit']}."
-    headers = ["Run", "Commit", "Records", "Minutes"]
-    return Section("Runs", [Table("runs", caption, headers, [rows], left="lll")])
+def _search() -> Section:
+    results = load_results(PUBLISHED / "search.json")
+    report, commit = SearchReport(Paper(results)), results.environment.facts()["commit"]
+    (section,) = report.sections()
+    text = f"A whole run has no search. h100/search.json is a run of its own, at {commit}."
+    return Section(section.title, section.tables, paragraphs=[text])
+
+
+def _the_run(results: Results) -> Section:
+    (run,), facts = results.runs, results.environment.facts()
+    counts = Counter(record.experiment for record in results.records.values())
+    rows = [
+        [name, counts[name] or None, Number(run.seconds[name] / 60, ".1f")]
+        for name in (TRIALS, *default_experiments())
+    ]
+    caption = (
+        f"The parts of the run, at {facts['commit']}, with driver {facts['driver']} and a power "
+        f"limit of {facts['power limit']}. The trials include compiling ahead."
+    )
+    return Section("The run", [Table("run", caption, ["Part", "Records", "Minutes"], [rows])])
 
 
 def _repeatability() -> Section:

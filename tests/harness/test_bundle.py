@@ -168,9 +168,11 @@ def test_a_wrong_call(call, message, tmp_path, monkeypatch, capsys):
     assert [path.name for path in tmp_path.iterdir()] == ["results.json"]
 
 
-@pytest.mark.parametrize("folder", ["docs/h100", "tests/fixtures/schema-1"])
-def test_the_script_repeats_every_run_from_its_settings_alone(folder, on_a_gpu):
-    runs = [run.but(arguments=[]) for run in load_results(ROOT / folder).runs]
+@pytest.mark.parametrize(
+    "paths", [("docs/h100", "docs/h100/search.json", "docs/h200"), ("tests/fixtures/schema-1",)]
+)
+def test_the_script_repeats_every_run_from_its_settings_alone(paths, on_a_gpu):
+    runs = [run.but(arguments=[]) for path in paths for run in load_results(ROOT / path).runs]
     calls, status = commands(recipe(Results(runs))["repeat.sh"])
     assert (len(calls), status) == (len(runs), 0)
     for (_, *call), run in zip(calls, runs, strict=True):

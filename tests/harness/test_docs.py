@@ -19,14 +19,14 @@ from tests.support import LANGUAGES, ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_every_experiment_is_there_and_no_check_failed():
+def test_one_clean_run_has_every_experiment_and_no_check_failed():
     results = load_results(PUBLISHED)
-    records = results.records.values()
-    assert {record.experiment for record in records} >= set(default_experiments())
+    (run,), records = results.runs, results.records.values()
+    assert {record.experiment for record in records} == set(default_experiments())
     lacking = {"cuda", "gluon", "helion", "liger", "tilelang"}
     assert {r.backend for r in records if r.status == "unsupported"} == lacking
     assert {r.status for r in records} == {"ok", "unsupported"}
-    assert not any(run.warnings for run in results.runs)
+    assert (run.warnings, run.environment.git.dirty) == ([], False)
 
 
 def test_the_file_has_the_code_size_of_every_language_that_it_times():

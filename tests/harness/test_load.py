@@ -60,7 +60,7 @@ frame = dslbench.load("docs/h100")
 print(frame.experiment.nunique(), frame.query("backend == 'loop'").elapsed_seconds.notna().all())
 """
     result = python("-c", program, cwd=ROOT)
-    assert result.stdout.split() == ["10", "True"], result.stderr
+    assert result.stdout.split() == ["9", "True"], result.stderr
 
 
 def test_the_csvs_of_times_and_of_code(results, tmp_path, text_only):
