@@ -39,7 +39,7 @@ def test_another_process_gets_memory_before_the_errands_that_wait(crew):
     waiting = crew.submit(lambda _: order.append("errand"), 6)
     with ThreadPoolExecutor(1) as thread:
         borrowing = thread.submit(borrow)
-        while crew._free_bytes > 0:
+        while crew._free_bytes > 0 and not borrowing.done():
             wait([borrowing], 0.01)
         may_end.set()
     waiting.result(PATIENCE)
